@@ -1,0 +1,46 @@
+AC_PREREQ([2.69])
+AC_INIT([agc], [0.1.0])
+AC_CONFIG_SRCDIR([policy/connector.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Werror])
+AM_SILENT_RULES([yes])
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_SYS_LARGEFILE
+
+PKG_CHECK_MODULES([DEPS],
+	[jansson >= 2.13 lmdb libsodium >= 1.0.18 libevent_core >= 2.1 yaml-0.1 libpcre2-8])
+# Headers only: libcurl is loaded on first use.
+PKG_CHECK_MODULES([CURL], [libcurl >= 7.80])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+# AGC_PROBE(VARIABLE, FLAGS): appends each flag with which a program builds without a warning.
+AC_DEFUN([AGC_PROBE], [for flag in $2; do
+	AC_MSG_CHECKING([whether $CC accepts $flag])
+	saved_CFLAGS=$CFLAGS
+	CFLAGS="$CFLAGS -Werror $flag"
+	AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <string.h>]])],
+		[AC_MSG_RESULT([yes]); $1="$$1 $flag"], [AC_MSG_RESULT([no])])
+	CFLAGS=$saved_CFLAGS
+done])
+
+AGC_PROBE([AGC_CFLAGS], [-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wwrite-strings \
+	-Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough \
+	-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3 -fPIE -fstack-protector-strong \
+	-fstack-clash-protection -fcf-protection -ftrivial-auto-var-init=zero \
+	-fno-strict-aliasing -fno-strict-overflow -fno-delete-null-pointer-checks])
+AGC_PROBE([AGC_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--as-needed])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [stop at a compiler warning])])
+AS_IF([test "$enable_werror" = yes], [AGC_CFLAGS="$AGC_CFLAGS -Werror"])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes], [AGC_CFLAGS="$AGC_CFLAGS -Wp,-U_FORTIFY_SOURCE \
+	-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+
+AC_SUBST([AGC_CFLAGS])
+AC_SUBST([AGC_LDFLAGS])
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

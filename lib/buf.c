@@ -1,0 +1,197 @@
+#include "lib/buf.h"
+
+#include <ctype.h>
+#include <sodium.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define BUF_SMALLEST 256
+#define BUF_KEPT (2 * MIB)
+
+int span_compare(struct span a, struct span b)
+{
+	size_t common = a.len < b.len ? a.len : b.len;
+	int order = common ? memcmp(a.ptr, b.ptr, common) : 0;
+
+	return order ? order : (a.len > b.len) - (a.len < b.len);
+}
+
+bool span_starts(struct span span, struct span prefix)
+{
+	return span_equal(span_head(span, prefix.len), prefix);
+}
+
+bool span_contains(struct span span, struct span part)
+{
+	return span.ptr && memmem(span.ptr, span.len, part.ptr, part.len);
+}
+
+struct span span_head(struct span span, size_t count)
+{
+	return (struct span){span.ptr, count < span.len ? count : span.len};
+}
+
+struct span span_skip(struct span span, size_t count)
+{
+	if (count > span.len)
+		count = span.len;
+	return count ? (struct span){span.ptr + count, span.len - count} : span;
+}
+
+struct span span_trim(struct span span)
+{
+	while (span.len && isspace((unsigned char)span.ptr[0]))
+		span = span_skip(span, 1);
+	while (span.len && isspace((unsigned char)span.ptr[span.len - 1]))
+		span.len--;
+	return span;
+}
+
+bool span_cut(struct span *rest, char separator, struct span *part)
+{
+	if (rest->len == 0)
+		return false;
+	const char *end = memchr(rest->ptr, separator, rest->len);
+	*part = span_head(*rest, end ? (size_t)(end - rest->ptr) : rest->len);
+	*rest = span_skip(*rest, part->len + 1);
+	return true;
+}
+
+char *span_dup(struct span span)
+{
+	char *copy = xreallocarray(NULL, span.len + 1, 1);
+
+	if (span.len)
+		memcpy(copy, span.ptr, span.len);
+	copy[span.len] = '\0';
+	return copy;
+}
+
+void buf_free(struct buf *buf)
+{
+	if (buf->data)
+		explicit_bzero(buf->data, buf->len);
+	free(buf->data);
+	*buf = (struct buf){.limit = buf->limit};
+}
+
+char *buf_reserve(struct buf *buf, size_t count)
+{
+	size_t limit = buf->limit ? buf->limit : BUF_MAX;
+
+	if (buf->overflowed || count > limit - buf->len) {
+		buf->overflowed = true;
+		return NULL;
+	}
+	if (buf->len + count >= buf->size) {
+		size_t size = buf->size ? 2 * buf->size : BUF_SMALLEST;
+		if (size <= buf->len + count)
+			size = buf->len + count + 1;
+		buf->size = size > limit ? limit + 1 : size;
+		buf->data = xreallocarray(buf->data, buf->size, 1);
+		buf->data[buf->len] = '\0';
+	}
+	return buf->data + buf->len;
+}
+
+void buf_commit(struct buf *buf, size_t count)
+{
+	if (count >= buf->size - buf->len)
+		fatal("a buffer was filled past its end");
+	buf->len += count;
+	buf->data[buf->len] = '\0';
+}
+
+void buf_add(struct buf *buf, struct span bytes)
+{
+	char *room = buf_reserve(buf, bytes.len);
+
+	if (room && bytes.len) {
+		memcpy(room, bytes.ptr, bytes.len);
+		buf_commit(buf, bytes.len);
+	}
+}
+
+void buf_add_char(struct buf *buf, char byte)
+{
+	buf_add(buf, (struct span){&byte, 1});
+}
+
+void buf_add_number(struct buf *buf, uint64_t number)
+{
+	char digits[20];
+	size_t first = sizeof(digits);
+
+	do
+		digits[--first] = (char)('0' + number % 10);
+	while (number /= 10);
+	buf_add(buf, (struct span){digits + first, sizeof(digits) - first});
+}
+
+void buf_add_hex(struct buf *buf, const void *bytes, size_t count)
+{
+	char *room = buf_reserve(buf, 2 * count);
+
+	if (room) {
+		sodium_bin2hex(room, 2 * count + 1, bytes, count);
+		buf_commit(buf, 2 * count);
+	}
+}
+
+void buf_printf(struct buf *buf, const char *format, ...)
+{
+	AUTO_FREE char *text = NULL;
+	va_list values;
+
+	va_start(values, format);
+	int length = vasprintf(&text, format, values);
+	va_end(values);
+	if (length < 0)
+		fatal("out of memory");
+	buf_add(buf, (struct span){text, (size_t)length});
+	explicit_bzero(text, (size_t)length);
+}
+
+void buf_truncate(struct buf *buf, size_t length)
+{
+	buf->overflowed = false;
+	if (length < buf->len) {
+		buf->len = length;
+		buf->data[length] = '\0';
+	}
+}
+
+void buf_drop_front(struct buf *buf, size_t count)
+{
+	struct span rest = span_skip(buf_span(buf), count);
+
+	if (count && rest.len)
+		memmove(buf->data, rest.ptr, rest.len);
+	buf_truncate(buf, rest.len);
+}
+
+void buf_set(struct buf *buf, struct span bytes)
+{
+	buf_truncate(buf, 0);
+	buf_add(buf, bytes);
+}
+
+void buf_reset(struct buf *buf)
+{
+	if (buf->size > BUF_KEPT)
+		buf_free(buf);
+	buf_truncate(buf, 0);
+}
+
+struct span buf_span(const struct buf *buf)
+{
+	if (buf->overflowed)
+		fatal("a buffer outgrew its limit");
+	return (struct span){buf->data ? buf->data : "", buf->len};
+}
+
+const char *buf_text(const struct buf *buf)
+{
+	return buf_span(buf).ptr;
+}

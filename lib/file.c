@@ -1,0 +1,194 @@
+#include "lib/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "lib/clock.h"
+#include "lib/process.h"
+
+#define LOCK_PATIENCE (10 * SECOND)
+
+static bool read_all(int fd, const char *path, struct buf *out, struct error *error)
+{
+	char chunk[4 * KIB];
+	ssize_t count;
+
+	while ((count = read(fd, chunk, sizeof(chunk))) > 0 && !out->overflowed)
+		buf_add(out, (struct span){chunk, (size_t)count});
+	explicit_bzero(chunk, sizeof(chunk));
+	if (count < 0)
+		return fail_errno(error, "cannot read %s", path);
+	if (!out->overflowed)
+		return true;
+	size_t limit = out->limit ? out->limit : BUF_MAX;
+	buf_free(out);
+	errno = EFBIG;
+	return fail(error, "%s is larger than the limit of %zu %s", path,
+		    limit % MIB ? limit : limit / MIB, limit % MIB ? "bytes" : "MiB");
+}
+
+bool file_read(const char *path, struct buf *out, struct error *error)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd >= 0 ? read_all(fd, path, out, error) : fail_errno(error, "cannot open %s", path);
+}
+
+static bool check_private(int fd, const char *path, mode_t type, struct error *error)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) != 0)
+		return fail_errno(error, "cannot examine %s", path);
+	errno = EPERM;
+	if ((status.st_mode & S_IFMT) != type)
+		return fail(error, "%s is not a regular file", path);
+	if (status.st_uid != geteuid())
+		return fail(error, "%s belongs to another user", path);
+	if (status.st_mode & 077)
+		return fail(error, "%s is open to other users; run: chmod %s %s", path,
+			    type == S_IFDIR ? "700" : "600", path);
+	return true;
+}
+
+bool file_read_private(const char *path, struct buf *out, struct error *error)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+
+	if (fd < 0 && errno == ELOOP)
+		return fail(error, "%s is a symbolic link; name the file itself", path);
+	if (fd < 0)
+		return fail_errno(error, "cannot open %s", path);
+	return check_private(fd, path, S_IFREG, error) && read_all(fd, path, out, error);
+}
+
+bool file_read_secret(const char *path, struct buf *out, struct error *error)
+{
+	AUTO_BUF struct buf content = {.limit = 16 * KIB};
+	const struct span bom = SPAN("\xef\xbb\xbf");
+
+	if (!file_read_private(path, &content, error))
+		return false;
+	struct span secret = buf_span(&content);
+	secret = span_trim(span_skip(secret, span_starts(secret, bom) ? bom.len : 0));
+	if (secret.len == 0)
+		return fail(error, "%s is empty", path);
+	for (size_t i = 0; i < secret.len; i++)
+		if ((unsigned char)secret.ptr[i] < ' ')
+			return fail(error, "%s must hold one line of UTF-8 text", path);
+	buf_add(out, secret);
+	return true;
+}
+
+bool fd_write_all(int fd, struct span bytes)
+{
+	while (bytes.len) {
+		ssize_t written = write(fd, bytes.ptr, bytes.len);
+		if (written < 0 && errno != EINTR)
+			return false;
+		bytes = span_skip(bytes, written < 0 ? 0 : (size_t)written);
+	}
+	return true;
+}
+
+bool parent_sync(const char *path, struct error *error)
+{
+	AUTO_FREE char *copy = xstrdup(path);
+	AUTO_CLOSE int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return (fd >= 0 && fsync(fd) == 0) ||
+	       fail_errno(error, "cannot sync the directory of %s", path);
+}
+
+bool file_create(const char *path, struct span content, struct error *error)
+{
+	AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
+	AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+
+	bool made = (fd >= 0 && fd_write_all(fd, content) && fsync(fd) == 0 &&
+		     (link(draft, path) == 0 || errno == EEXIST)) ||
+		    fail_errno(error, "cannot create %s", path);
+	if (fd >= 0)
+		unlink(draft);
+	return made && parent_sync(path, error);
+}
+
+bool directory_ensure(const char *path, struct error *error)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd >= 0)
+		return check_private(fd, path, S_IFDIR, error);
+	if (errno != ENOENT)
+		return fail_errno(error, "cannot open %s", path);
+	if (mkdir(path, 0700) != 0 && errno != EEXIST)
+		return fail_errno(error, "cannot create %s", path);
+	return parent_sync(path, error);
+}
+
+static void interrupt(UNUSED int signal)
+{
+}
+
+/* flock has no timeout, so a ticking timer interrupts it. */
+static bool wait_for_lock(int fd)
+{
+	const struct itimerval ticking = {{0, 200000}, {0, 200000}}, still = {0};
+	int64_t deadline = clock_steady() + LOCK_PATIENCE;
+	int result;
+
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+	setitimer(ITIMER_REAL, &ticking, NULL);
+	do
+		result = flock(fd, LOCK_EX);
+	while (result != 0 && errno == EINTR && clock_steady() < deadline);
+	setitimer(ITIMER_REAL, &still, NULL);
+	return result == 0;
+}
+
+bool fd_lock(int fd, const char *what, struct error *error)
+{
+	suspension_defer();
+	if (flock(fd, LOCK_EX | LOCK_NB) == 0 || (errno == EWOULDBLOCK && wait_for_lock(fd)))
+		return true;
+	if (errno == EINTR)
+		fail(error, "another agc process has kept %s locked for %s; is one stopped?", what,
+		     duration_text(LOCK_PATIENCE).text);
+	else
+		fail_errno(error, "cannot lock %s", what);
+	suspension_allow();
+	return false;
+}
+
+void fd_unlock(int fd)
+{
+	flock(fd, LOCK_UN);
+	suspension_allow();
+}
+
+const char *user_home(void)
+{
+	const char *home = getenv("HOME");
+
+	if (home && home[0] == '/')
+		return home;
+	const struct passwd *user = getpwuid(geteuid());
+	if (!user)
+		fatal("HOME is not set, and this user has no home directory");
+	return user->pw_dir;
+}
+
+char *path_expand(const char *path, const char *base)
+{
+	if (path[0] == '~' && (path[1] == '/' || path[1] == '\0'))
+		return xasprintf("%s%s", user_home(), path + 1);
+	return path[0] == '/' || !base ? xstrdup(path) : xasprintf("%s/%s", base, path);
+}

@@ -1,0 +1,32 @@
+/* Whole files, private files, and locks with a deadline. */
+#ifndef LIB_FILE_H
+#define LIB_FILE_H
+
+#include "lib/buf.h"
+
+/* Each adds the file to out, and fails past out's limit. errno is ENOENT if there is no file. */
+MUST_CHECK bool file_read(const char *path, struct buf *out, struct error *error);
+/* Only a regular file of this user, closed to others, and not a symlink. */
+MUST_CHECK bool file_read_private(const char *path, struct buf *out, struct error *error);
+/* The one line of a private file, without a BOM or white space around it. */
+MUST_CHECK bool file_read_secret(const char *path, struct buf *out, struct error *error);
+
+/* Makes a synced 0600 file that appears whole. An existing one stays, and that is no error. */
+MUST_CHECK bool file_create(const char *path, struct span content, struct error *error);
+/* Makes a 0700 directory if there is none, and checks that it is this user's alone. */
+MUST_CHECK bool directory_ensure(const char *path, struct error *error);
+/* Syncs the directory that holds path. */
+MUST_CHECK bool parent_sync(const char *path, struct error *error);
+/* False with errno set if not all was written. */
+MUST_CHECK bool fd_write_all(int fd, struct span bytes);
+
+/* Waits ten seconds at most. Ctrl-Z is put off until the matching unlock. */
+MUST_CHECK bool fd_lock(int fd, const char *what, struct error *error);
+void fd_unlock(int fd);
+
+/* HOME, or else the user's directory in the password file. */
+const char *user_home(void);
+/* Path with a leading ~ expanded and, if it is still relative, base in front. */
+char *path_expand(const char *path, const char *base);
+
+#endif

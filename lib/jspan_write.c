@@ -1,0 +1,243 @@
+#include <stdlib.h>
+
+#include "lib/jspan.h"
+#include "lib/text.h"
+
+static bool needs_no_escape(char byte)
+{
+	return (signed char)byte >= ' ' && byte != '"' && byte != '\\';
+}
+
+static void add_character(struct buf *out, uint32_t character)
+{
+	if (character == '"')
+		buf_add_text(out, "\\\"");
+	else if (character == '\\')
+		buf_add_text(out, "\\\\");
+	else if (character == '\n')
+		buf_add_text(out, "\\n");
+	else if (character == '\t')
+		buf_add_text(out, "\\t");
+	else if (character == '\r')
+		buf_add_text(out, "\\r");
+	else if (character < ' ' || is_surrogate(character))
+		buf_printf(out, "\\u%04x", character);
+	else
+		utf8_encode(out, character);
+}
+
+void jspan_add_string(struct buf *out, struct span text)
+{
+	buf_add_char(out, '"');
+	while (text.len) {
+		uint32_t character = REPLACEMENT_CHARACTER;
+		size_t length = 0;
+
+		while (length < text.len && needs_no_escape(text.ptr[length]))
+			length++;
+		if (length) {
+			buf_add(out, span_head(text, length));
+		} else {
+			length = utf8_decode(text, &character);
+			add_character(out, character);
+		}
+		text = span_skip(text, length ? length : 1);
+	}
+	buf_add_char(out, '"');
+}
+
+void jspan_add_comma(struct buf *out)
+{
+	if (out->len && out->data[out->len - 1] != '{' && out->data[out->len - 1] != '[')
+		buf_add_char(out, ',');
+}
+
+void jspan_add_key(struct buf *out, const char *name)
+{
+	jspan_add_comma(out);
+	buf_add_char(out, '"');
+	buf_add_text(out, name);
+	buf_add_text(out, "\":");
+}
+
+void jspan_add_member(struct buf *out, const char *name, struct span value)
+{
+	if (value.len) {
+		jspan_add_key(out, name);
+		buf_add(out, value);
+	}
+}
+
+void jspan_add_text_member(struct buf *out, const char *name, const char *text)
+{
+	if (text) {
+		jspan_add_key(out, name);
+		jspan_add_string(out, span_of(text));
+	}
+}
+
+static int add_chunk(const char *bytes, size_t length, void *out)
+{
+	buf_add(out, (struct span){bytes, length});
+	return 0;
+}
+
+void jspan_add_built(struct buf *out, json_t *value)
+{
+	if (json_dump_callback(value, add_chunk, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
+		fatal("could not write a JSON value");
+	json_decref(value);
+}
+
+void jspan_add_edited(struct buf *out, struct span object, const struct jspan_edit *edits,
+		      size_t count)
+{
+	buf_add_char(out, '{');
+	JSPAN_EACH (member, object) {
+		size_t i = 0;
+		while (i < count && !jspan_is(member.key, edits[i].name))
+			i++;
+		if (i < count || !member.key.ptr)
+			continue;
+		jspan_add_comma(out);
+		buf_add(out, member.key);
+		buf_add_char(out, ':');
+		buf_add(out, member.value);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (edits[i].value.len == 0)
+			continue;
+		jspan_add_comma(out);
+		jspan_add_string(out, span_of(edits[i].name));
+		buf_add_char(out, ':');
+		buf_add(out, edits[i].value);
+	}
+	buf_add_char(out, '}');
+}
+
+void jspan_add_mended(struct buf *out, struct span json)
+{
+	size_t kept = 0;
+
+	while (kept < json.len) {
+		struct span rest = span_skip(json, kept);
+		uint32_t character = 0;
+		size_t length = rest.ptr[0] == '\\' ? scan_escape(rest, &character)
+						    : utf8_decode(rest, &character);
+		bool line_break = rest.ptr[0] == '\n' || rest.ptr[0] == '\r';
+
+		if (length && !is_surrogate(character) && !line_break) {
+			kept += length;
+			continue;
+		}
+		buf_add(out, span_head(json, kept));
+		utf8_encode(out, line_break ? ' ' : REPLACEMENT_CHARACTER);
+		json = span_skip(rest, length ? length : 1);
+		kept = 0;
+	}
+	buf_add(out, json);
+}
+
+/* Only \/ and \u give a character a second spelling; runs without them are copied whole. */
+static void add_canonical_string(struct buf *out, struct span string)
+{
+	size_t kept = 0;
+	const char *escape;
+
+	while (kept < string.len && (escape = memchr(string.ptr + kept, '\\', string.len - kept))) {
+		uint32_t character = 0;
+
+		kept = (size_t)(escape - string.ptr);
+		if (!strchr("/ubf", escape[1])) {
+			kept += 2;
+			continue;
+		}
+		buf_add(out, span_head(string, kept));
+		string = span_skip(string, kept + scan_escape(span_skip(string, kept), &character));
+		add_character(out, character);
+		kept = 0;
+	}
+	buf_add(out, string);
+}
+
+/* Where a member stands in the output. */
+struct member {
+	uint32_t start, key_length, length;
+};
+
+static int compare_members(const void *left, const void *right, void *text)
+{
+	const struct member *a = left, *b = right;
+
+	return span_compare((struct span){(char *)text + a->start, a->key_length},
+			    (struct span){(char *)text + b->start, b->key_length});
+}
+
+static bool sort_members(struct buf *out, struct member *members, size_t count, struct error *error)
+{
+	AUTO_BUF struct buf sorted = {0};
+	size_t start = members[0].start;
+
+	qsort_r(members, count, sizeof(*members), compare_members, out->data);
+	for (size_t i = 0; i < count; i++) {
+		if (i && compare_members(&members[i - 1], &members[i], out->data) == 0)
+			return fail(error, "an object has a duplicate key");
+		jspan_add_comma(&sorted);
+		buf_add(&sorted, (struct span){out->data + members[i].start, members[i].length});
+	}
+	buf_truncate(out, start);
+	buf_add(out, buf_span(&sorted));
+	return true;
+}
+
+static bool add_canonical(struct buf *out, struct scan *scan, struct error *error);
+
+static bool add_canonical_members(struct buf *out, struct scan *scan, struct error *error)
+{
+	AUTO_FREE struct member *members = NULL;
+	size_t count = 0;
+	struct span key;
+
+	while (scan_member(scan, &key)) {
+		struct member *member = ARRAY_PUSH(members, count);
+
+		jspan_add_comma(out);
+		member->start = (uint32_t)out->len;
+		add_canonical_string(out, key);
+		member->key_length = (uint32_t)out->len - member->start;
+		buf_add_char(out, ':');
+		if (!add_canonical(out, scan, error))
+			return false;
+		member->length = (uint32_t)out->len - member->start;
+	}
+	return count < 2 || out->overflowed || sort_members(out, members, count, error);
+}
+
+static bool add_canonical(struct buf *out, struct scan *scan, struct error *error)
+{
+	if (scan_enter(scan, '{')) {
+		buf_add_char(out, '{');
+		if (!add_canonical_members(out, scan, error))
+			return false;
+		buf_add_char(out, '}');
+	} else if (scan_enter(scan, '[')) {
+		buf_add_char(out, '[');
+		while (scan_element(scan)) {
+			jspan_add_comma(out);
+			if (!add_canonical(out, scan, error))
+				return false;
+		}
+		buf_add_char(out, ']');
+	} else {
+		add_canonical_string(out, scan_value(scan));
+	}
+	return true;
+}
+
+bool jspan_add_canonical(struct buf *out, struct span value, struct error *error)
+{
+	struct scan scan = scan_start(value);
+
+	return add_canonical(out, &scan, error) &&
+	       (scan_finish(&scan) || fail(error, "%s", scan.problem));
+}

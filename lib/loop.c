@@ -1,0 +1,82 @@
+#include "lib/loop.h"
+
+static struct event_base *base;
+
+struct event_base *loop_base(void)
+{
+	if (base)
+		return base;
+	struct event_config *config = event_config_new();
+	/* This selects poll: epoll refuses regular files, and stdin may be one. */
+	if (config && event_config_require_features(config, EV_FEATURE_FDS) == 0 &&
+	    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV) == 0)
+		base = event_base_new_with_config(config);
+	if (!base)
+		fatal("cannot start the event loop");
+	event_config_free(config);
+	return base;
+}
+
+void loop_run(void)
+{
+	if (event_base_dispatch(loop_base()) < 0)
+		fatal("the event loop failed");
+}
+
+void loop_stop(void)
+{
+	event_base_loopexit(loop_base(), NULL);
+}
+
+static void on_task(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+{
+	struct task *task = context;
+
+	task->run(task->context);
+}
+
+static struct event *event_of(struct task *task)
+{
+	if (!task->event && !(task->event = evtimer_new(loop_base(), on_task, task)))
+		fatal("out of memory");
+	return task->event;
+}
+
+void task_after(struct task *task, int64_t delay)
+{
+	struct timeval wait = {delay / 1000, delay % 1000 * 1000};
+
+	if (evtimer_add(event_of(task), delay > 0 ? &wait : &(struct timeval){0}) != 0)
+		fatal("out of memory");
+}
+
+void task_soon(struct task *task)
+{
+	event_active(event_of(task), EV_TIMEOUT, 0);
+}
+
+bool task_is_due(const struct task *task)
+{
+	return task->event && evtimer_pending(task->event, NULL);
+}
+
+void task_cancel(struct task *task)
+{
+	watch_free(&task->event);
+}
+
+struct event *watch_new(int fd, short what, event_callback_fn callback, void *context)
+{
+	struct event *watch =
+		event_new(loop_base(), fd, (short)(what | EV_PERSIST), callback, context);
+
+	if (!watch || event_add(watch, NULL) != 0)
+		fatal("out of memory");
+	return watch;
+}
+
+void watch_free(struct event **watch)
+{
+	if (*watch)
+		event_free(take(watch));
+}

@@ -1,0 +1,73 @@
+#include "lib/process.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t deferrals, suspension_due;
+
+/* A handler and two flags, since masking signals would cost two system calls for each lock. */
+static void on_suspend(UNUSED int signal)
+{
+	if (deferrals)
+		suspension_due = true;
+	else
+		raise(SIGSTOP);
+}
+
+void suspension_defer(void)
+{
+	deferrals++;
+}
+
+void suspension_allow(void)
+{
+	if (--deferrals == 0 && suspension_due) {
+		suspension_due = false;
+		raise(SIGSTOP);
+	}
+}
+
+static void *allocate_for_jansson(size_t size)
+{
+	return xreallocarray(NULL, size, 1);
+}
+
+void process_prepare(void)
+{
+	static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU};
+	const struct sigaction suspend = {.sa_handler = on_suspend, .sa_flags = SA_RESTART};
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			_exit(2);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+	/* Both then surface as the error of a write. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	for (size_t i = 0; i < COUNT(job_control); i++)
+		sigaction(job_control[i], &suspend, NULL);
+	if (sodium_init() < 0)
+		fatal("cannot start libsodium");
+	json_set_alloc_funcs(allocate_for_jansson, free);
+}
+
+void process_hide_memory(void)
+{
+	prctl(PR_SET_DUMPABLE, 0);
+}
+
+void process_restore_signals(void)
+{
+	sigset_t none;
+
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}

@@ -1,0 +1,18 @@
+/* The state of this process. Linux-only calls are here and in child.c. */
+#ifndef LIB_PROCESS_H
+#define LIB_PROCESS_H
+
+#include "lib/base.h"
+
+/* First call in main: valid descriptors 0 to 2, no core files, signals and libraries set up. */
+void process_prepare(void);
+/* Forbids other processes of this user to trace this one or read its memory. */
+void process_hide_memory(void);
+/* Between fork and exec: undoes what process_prepare did to signals. */
+void process_restore_signals(void);
+
+/* A stopped process keeps its locks, so job control waits between these two. They nest. */
+void suspension_defer(void);
+void suspension_allow(void);
+
+#endif

@@ -1,0 +1,261 @@
+#include "lib/scan.h"
+
+#include "lib/text.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#define BLOCK 64
+
+static bool stop(struct scan *scan, const char *problem)
+{
+	if (!scan->problem)
+		scan->problem = scan->at < scan->end ? problem : "the JSON ends too early";
+	scan->at = scan->end;
+	return false;
+}
+
+static struct span remaining(const struct scan *scan)
+{
+	return (struct span){scan->at, (size_t)(scan->end - scan->at)};
+}
+
+static bool accept(struct scan *scan, char byte)
+{
+	if (scan->at == scan->end || *scan->at != byte)
+		return false;
+	scan->at++;
+	return true;
+}
+
+struct scan scan_start(struct span text)
+{
+	const char *start = text.ptr ? text.ptr : "";
+
+	return (struct scan){.at = start, .end = start + text.len};
+}
+
+char scan_peek(struct scan *scan)
+{
+	for (; scan->at < scan->end; scan->at++) {
+		char byte = *scan->at;
+		if (byte > ' ' || (byte != ' ' && byte != '\t' && byte != '\n' && byte != '\r'))
+			return byte;
+	}
+	return '\0';
+}
+
+static bool read_unit(struct span text, uint32_t *unit)
+{
+	if (text.len < 6 || text.ptr[0] != '\\' || text.ptr[1] != 'u')
+		return false;
+	*unit = 0;
+	for (size_t i = 2; i < 6; i++) {
+		unsigned byte = (unsigned char)text.ptr[i];
+		unsigned digit = byte - '0', letter = (byte | 0x20) - 'a';
+		if (digit > 9 && letter > 5)
+			return false;
+		*unit = *unit << 4 | (digit <= 9 ? digit : letter + 10);
+	}
+	return true;
+}
+
+static const char short_escapes[256] = {
+	['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+	['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t',
+};
+
+size_t scan_escape(struct span text, uint32_t *code_point)
+{
+	uint32_t low;
+
+	if (text.len >= 2 && short_escapes[(unsigned char)text.ptr[1]]) {
+		*code_point = (uint32_t)short_escapes[(unsigned char)text.ptr[1]];
+		return 2;
+	}
+	if (!read_unit(text, code_point))
+		return 0;
+	if (*code_point >> 10 != 0x36 || !read_unit(span_skip(text, 6), &low) || low >> 10 != 0x37)
+		return 6;
+	*code_point = 0x10000 + ((*code_point & 0x3ff) << 10 | (low & 0x3ff));
+	return 12;
+}
+
+static bool is_special(char byte)
+{
+	return byte == '"' || byte == '\\' || (signed char)byte < ' ';
+}
+
+/* One bit for each of BLOCK bytes that is_special. */
+static uint64_t special_bits(const char *block)
+{
+	uint64_t bits = 0;
+#ifdef __SSE2__
+#pragma GCC unroll 4
+	for (unsigned i = 0; i < BLOCK; i += 16) {
+		__m128i bytes = _mm_loadu_si128((const void *)(block + i));
+		__m128i found = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) |
+				_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')) |
+				_mm_cmplt_epi8(bytes, _mm_set1_epi8(' '));
+		bits |= (uint64_t)_mm_movemask_epi8(found) << i;
+	}
+#else
+	for (unsigned i = 0; i < BLOCK; i++)
+		bits |= (uint64_t)is_special(block[i]) << i;
+#endif
+	return bits;
+}
+
+/* Skips plain bytes and two-byte escapes, which is nearly all of any large message. */
+static const char *skip_ordinary(const char *at, const char *end)
+{
+	while (end - at > BLOCK) {
+		const char *next = at + BLOCK;
+		for (uint64_t bits = special_bits(at); bits;) {
+			int first = __builtin_ctzll(bits);
+			if (at[first] != '\\' || !short_escapes[(unsigned char)at[first + 1]])
+				return at + first;
+			bits &= ~(UINT64_C(3) << first);
+			next += first == BLOCK - 1;
+		}
+		at = next;
+	}
+	while (at < end && !is_special(*at))
+		at++;
+	return at;
+}
+
+static bool skip_special(struct scan *scan)
+{
+	uint32_t character = 0;
+	size_t length;
+
+	if (scan->at == scan->end || (unsigned char)*scan->at < ' ')
+		return stop(scan, "a string holds a raw control character");
+	if (*scan->at == '\\') {
+		length = scan_escape(remaining(scan), &character);
+		scan->saw_lone_surrogate |= is_surrogate(character);
+		scan->at += length;
+		return length || stop(scan, "a string holds a bad escape");
+	}
+	do {
+		length = utf8_decode(remaining(scan), &character);
+		scan->saw_bad_utf8 |= length == 0;
+		scan->at += length ? length : 1;
+	} while (scan->at < scan->end && (signed char)*scan->at < 0);
+	return true;
+}
+
+static void skip_string(struct scan *scan)
+{
+	scan->at++;
+	do
+		scan->at = skip_ordinary(scan->at, scan->end);
+	while (!accept(scan, '"') && skip_special(scan));
+}
+
+static bool skip_digits(struct scan *scan)
+{
+	const char *start = scan->at;
+
+	while (scan->at < scan->end && *scan->at >= '0' && *scan->at <= '9')
+		scan->at++;
+	return scan->at > start;
+}
+
+static bool skip_number(struct scan *scan)
+{
+	accept(scan, '-');
+	if (!accept(scan, '0') && !skip_digits(scan))
+		return false;
+	if (accept(scan, '.') && !skip_digits(scan))
+		return false;
+	if (!accept(scan, 'e') && !accept(scan, 'E'))
+		return true;
+	if (!accept(scan, '+'))
+		accept(scan, '-');
+	return skip_digits(scan);
+}
+
+static bool skip_word(struct scan *scan, struct span word)
+{
+	if (!span_starts(remaining(scan), word))
+		return false;
+	scan->at += word.len;
+	return true;
+}
+
+bool scan_enter(struct scan *scan, char bracket)
+{
+	if (scan_peek(scan) != bracket)
+		return false;
+	if (scan->depth == SCAN_MAX_DEPTH)
+		return stop(scan, "the JSON is nested deeper than the limit of 128");
+	scan->at++;
+	scan->depth++;
+	scan->just_entered = true;
+	return true;
+}
+
+static bool next_item(struct scan *scan, char closer)
+{
+	bool first = scan->just_entered;
+
+	scan->just_entered = false;
+	scan_peek(scan);
+	if (accept(scan, closer)) {
+		scan->depth--;
+		return false;
+	}
+	return first || accept(scan, ',') || stop(scan, "a comma or a closing bracket is missing");
+}
+
+bool scan_element(struct scan *scan)
+{
+	return next_item(scan, ']');
+}
+
+bool scan_member(struct scan *scan, struct span *key)
+{
+	if (!next_item(scan, '}'))
+		return false;
+	if (scan_peek(scan) != '"')
+		return stop(scan, "a key in double quotes is missing");
+	key->ptr = scan->at;
+	skip_string(scan);
+	key->len = (size_t)(scan->at - key->ptr);
+	scan_peek(scan);
+	return accept(scan, ':') || stop(scan, "a colon is missing");
+}
+
+struct span scan_value(struct scan *scan)
+{
+	char first = scan_peek(scan);
+	const char *start = scan->at;
+	struct span key;
+
+	if (first == '"') {
+		skip_string(scan);
+	} else if (first == '{' && scan_enter(scan, '{')) {
+		while (scan_member(scan, &key))
+			scan_value(scan);
+	} else if (first == '[' && scan_enter(scan, '[')) {
+		while (scan_element(scan))
+			scan_value(scan);
+	} else if (first <= '9'
+			   ? !skip_number(scan)
+			   : !skip_word(scan, SPAN("true")) && !skip_word(scan, SPAN("false")) &&
+				     !skip_word(scan, SPAN("null"))) {
+		stop(scan, "a JSON value is missing or malformed");
+	}
+	return scan->problem ? NO_SPAN : (struct span){start, (size_t)(scan->at - start)};
+}
+
+bool scan_finish(struct scan *scan)
+{
+	scan_peek(scan);
+	if (scan->at < scan->end)
+		stop(scan, "text follows the JSON value");
+	return !scan->problem;
+}
