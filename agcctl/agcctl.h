@@ -1,0 +1,49 @@
+/* What all commands share. Each file beside this one defines a command, and main.c lists them. */
+#ifndef AGCCTL_AGCCTL_H
+#define AGCCTL_AGCCTL_H
+
+#include "policy/home.h"
+
+/* The exit status. */
+enum status {
+	STATUS_OK,
+	STATUS_NO,     /* the answer is no: refused, not found, or failed verification */
+	STATUS_BROKEN, /* bad usage, or the command could not do its work */
+};
+
+struct flag {
+	const char *name;  /* NULL ends a list */
+	const char *value; /* its placeholder in the help; NULL if it takes none */
+	const char *help;
+};
+
+struct invocation {
+	struct home *home;
+	char *config_path; /* absolute */
+	bool config_given, json;
+	struct strings operands;
+	struct strings flag_names, flag_values;
+	struct error error; /* printed, if set, when the command returns */
+};
+
+#define ANY_NUMBER SIZE_MAX
+
+struct command {
+	const char *name; /* one word, or two */
+	const char *operands;
+	size_t least, most;
+	const char *summary;
+	const char *details; /* lines for --help, or NULL */
+	const struct flag *flags;
+	bool signs; /* takes --approver and --passphrase-file */
+	bool creates_home;
+	enum status (*run)(struct invocation *invocation);
+};
+
+/* The value of a flag: "" if it takes none, NULL if it was not given. */
+const char *flag_value(const struct invocation *invocation, const char *name);
+/* Sets the error and returns status. */
+enum status give_up(struct invocation *invocation, enum status status, const char *format, ...)
+	PRINTF(3);
+
+#endif

@@ -1,0 +1,246 @@
+/* Finds the command, reads its flags, and opens the home for it. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "agcctl/agcctl.h"
+#include "agcctl/commands.h"
+#include "lib/process.h"
+#include "lib/text.h"
+
+#define DECLARE(name) extern const struct command name##_command;
+#define ADDRESS(name) &name##_command,
+
+COMMANDS(DECLARE)
+static const struct command *const commands[] = {COMMANDS(ADDRESS) NULL};
+
+static const struct flag common_flags[] = {
+	{"home", "DIR", "use this home, not ~/.agc"},
+	{"config", "FILE", "use this policy, not agc.yaml in the home"},
+	{"json", NULL, "print JSON"},
+	{"help", NULL, "print this help"},
+	{0},
+};
+
+static const struct flag signing_flags[] = {
+	{"approver", "NAME", "sign as this approver, where there are several"},
+	{"passphrase-file", "FILE", "read the passphrase from a file, not the terminal"},
+	{0},
+};
+
+const char *flag_value(const struct invocation *invocation, const char *name)
+{
+	for (size_t i = 0; i < invocation->flag_names.count; i++)
+		if (strcmp(invocation->flag_names.items[i], name) == 0)
+			return invocation->flag_values.items[i];
+	return NULL;
+}
+
+enum status give_up(struct invocation *invocation, enum status status, const char *format, ...)
+{
+	struct error fresh;
+	va_list values;
+
+	va_start(values, format);
+	vsnprintf(fresh.text, sizeof(fresh.text), format, values);
+	va_end(values);
+	invocation->error = fresh;
+	return status;
+}
+
+/* The nth flag that a command takes, or NULL. With no command, only the common ones. */
+static const struct flag *flag_at(const struct command *command, size_t n)
+{
+	const struct flag *lists[] = {command ? command->flags : NULL,
+				      command && command->signs ? signing_flags : NULL,
+				      common_flags};
+
+	for (size_t i = 0; i < COUNT(lists); i++)
+		for (const struct flag *flag = lists[i]; flag && flag->name; flag++)
+			if (n-- == 0)
+				return flag;
+	return NULL;
+}
+
+static const struct flag *find_flag(const struct command *command, struct span name,
+				    struct error *error)
+{
+	AUTO(strings_free) struct strings known = {0};
+	const struct flag *flag;
+
+	for (size_t i = 0; (flag = flag_at(command, i)); i++) {
+		if (span_is(name, flag->name))
+			return flag;
+		strings_add(&known, xstrdup(flag->name));
+	}
+	const char *nearest = text_nearest(name, (const char *const *)known.items);
+	fail(error, "there is no option --%.*s%s%s%s", SPAN_ARGS(name),
+	     nearest ? "; did you mean --" : "; see --help", nearest ? nearest : "",
+	     nearest ? "?" : "");
+	return NULL;
+}
+
+/* Reads --name, --name=value or --name value, and moves words past it. */
+static bool read_flag(struct invocation *invocation, const struct command *command, char ***words)
+{
+	const char *word = strcmp(**words, "-h") == 0 ? "--help" : **words;
+	const char *equals = strchr(word, '=');
+	struct span name = span_skip((struct span){word, strcspn(word, "=")}, strspn(word, "-"));
+	const struct flag *flag = find_flag(command, name, &invocation->error);
+
+	if (!flag)
+		return false;
+	const char *value = equals ? equals + 1 : flag->value ? *++*words : "";
+	if (flag->value && (!value || !*value))
+		return fail(&invocation->error, "--%s needs a value: %s", flag->name, flag->value);
+	if (equals && !flag->value)
+		return fail(&invocation->error, "--%s takes no value", flag->name);
+	if (flag_value(invocation, flag->name))
+		return fail(&invocation->error, "--%s is given twice", flag->name);
+	strings_add(&invocation->flag_names, xstrdup(flag->name));
+	strings_add(&invocation->flag_values, xstrdup(value));
+	return true;
+}
+
+static const struct command *find_command(const struct strings *words)
+{
+	if (words->count == 0 || words->count > 2)
+		return NULL;
+	AUTO_FREE char *name = xasprintf("%s %s", words->items[0], words->items[words->count - 1]);
+
+	if (words->count == 1)
+		name[strlen(words->items[0])] = '\0';
+	for (size_t i = 0; commands[i]; i++)
+		if (strcmp(commands[i]->name, name) == 0)
+			return commands[i];
+	return NULL;
+}
+
+/* The longest match wins, so "tools accept" is found although "tools" is a command too. */
+static bool read_words(struct invocation *invocation, char **words, const struct command **command)
+{
+	AUTO(strings_free) struct strings name = {0};
+	bool flags_ended = false;
+
+	for (; *words; words++) {
+		if (!flags_ended && strcmp(*words, "--") == 0) {
+			flags_ended = true;
+		} else if (!flags_ended && (*words)[0] == '-' && (*words)[1]) {
+			if (!read_flag(invocation, *command, &words))
+				return false;
+		} else {
+			strings_add(&name, xstrdup(*words));
+			strings_add(&invocation->operands, xstrdup(*words));
+			if (find_command(&name)) {
+				*command = find_command(&name);
+				strings_free(&invocation->operands);
+			}
+		}
+	}
+	return true;
+}
+
+static void print_flags(const struct command *command)
+{
+	const struct flag *flag;
+
+	puts("\nOptions:");
+	for (size_t i = 0; (flag = flag_at(command, i)); i++) {
+		AUTO_FREE char *form =
+			xasprintf("--%s %s", flag->name, flag->value ? flag->value : "");
+		printf("  %-24s %s\n", form, flag->help);
+	}
+}
+
+static void print_help(const struct command *command)
+{
+	printf("Usage: agcctl %s [OPTION]...%s%s\n\n%s.\n", command->name,
+	       command->operands ? " " : "", command->operands ? command->operands : "",
+	       command->summary);
+	if (command->details)
+		printf("%s\n", command->details);
+	print_flags(command);
+}
+
+/* Lists the commands whose names start with group. */
+static void print_commands(const char *group)
+{
+	puts("Usage: agcctl COMMAND [OPTION]...\n\nCommands:");
+	for (size_t i = 0; commands[i]; i++)
+		if (span_starts(span_of(commands[i]->name), span_of(group)))
+			printf("  %-18s %s\n", commands[i]->name, commands[i]->summary);
+	print_flags(NULL);
+	puts("\nSee agcctl COMMAND --help, and the manual pages agcctl(1) and agc.yaml(5).");
+}
+
+static enum status explain_commands(struct invocation *invocation)
+{
+	AUTO(strings_free) struct strings known = {0};
+	const struct strings *words = &invocation->operands;
+	AUTO_FREE char *group = words->count ? xasprintf("%s ", words->items[0]) : xstrdup("");
+	bool is_group = false;
+
+	for (size_t i = 0; commands[i]; i++) {
+		strings_add(&known, xstrdup(commands[i]->name));
+		is_group |= span_starts(span_of(commands[i]->name), span_of(group));
+	}
+	if (is_group && words->count < 2) {
+		print_commands(group);
+		return flag_value(invocation, "help") ? STATUS_OK : STATUS_BROKEN;
+	}
+	AUTO_FREE char *typed =
+		is_group ? xasprintf("%s%s", group, words->items[1]) : xstrdup(words->items[0]);
+	const char *nearest = text_nearest(span_of(typed), (const char *const *)known.items);
+	return give_up(invocation, STATUS_BROKEN, "there is no command \"%s\"; %s%s%s", typed,
+		       nearest ? "did you mean " : "see agcctl --help", nearest ? nearest : "",
+		       nearest ? "?" : "");
+}
+
+static enum status run(struct invocation *invocation, char **words)
+{
+	const struct command *command = NULL;
+
+	if (!read_words(invocation, words, &command))
+		return STATUS_BROKEN;
+	if (!command)
+		return explain_commands(invocation);
+	if (flag_value(invocation, "help")) {
+		print_help(command);
+		return STATUS_OK;
+	}
+	if (invocation->operands.count < command->least ||
+	    invocation->operands.count > command->most)
+		return give_up(invocation, STATUS_BROKEN, "usage: agcctl %s [OPTION]... %s",
+			       command->name, command->operands ? command->operands : "");
+	const char *config = flag_value(invocation, "config");
+	invocation->json = flag_value(invocation, "json");
+	invocation->config_given = config;
+	invocation->home = home_open(flag_value(invocation, "home"), command->creates_home,
+				     &invocation->error);
+	if (!invocation->home)
+		return STATUS_BROKEN;
+	invocation->config_path = home_config_path(invocation->home, config);
+	return command->run(invocation);
+}
+
+int main(int argc, char **argv)
+{
+	struct invocation invocation = {0};
+
+	process_prepare();
+	if (argc == 2 && strcmp(argv[1], "--version") == 0)
+		return puts("agcctl " PACKAGE_VERSION) == EOF;
+	enum status status = run(&invocation, argv + (argc > 0));
+	if (status == STATUS_OK)
+		invocation.error.text[0] = '\0';
+	if (fflush(stdout) != 0 || ferror(stdout))
+		status = give_up(&invocation, STATUS_BROKEN, "cannot write the output");
+	if (invocation.error.text[0])
+		notice("%s", invocation.error.text);
+	home_free(invocation.home);
+	free(invocation.config_path);
+	strings_free(&invocation.operands);
+	strings_free(&invocation.flag_names);
+	strings_free(&invocation.flag_values);
+	return (int)status;
+}

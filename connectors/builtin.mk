@@ -1,0 +1,1 @@
+libagc_a_SOURCES += connectors/builtin.h

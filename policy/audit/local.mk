@@ -1,0 +1,1 @@
+libagc_a_SOURCES += policy/audit/audit.h

@@ -1,0 +1,45 @@
+/* agc.yaml, parsed and checked. A policy never changes; a new text makes a new one. */
+#ifndef POLICY_CONFIG_POLICY_H
+#define POLICY_CONFIG_POLICY_H
+
+#include "policy/connector.h"
+
+#define POLICY_MAX_BYTES MIB
+
+enum audit_mode {
+	AUDIT_STRICT,
+	AUDIT_ASYNC,
+	AUDIT_BEST_EFFORT,
+};
+
+struct policy {
+	unsigned references;
+	char *path;
+	struct server_config *servers;
+	size_t server_count;
+	struct {
+		int64_t hold, expires;
+		struct strings notify;
+	} approvals;
+	struct {
+		enum audit_mode mode;
+		bool seals_arguments;
+	} audit;
+	struct ruleset *ruleset; /* agents, roles, default and rules */
+};
+
+/* What agcctl init writes, and what applies where there is no file. */
+extern const char starter_policy[];
+
+/* Errors start with "PATH:LINE: ". Relative paths in the text start from path's directory. */
+struct policy *policy_parse(struct span text, const char *path, struct error *error);
+struct policy *policy_share(struct policy *policy);
+/* Gives up one reference. */
+void policy_free(struct policy *policy);
+
+/* The server's entry or, if it has none, one that holds the defaults and no name. */
+const struct server_config *policy_server(const struct policy *policy, const char *name);
+/* Letters, digits, _ and -, within NAME_SIZE; kind is "agent", "server" or "approver". */
+MUST_CHECK bool name_check(const char *kind, const char *name, struct error *error);
+
+#endif

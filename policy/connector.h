@@ -1,0 +1,181 @@
+/*
+ * All that a way out knows of governance. A connector describes its tools, and acts only on a
+ * permit, which nothing but the gate can make. It decides nothing and records nothing.
+ */
+#ifndef POLICY_CONNECTOR_H
+#define POLICY_CONNECTOR_H
+
+#include "lib/buf.h"
+#include "policy/code.h"
+
+#define NAME_SIZE 65 /* of an agent, a server or a person, with the NUL */
+#define TOOL_NAME_SIZE 257
+#define ADDRESS_SIZE (NAME_SIZE + TOOL_NAME_SIZE)
+#define DETAIL_SIZE 768
+#define RECEIPT_SIZE 512
+
+enum server_kind {
+	SERVER_SETTINGS, /* only settings, for the server that is wrapped under this name */
+	SERVER_COMMAND,
+	SERVER_URL,
+	SERVER_GITHUB,
+	SERVER_DRIVE,
+};
+
+/* An environment variable or a header: a value, or the private file that holds it. */
+struct setting {
+	char *name, *value, *file;
+};
+
+struct settings {
+	struct setting *items;
+	size_t count;
+};
+
+/* One entry under servers: in agc.yaml. Paths are absolute, and what was left out is zero. */
+struct server_config {
+	char *name;
+	enum server_kind kind;
+	int64_t timeout; /* never zero */
+	struct strings reads, writes;
+
+	/* MCP servers */
+	struct strings command;
+	char *cwd;
+	struct settings env;
+	bool inherits_env; /* true only of a command given to agc itself */
+	char *url;
+	struct settings headers;
+	struct strings pass;     /* globs of methods unknown to agc that may go through */
+	struct strings withhold; /* client capabilities that the server is not told of */
+	bool unpinned;
+
+	/* HTTP */
+	char *proxy, *ca_file;
+	char *client_id, *client_secret_file;
+	struct strings oauth_scopes;
+
+	/* Built-in connectors */
+	char *api_url, *api_version;
+	char *token_file, *token_env;
+	struct strings token_command;
+	struct strings repositories, files, folders;
+	bool unmarked; /* marker: false */
+};
+
+struct tool {
+	char *name;        /* as its server knows it; the address is SERVER.name */
+	char *definition;  /* an MCP Tool, as JSON */
+	const char *scope; /* NULL for SERVER:read or SERVER:write */
+	bool read_only, idempotent;
+	bool open_world; /* a wrapped tool declares it; a built-in one counts as such in rules */
+	bool always_asks;
+	bool needs_key; /* takes the argument idempotency_key, which the gate checks */
+};
+
+struct catalog {
+	struct tool *tools; /* in the server's order */
+	size_t count;
+	char *instructions;  /* a JSON string, or NULL */
+	char *capabilities;  /* the client capabilities under which these were listed, or NULL */
+	uint64_t generation; /* rises whenever any of the above is replaced */
+};
+
+/* Why agc answers in a tool's place. Detail is one or two sentences, for the model. */
+struct refusal {
+	enum code code;
+	char detail[DETAIL_SIZE];
+};
+
+/* Sets the refusal and returns false. */
+bool refuse(struct refusal *refusal, enum code code, const char *format, ...) PRINTF(3);
+
+enum outcome_state {
+	OUTCOME_UNCERTAIN, /* it may have happened */
+	OUTCOME_FAILED,    /* it certainly did not happen */
+	OUTCOME_EXECUTED,
+};
+
+/* Has a result, an error or a refusal. The spans need last only through permit_finish. */
+struct outcome {
+	enum outcome_state state;
+	struct span result;  /* an MCP result object */
+	struct span error;   /* a wrapped server's JSON-RPC error object */
+	struct span receipt; /* a JSON object, under RECEIPT_SIZE, that names what was made */
+	bool is_error;       /* the result says isError */
+	const struct refusal *refusal;
+};
+
+struct permit;
+
+/* What a permit allows. All of it lasts until the permit is finished or cancelled. */
+struct errand {
+	const struct server_config *server;
+	const char *tool;
+	struct span arguments; /* a JSON object */
+	bool may_write;        /* false for a read-only tool and for every look-up */
+	const char *operation; /* the id of a write: 16 hex digits; else empty */
+	int64_t dispatched_at; /* when that write was first permitted */
+	const char *trace_id;
+	void *origin; /* from the way in, for a connector that was wired to it */
+};
+
+const struct errand *permit_errand(const struct permit *permit);
+/* One pointer for the connector's own use, NULL at first. */
+void **permit_state(struct permit *permit);
+/* Ends the permit. Call it once, at once or later, unless the gate cancels first. */
+void permit_finish(struct permit *permit, const struct outcome *outcome);
+
+struct connector;
+
+struct connector_ops {
+	/*
+	 * NULL while the tools are not known. Then, with a code in why, they are not to be had;
+	 * with none, on_change will be called.
+	 */
+	const struct catalog *(*catalog)(struct connector *connector, struct refusal *why);
+	/*
+	 * Optional, and without side effects: checks the arguments and the resource that they name,
+	 * and adds to effective an object of every value that will apply, defaults included.
+	 */
+	bool (*screen)(const struct errand *errand, struct buf *effective, struct refusal *refusal);
+	/*
+	 * Optional: learns by reading what rules may test beside the arguments. The outcome's
+	 * result is an object of those values; a refusal refuses the call.
+	 */
+	void (*look_up)(struct connector *connector, struct permit *permit);
+	void (*send)(struct connector *connector, struct permit *permit);
+	/*
+	 * Optional: learns by reading whether an uncertain write happened. Only an outcome of
+	 * OUTCOME_EXECUTED, with its receipt, settles anything.
+	 */
+	void (*reconcile)(struct connector *connector, struct permit *permit);
+	/* Drops the work and forgets the permit. True if a request may have left. */
+	bool (*cancel)(struct connector *connector, struct permit *permit);
+	void (*free)(struct connector *connector);
+};
+
+/* The first member of every connector. */
+struct connector {
+	const struct connector_ops *ops;
+	char *identity; /* what approvals bind: command line and directory, or URL */
+	bool built_in;
+	/* Set by the gate. Call it when catalog would now answer differently. */
+	void (*on_change)(void *context);
+	void *context;
+};
+
+/* Where a connector keeps what a sign-in gave it: encrypted, and shared by all processes. */
+struct vault;
+
+/* Adds the secret to out, which stays empty if there is none. */
+MUST_CHECK bool vault_get(struct vault *vault, const char *name, struct buf *out,
+			  struct error *error);
+/* An absent secret erases. */
+MUST_CHECK bool vault_put(struct vault *vault, const char *name, struct span secret,
+			  struct error *error);
+/* Takes, without waiting, the sole right to renew a secret. A process that dies gives it up. */
+MUST_CHECK bool vault_try_claim(struct vault *vault, const char *name);
+void vault_release(struct vault *vault, const char *name);
+
+#endif

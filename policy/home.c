@@ -1,0 +1,249 @@
+#include "policy/home.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/file.h"
+#include "lib/jspan.h"
+#include "policy/ledger/ledger.h"
+
+#define KEY_FORMAT 1
+#define NONCE_BYTES crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
+#define TAG_BYTES crypto_aead_xchacha20poly1305_ietf_ABYTES
+
+char *home_file(const struct home *home, const char *name)
+{
+	return xasprintf("%s/%s", home->path, name);
+}
+
+/* The last component stays as it is: a symlink there may be pointed elsewhere, like an edit. */
+char *home_config_path(const struct home *home, const char *given)
+{
+	if (!given)
+		return home_file(home, "agc.yaml");
+	AUTO_FREE char *working = getcwd(NULL, 0);
+	AUTO_FREE char *path = path_expand(given, working), *copy = xstrdup(path);
+	AUTO_FREE char *directory = realpath(dirname(copy), NULL);
+
+	if (!directory)
+		return take(&path);
+	return xasprintf("%s/%s", directory[1] ? directory : "", basename(path));
+}
+
+bool hex_decode(struct span hex, unsigned char *bytes, size_t count)
+{
+	return hex.len == 2 * count &&
+	       sodium_hex2bin(bytes, count, hex.ptr, hex.len, NULL, NULL, NULL) == 0;
+}
+
+static bool create_key(const struct home *home, const char *path, struct error *error)
+{
+	AUTO_FREE char *ledger = home_file(home, "ledger");
+	AUTO_BUF struct buf text = {0};
+	char key[2 * KEY_BYTES + 1];
+
+	/* The key is made first, so a ledger without one has lost it. */
+	if (access(ledger, F_OK) == 0 && access(path, F_OK) != 0)
+		return fail(error, "%s is missing; restore it, or move the home aside", path);
+	random_id(key, sizeof(key));
+	buf_printf(&text, "{\"format\":%d,\"key\":\"%s\"}\n", KEY_FORMAT, key);
+	explicit_bzero(key, sizeof(key));
+	return file_create(path, buf_span(&text), error);
+}
+
+static bool load_key(struct home *home, bool create, struct error *error)
+{
+	AUTO_FREE char *path = home_file(home, "home.key");
+	AUTO_BUF struct buf text = {.limit = 4 * KIB}, scratch = {0};
+	int64_t format = 0;
+
+	if (access(path, F_OK) != 0 && errno == ENOENT) {
+		if (!create)
+			return fail(error, "%s is not an agc home; run: agcctl init", home->path);
+		if (!create_key(home, path, error))
+			return false;
+	}
+	if (!file_read_private(path, &text, error))
+		return false;
+	struct span key = jspan_parse(buf_span(&text), error);
+	if (jspan_integer(jspan_get(key, "format"), &format) && format > KEY_FORMAT)
+		return fail(error, "%s is in a newer format than this agc reads; upgrade agc",
+			    path);
+	return (format == KEY_FORMAT && hex_decode(jspan_text(jspan_get(key, "key"), &scratch),
+						   home->master_key, KEY_BYTES)) ||
+	       fail(error, "%s is damaged", path);
+}
+
+/* Keying costs a block of hashing, which is done once and then copied. */
+static void prepare_digests(struct home *home)
+{
+	unsigned char key[KEY_BYTES];
+
+	home->digest_start =
+		aligned_alloc(alignof(crypto_generichash_state), sizeof(crypto_generichash_state));
+	if (!home->digest_start)
+		fatal("out of memory");
+	home_key(home, KEY_DIGEST, key);
+	crypto_generichash_init(home->digest_start, key, sizeof(key), crypto_generichash_BYTES);
+	explicit_bzero(key, sizeof(key));
+}
+
+/* A descriptor does not see its own locks, so probing takes a second one. */
+static bool open_presence(struct home *home, struct error *error)
+{
+	AUTO_FREE char *path = home_file(home, "presence");
+
+	home->presence_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	if (home->presence_fd >= 0)
+		home->probe_fd = open(path, O_RDONLY | O_CLOEXEC);
+	return home->probe_fd >= 0 || fail_errno(error, "cannot open %s", path);
+}
+
+static bool find_directory(struct home *home, const char *directory, bool create,
+			   struct error *error)
+{
+	AUTO_FREE char *path = path_expand(directory ? directory : "~/.agc", NULL);
+
+	if (!create && access(path, F_OK) != 0 && errno == ENOENT)
+		return fail(error, "there is no agc home at %s; run: agcctl init", path);
+	if (!directory_ensure(path, error))
+		return false;
+	home->path = realpath(path, NULL);
+	return home->path || fail_errno(error, "cannot find %s", path);
+}
+
+struct home *home_open(const char *directory, bool create, struct error *error)
+{
+	struct home *home = xcalloc(1, sizeof(*home));
+
+	home->presence_fd = home->probe_fd = -1;
+	if (find_directory(home, directory, create, error) && load_key(home, create, error) &&
+	    open_presence(home, error)) {
+		AUTO_FREE char *path = home_file(home, "ledger");
+		prepare_digests(home);
+		home->ledger = ledger_open(path, error);
+	}
+	if (home->ledger)
+		return home;
+	home_free(home);
+	return NULL;
+}
+
+void home_free(struct home *home)
+{
+	if (!home)
+		return;
+	ledger_free(home->ledger);
+	close_pointee(&home->presence_fd);
+	close_pointee(&home->probe_fd);
+	free(home->digest_start);
+	free(home->path);
+	explicit_bzero(home, sizeof(*home));
+	free(home);
+}
+
+void home_key(const struct home *home, enum key_purpose purpose, unsigned char key[KEY_BYTES])
+{
+	crypto_kdf_derive_from_key(key, KEY_BYTES, purpose, "agc-home", home->master_key);
+}
+
+struct digest home_digest(const struct home *home, const struct span *parts, size_t count)
+{
+	crypto_generichash_state state = *home->digest_start;
+	unsigned char hash[crypto_generichash_BYTES];
+	struct digest digest;
+
+	for (size_t i = 0; i < count; i++) {
+		uint32_t length = htole32((uint32_t)parts[i].len);
+		crypto_generichash_update(&state, (const void *)&length, sizeof(length));
+		if (length)
+			crypto_generichash_update(&state, (const void *)parts[i].ptr, parts[i].len);
+	}
+	crypto_generichash_final(&state, hash, sizeof(hash));
+	sodium_bin2hex(digest.hex, sizeof(digest.hex), hash, sizeof(hash));
+	return digest;
+}
+
+void home_seal(const struct home *home, const char *label, struct span plain, struct buf *out)
+{
+	size_t length = NONCE_BYTES + plain.len + TAG_BYTES;
+	unsigned char key[KEY_BYTES], *nonce = (unsigned char *)buf_reserve(out, length);
+
+	if (!nonce)
+		return;
+	home_key(home, KEY_SEAL, key);
+	randombytes_buf(nonce, NONCE_BYTES);
+	crypto_aead_xchacha20poly1305_ietf_encrypt(
+		nonce + NONCE_BYTES, NULL, (const void *)plain.ptr, plain.len, (const void *)label,
+		strlen(label), NULL, nonce, key);
+	explicit_bzero(key, sizeof(key));
+	buf_commit(out, length);
+}
+
+bool home_unseal(const struct home *home, const char *label, struct span sealed, struct buf *out)
+{
+	struct span cipher = span_skip(sealed, NONCE_BYTES);
+	unsigned char key[KEY_BYTES], *plain = (unsigned char *)buf_reserve(out, cipher.len);
+
+	if (!plain || cipher.len < TAG_BYTES)
+		return false;
+	home_key(home, KEY_SEAL, key);
+	bool opened =
+		crypto_aead_xchacha20poly1305_ietf_decrypt(
+			plain, NULL, NULL, (const void *)cipher.ptr, cipher.len,
+			(const void *)label, strlen(label), (const void *)sealed.ptr, key) == 0;
+	explicit_bzero(key, sizeof(key));
+	buf_commit(out, opened ? cipher.len - TAG_BYTES : 0);
+	return opened;
+}
+
+/* Every call takes an id, so random bytes are fetched from the kernel in batches. */
+void random_id(char *text, size_t size)
+{
+	static unsigned char pool[256];
+	static size_t left;
+	size_t count = size / 2;
+
+	if (left < count) {
+		randombytes_buf(pool, sizeof(pool));
+		left = sizeof(pool);
+	}
+	left -= count;
+	sodium_bin2hex(text, size, pool + left, count);
+	explicit_bzero(pool + left, count);
+}
+
+/* Each name has one byte of an empty file, chosen by hash. */
+static struct flock lock_of(const struct home *home, const char *name, short type)
+{
+	uint64_t place;
+
+	crypto_shorthash((void *)&place, (const void *)name, strlen(name), home->master_key);
+	return (struct flock){.l_type = type, .l_start = (off_t)(place >> 2), .l_len = 1};
+}
+
+bool presence_claim(struct home *home, const char *name, bool alone)
+{
+	struct flock lock = lock_of(home, name, alone ? F_WRLCK : F_RDLCK);
+
+	return fcntl(home->presence_fd, F_OFD_SETLK, &lock) == 0;
+}
+
+void presence_release(struct home *home, const char *name)
+{
+	struct flock lock = lock_of(home, name, F_UNLCK);
+
+	fcntl(home->presence_fd, F_OFD_SETLK, &lock);
+}
+
+bool presence_check(const struct home *home, const char *name)
+{
+	struct flock lock = lock_of(home, name, F_WRLCK);
+
+	return fcntl(home->probe_fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}

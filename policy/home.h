@@ -1,0 +1,66 @@
+/*
+ * The directory that all of a user's agc processes share. Whoever can read it has its keys, so
+ * encryption here protects copies of the ledger, and signatures stop only those who cannot write.
+ */
+#ifndef POLICY_HOME_H
+#define POLICY_HOME_H
+
+#include <sodium.h>
+
+#include "lib/buf.h"
+
+#define KEY_BYTES 32
+#define ID_SIZE 17 /* 16 hex digits and a NUL */
+#define TRACE_ID_SIZE 33
+#define DIGEST_SIZE 65
+
+/* Each purpose has a key of its own. Stored data depends on these numbers. */
+enum key_purpose {
+	KEY_DIGEST = 1,
+	KEY_SEAL = 2,
+	KEY_CHECKPOINT = 3,
+	KEY_REDACTION = 4,
+};
+
+struct home {
+	char *path; /* absolute, without symlinks */
+	struct ledger *ledger;
+	unsigned char master_key[KEY_BYTES];
+	crypto_generichash_state *digest_start;
+	int presence_fd, probe_fd;
+};
+
+struct digest {
+	char hex[DIGEST_SIZE];
+};
+
+/* Opens directory, or ~/.agc if that is NULL. Without create, it must be a home already. */
+struct home *home_open(const char *directory, bool create, struct error *error);
+void home_free(struct home *home);
+char *home_file(const struct home *home, const char *name);
+/* One spelling for the policy file that the user gave, or for the home's if given is NULL. */
+char *home_config_path(const struct home *home, const char *given);
+
+void home_key(const struct home *home, enum key_purpose purpose, unsigned char key[KEY_BYTES]);
+/* A keyed digest of several parts, none of which can run into the next. */
+struct digest home_digest(const struct home *home, const struct span *parts, size_t count);
+#define HOME_DIGEST(home, ...)                                                                     \
+	home_digest(home, (struct span[]){__VA_ARGS__}, COUNT(((struct span[]){__VA_ARGS__})))
+
+/* What is sealed under one label does not open under another. */
+void home_seal(const struct home *home, const char *label, struct span plain, struct buf *out);
+MUST_CHECK bool home_unseal(const struct home *home, const char *label, struct span sealed,
+			    struct buf *out);
+
+/* Fills text with random hex digits and a NUL. The size is odd. */
+void random_id(char *text, size_t size);
+/* False unless hex is exactly count bytes. */
+MUST_CHECK bool hex_decode(struct span hex, unsigned char *bytes, size_t count);
+
+/* Presence is a lock on a name, which the kernel lifts when its holder dies. */
+MUST_CHECK bool presence_claim(struct home *home, const char *name, bool alone);
+void presence_release(struct home *home, const char *name);
+/* Whether any process, this one included, has claimed the name. In doubt, yes. */
+bool presence_check(const struct home *home, const char *name);
+
+#endif

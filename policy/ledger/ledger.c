@@ -1,0 +1,276 @@
+#include "policy/ledger/ledger.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/file.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+
+#define LEDGER_FORMAT 1
+#define MAP_SIZE (sizeof(size_t) > 4 ? 16 * KIB * MIB : KIB * MIB)
+#define MAX_READERS 1024
+#define MAX_KEY 500
+
+struct ledger {
+	char *directory;
+	MDB_env *env;
+	MDB_dbi rows;
+	MDB_txn *spare_reader;
+	int lock_fd; /* LMDB's own write lock has no deadline, so this one is taken first */
+	bool writing;
+	struct error cause; /* why a transaction last broke */
+};
+
+bool txn_break(struct txn *txn, const char *format, ...)
+{
+	struct error cause;
+	va_list values;
+
+	if (txn->broken)
+		return false;
+	va_start(values, format);
+	vsnprintf(cause.text, sizeof(cause.text), format, values);
+	va_end(values);
+	txn->broken = true;
+	return fail(&txn->ledger->cause, "the ledger in %s: %s", txn->ledger->directory,
+		    cause.text);
+}
+
+static bool check(struct txn *txn, int status)
+{
+	return status == 0 ||
+	       (status != MDB_NOTFOUND && txn_break(txn, "%s", mdb_strerror(status)));
+}
+
+struct txn txn_read(struct ledger *ledger)
+{
+	struct txn txn = {.ledger = ledger, .handle = take(&ledger->spare_reader)};
+
+	check(&txn, txn.handle ? mdb_txn_renew(txn.handle)
+			       : mdb_txn_begin(ledger->env, NULL, MDB_RDONLY, &txn.handle));
+	return txn;
+}
+
+struct txn txn_write(struct ledger *ledger)
+{
+	struct txn txn = {.ledger = ledger};
+
+	if (ledger->writing)
+		fatal("two write transactions were begun");
+	if (!fd_lock(ledger->lock_fd, "the ledger", &ledger->cause)) {
+		txn.broken = true;
+		return txn;
+	}
+	txn.writing = ledger->writing = true;
+	/* A reader that was killed would keep old pages from being reused. */
+	mdb_reader_check(ledger->env, NULL);
+	check(&txn, mdb_txn_begin(ledger->env, NULL, 0, &txn.handle));
+	return txn;
+}
+
+void txn_abort(struct txn *txn)
+{
+	MDB_txn *handle = take(&txn->handle);
+
+	if (handle && !txn->writing && !txn->broken && !txn->ledger->spare_reader) {
+		mdb_txn_reset(handle);
+		txn->ledger->spare_reader = handle;
+	} else if (handle) {
+		mdb_txn_abort(handle);
+	}
+	if (txn->writing) {
+		fd_unlock(txn->ledger->lock_fd);
+		txn->ledger->writing = txn->writing = false;
+	}
+	txn->broken = true;
+}
+
+bool txn_end(struct txn *txn, struct error *error)
+{
+	if (txn->writing && !txn->broken)
+		check(txn, mdb_txn_commit(take(&txn->handle)));
+	bool sound = !txn->broken;
+	txn_abort(txn);
+	return sound || fail(error, "%s", txn->ledger->cause.text);
+}
+
+struct full_key {
+	char bytes[1 + MAX_KEY + 1];
+	MDB_val value;
+};
+
+static bool make_key(struct txn *txn, enum table table, const char *key, struct full_key *full)
+{
+	size_t length = strlen(key);
+
+	if (txn->broken || length > MAX_KEY)
+		return txn_break(txn, "a key is too long");
+	full->bytes[0] = (char)table;
+	memcpy(full->bytes + 1, key, length + 1);
+	full->value = (MDB_val){1 + length, full->bytes};
+	return true;
+}
+
+struct span ledger_get(struct txn *txn, enum table table, const char *key)
+{
+	struct full_key full;
+	MDB_val value;
+
+	if (make_key(txn, table, key, &full) &&
+	    check(txn, mdb_get(txn->handle, txn->ledger->rows, &full.value, &value)))
+		return (struct span){value.mv_data, value.mv_size};
+	return NO_SPAN;
+}
+
+void ledger_put(struct txn *txn, enum table table, const char *key, struct span value)
+{
+	MDB_val stored = {value.len, (void *)value.ptr};
+	struct full_key full;
+
+	if (make_key(txn, table, key, &full))
+		check(txn, mdb_put(txn->handle, txn->ledger->rows, &full.value, &stored, 0));
+}
+
+void ledger_delete(struct txn *txn, enum table table, const char *key)
+{
+	struct full_key full;
+
+	if (make_key(txn, table, key, &full))
+		check(txn, mdb_del(txn->handle, txn->ledger->rows, &full.value, NULL));
+}
+
+/* Seeks afresh each time, so that no cursor is open while the caller writes. */
+bool ledger_next(struct ledger_rows *rows)
+{
+	struct txn *txn = rows->txn;
+	bool started = rows->value.ptr;
+	struct full_key full;
+	MDB_cursor *cursor;
+	MDB_val value;
+
+	if (!make_key(txn, rows->table, started ? rows->key : rows->prefix, &full) ||
+	    !check(txn, mdb_cursor_open(txn->handle, txn->ledger->rows, &cursor)))
+		return false;
+	/* With its NUL, the last key sorts just after itself. */
+	full.value.mv_size += started;
+	bool found = check(txn, mdb_cursor_get(cursor, &full.value, &value, MDB_SET_RANGE));
+	mdb_cursor_close(cursor);
+	struct span key = {full.value.mv_data, full.value.mv_size};
+	if (!found || key.ptr[0] != (char)rows->table ||
+	    !span_starts(span_skip(key, 1), span_of(rows->prefix)))
+		return false;
+	text_set(rows->key, sizeof(rows->key), span_skip(key, 1));
+	rows->value = (struct span){value.mv_data, value.mv_size};
+	return true;
+}
+
+uint64_t ledger_version(const struct ledger *ledger)
+{
+	MDB_envinfo info;
+
+	mdb_env_info(ledger->env, &info);
+	return info.me_last_txnid;
+}
+
+/* LMDB would die of SIGBUS on a file that was cut short. */
+static bool check_length(struct txn *txn)
+{
+	MDB_env *env = txn->ledger->env;
+	struct stat file;
+	MDB_envinfo info;
+	MDB_stat layout;
+	int fd;
+
+	if (!check(txn, mdb_env_get_fd(env, &fd)))
+		return false;
+	fcntl(fd, F_SETFD, FD_CLOEXEC);
+	if (fstat(fd, &file) == 0 && file.st_size >= 2 * sysconf(_SC_PAGESIZE) &&
+	    mdb_env_info(env, &info) == 0 && mdb_env_stat(env, &layout) == 0 &&
+	    fstat(fd, &file) == 0 && (size_t)file.st_size > info.me_last_pgno * layout.ms_psize)
+		return true;
+	return txn_break(txn, "data.mdb was cut short; restore it from a backup");
+}
+
+static bool open_environment(struct ledger *ledger, struct error *error)
+{
+	struct txn setup = {.ledger = ledger};
+
+	if (!directory_ensure(ledger->directory, error))
+		return false;
+	ledger->lock_fd = open(ledger->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (ledger->lock_fd < 0)
+		return fail_errno(error, "cannot open %s", ledger->directory);
+	if (check(&setup, mdb_env_create(&ledger->env)) &&
+	    check(&setup, mdb_env_set_mapsize(ledger->env, MAP_SIZE)) &&
+	    check(&setup, mdb_env_set_maxreaders(ledger->env, MAX_READERS)) &&
+	    check(&setup, mdb_env_open(ledger->env, ledger->directory, MDB_NOTLS, 0600)) &&
+	    check(&setup, mdb_reader_check(ledger->env, NULL)))
+		check_length(&setup);
+	return txn_end(&setup, error);
+}
+
+static bool stamp_format(struct ledger *ledger, struct error *error)
+{
+	AUTO_FREE char *data = xasprintf("%s/data.mdb", ledger->directory);
+	AUTO_FREE char *format = xasprintf("%d", LEDGER_FORMAT);
+	AUTO_TXN struct txn txn = txn_write(ledger);
+
+	if (!ledger_get(&txn, TABLE_META, "format").ptr)
+		ledger_put(&txn, TABLE_META, "format", span_of(format));
+	return txn_end(&txn, error) && parent_sync(data, error);
+}
+
+static bool check_format(struct ledger *ledger, struct error *error)
+{
+	if (ledger_version(ledger) == 0 && !stamp_format(ledger, error))
+		return false;
+	AUTO_TXN struct txn txn = txn_read(ledger);
+	int64_t format = 0;
+
+	jspan_integer(ledger_get(&txn, TABLE_META, "format"), &format);
+	if (format > LEDGER_FORMAT)
+		txn_break(&txn, "it is in a newer format than this agc reads; upgrade agc");
+	else if (format != LEDGER_FORMAT)
+		txn_break(&txn, "it has no format version, so it is damaged or not agc's");
+	return txn_end(&txn, error);
+}
+
+static bool open_rows(struct ledger *ledger, struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_read(ledger);
+
+	if (!txn.broken)
+		check(&txn, mdb_dbi_open(txn.handle, NULL, 0, &ledger->rows));
+	return txn_end(&txn, error);
+}
+
+struct ledger *ledger_open(const char *directory, struct error *error)
+{
+	struct ledger *ledger = xcalloc(1, sizeof(*ledger));
+
+	ledger->directory = xstrdup(directory);
+	ledger->lock_fd = -1;
+	if (open_environment(ledger, error) && open_rows(ledger, error) &&
+	    check_format(ledger, error))
+		return ledger;
+	ledger_free(ledger);
+	return NULL;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+	if (!ledger)
+		return;
+	if (ledger->spare_reader)
+		mdb_txn_abort(ledger->spare_reader);
+	if (ledger->env)
+		mdb_env_close(ledger->env);
+	close_pointee(&ledger->lock_fd);
+	free(ledger->directory);
+	free(ledger);
+}

@@ -1,0 +1,106 @@
+/*
+ * The home's memory, in LMDB, synced at every commit. A transaction that breaks stays broken and
+ * then finds nothing, so trust what it found only after txn_end has returned true.
+ */
+#ifndef POLICY_LEDGER_LEDGER_H
+#define POLICY_LEDGER_LEDGER_H
+
+#include <lmdb.h>
+
+#include "lib/buf.h"
+
+/* The first byte of every key. Stored data depends on these. */
+enum table {
+	TABLE_META = 'M',      /* format, checkpoint */
+	TABLE_APPROVER = 'A',  /* name */
+	TABLE_POLICY = 'Y',    /* digest of the path */
+	TABLE_SWITCH = 'W',    /* agent or server; * for all */
+	TABLE_PROPOSAL = 'P',  /* id */
+	TABLE_REQUEST = 'R',   /* id of a proposal or an operation: sealed arguments */
+	TABLE_ASKED = 'Q',     /* agent/binding: the open proposal for that call */
+	TABLE_OPERATION = 'O', /* id */
+	TABLE_KEY = 'K',       /* digest of agent and key: the operation that it binds */
+	TABLE_TWIN = 'T',      /* digest of the request/id: its operations */
+	TABLE_UNSETTLED = 'U', /* sender/id: operations in flight */
+	TABLE_SENDER = 'S',    /* id */
+	TABLE_PIN = 'N',       /* server/digest of identity and capabilities */
+	TABLE_VAULT = 'V',     /* digest of the name */
+};
+
+struct ledger *ledger_open(const char *directory, struct error *error);
+void ledger_free(struct ledger *ledger);
+/* Rises with every commit by any process, and costs no system call. */
+uint64_t ledger_version(const struct ledger *ledger);
+
+struct txn {
+	struct ledger *ledger;
+	MDB_txn *handle;
+	bool writing, broken;
+};
+
+/* Without txn_end, a transaction's writes are dropped. */
+#define AUTO_TXN AUTO(txn_abort)
+
+struct txn txn_read(struct ledger *ledger);
+/* Locks out all other writers: never keep one across a wait, or begin two. */
+struct txn txn_write(struct ledger *ledger);
+/* Commits, if there were writes. */
+MUST_CHECK bool txn_end(struct txn *txn, struct error *error);
+void txn_abort(struct txn *txn);
+/* Breaks the transaction, for a row that makes no sense. Returns false. */
+bool txn_break(struct txn *txn, const char *format, ...) PRINTF(2);
+
+/* The span lasts until the transaction next writes or ends. Keys are at most 500 bytes. */
+struct span ledger_get(struct txn *txn, enum table table, const char *key);
+void ledger_put(struct txn *txn, enum table table, const char *key, struct span value);
+void ledger_delete(struct txn *txn, enum table table, const char *key);
+
+struct ledger_rows {
+	char key[512];
+	struct span value;
+	struct txn *txn;
+	enum table table;
+	const char *prefix;
+};
+
+/* The rows whose keys start with prefix, in order. The body may write and delete. */
+bool ledger_next(struct ledger_rows *rows);
+#define LEDGER_EACH(row, transaction, in_table, key_prefix)                                        \
+	for (struct ledger_rows row = {.txn = (transaction),                                       \
+				      .table = (in_table),                                         \
+				      .prefix = (key_prefix)};                                     \
+	     ledger_next(&(row));)
+
+/* A row is a JSON object, and a list of fields maps it onto a struct that holds no pointers. */
+struct field {
+	const char *name; /* NULL ends the list */
+	enum {
+		FIELD_TEXT,
+		FIELD_JSON,
+		FIELD_NUMBER,
+		FIELD_FLAG,
+		FIELD_CHOICE
+	} type;
+	size_t offset, size;
+	const char *const *choices; /* the names of an enum's values, ending with NULL */
+};
+
+/* Members are char[], char[] that holds JSON, int64_t, bool, or an enum. */
+#define FIELD_AT(row_type, member) offsetof(row_type, member), sizeof(((row_type *)0)->member)
+#define FIELD(row_type, member, kind)                                                              \
+	{                                                                                          \
+#member, FIELD_##kind, FIELD_AT(row_type, member), NULL                            \
+	}
+#define CHOICE(row_type, member, names)                                                            \
+	{                                                                                          \
+#member, FIELD_CHOICE, FIELD_AT(row_type, member), names                           \
+	}
+
+/* Adds the members to an open object. Empty texts are left out. */
+void row_add(struct buf *out, const struct field *fields, const void *row);
+/* False for an absent row, and for a damaged one, which also breaks the transaction. */
+bool row_parse(struct txn *txn, struct span text, const struct field *fields, void *row);
+void row_put(struct txn *txn, enum table table, const char *key, const struct field *fields,
+	     const void *row);
+
+#endif

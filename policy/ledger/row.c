@@ -1,0 +1,93 @@
+/* Rows as JSON, so that a later release can add members without a migration. */
+#include <inttypes.h>
+
+#include "lib/jspan.h"
+#include "lib/text.h"
+#include "policy/ledger/ledger.h"
+
+void row_add(struct buf *out, const struct field *fields, const void *row)
+{
+	for (const struct field *field = fields; field->name; field++) {
+		const void *member = (const char *)row + field->offset;
+
+		switch (field->type) {
+		case FIELD_TEXT:
+			jspan_add_text_member(out, field->name,
+					      *(const char *)member ? member : NULL);
+			break;
+		case FIELD_JSON:
+			jspan_add_member(out, field->name, span_of(member));
+			break;
+		case FIELD_NUMBER:
+			jspan_add_key(out, field->name);
+			buf_printf(out, "%" PRId64, *(const int64_t *)member);
+			break;
+		case FIELD_FLAG:
+			jspan_add_member(out, field->name,
+					 *(const bool *)member ? SPAN("true") : SPAN("false"));
+			break;
+		case FIELD_CHOICE:
+			jspan_add_text_member(out, field->name,
+					      field->choices[*(const int *)member]);
+			break;
+		}
+	}
+}
+
+static bool parse_choice(const char *const *choices, struct span value, int *choice)
+{
+	for (*choice = 0; choices[*choice]; ++*choice)
+		if (jspan_is(value, choices[*choice]))
+			return true;
+	*choice = 0;
+	return false;
+}
+
+static bool parse_field(const struct field *field, struct span value, void *member)
+{
+	AUTO_BUF struct buf scratch = {0};
+
+	switch (field->type) {
+	case FIELD_NUMBER:
+		return jspan_integer(value, member);
+	case FIELD_FLAG:
+		*(bool *)member = jspan_is_true(value);
+		return true;
+	case FIELD_CHOICE:
+		return parse_choice(field->choices, value, member);
+	default:
+		value = field->type == FIELD_TEXT ? jspan_text(value, &scratch) : value;
+		text_set(member, field->size, value);
+		return value.ptr && value.len < field->size;
+	}
+}
+
+bool row_parse(struct txn *txn, struct span text, const struct field *fields, void *row)
+{
+	struct jspan_items members = jspan_items(text);
+	bool sound = members.bracket == '{';
+
+	for (const struct field *field = fields; field->name; field++)
+		memset((char *)row + field->offset, 0, field->size);
+	if (!text.ptr)
+		return false;
+	while (sound && jspan_next(&members)) {
+		const struct field *field = fields;
+		while (field->name && !jspan_is(members.key, field->name))
+			field++;
+		sound = !field->name ||
+			parse_field(field, members.value, (char *)row + field->offset);
+	}
+	return (sound && scan_finish(&members.scan)) || txn_break(txn, "a row is damaged");
+}
+
+void row_put(struct txn *txn, enum table table, const char *key, const struct field *fields,
+	     const void *row)
+{
+	AUTO_BUF struct buf text = {0};
+
+	buf_add_char(&text, '{');
+	row_add(&text, fields, row);
+	buf_add_char(&text, '}');
+	ledger_put(txn, table, key, buf_span(&text));
+}

@@ -1,0 +1,1 @@
+libagc_a_SOURCES += policy/config/policy.h policy/rules/rules.h
