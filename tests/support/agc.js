@@ -1,0 +1,185 @@
+// Drives the real binaries, each test in a scratch home of its own.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+
+import { RawHost } from './raw-host.js';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const BUILD = path.resolve(ROOT, process.env.AGC_BUILD ?? 'build');
+export const AGC = path.join(BUILD, 'proxy/agc');
+export const AGCCTL = path.join(BUILD, 'agcctl/agcctl');
+export const PASSPHRASE = 'plum kettle orbit nine';
+export const ALLOW_ALL = { rules: [{ allow: '*' }] };
+
+export const npmBin = (name) => path.join(ROOT, 'tests/node_modules/.bin', name);
+export const decisionOf = (result) => result._meta?.['agc/decision'];
+export const codeOf = (result) => decisionOf(result)?.code;
+export const textOf = (result) => result.content.map((part) => part.text).join('');
+
+// The path of a published schema or vector, or null where that data is not beside the project.
+export function sharedData(name) {
+  const file = path.join(ROOT, '../shared/data', name);
+  return fs.existsSync(file) ? file : null;
+}
+
+// Polls until probe gives something truthy, and returns that.
+export async function until(probe, what = probe.toString(), patience = 30_000) {
+  for (const deadline = Date.now() + patience; Date.now() < deadline; await sleep(15)) {
+    const value = await probe();
+    if (value) return value;
+  }
+  assert.fail(`gave up waiting for ${what}`);
+}
+
+// Numbers in [0, 1) that a seed fixes.
+export function seeded(seed) {
+  let state = BigInt(seed);
+  return () => {
+    state = BigInt.asUintN(64, state * 6364136223846793005n + 1442695040888963407n);
+    return Number(state >> 32n) / 2 ** 32;
+  };
+}
+
+export function assertNoSanitizerReport(stderr) {
+  assert.doesNotMatch(stderr, /(Address|Leak)Sanitizer|runtime error:/, stderr);
+}
+
+export async function run(command, args, { input = '', ...options } = {}) {
+  const child = spawn(command, args, { detached: true, ...options });
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) {
+    child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
+  }
+  child.stdin.on('error', () => {}).end(input);
+  const [status, signal] = await once(child, 'close');
+  assertNoSanitizerReport(output.stderr);
+  assert.equal(signal, null, `${command} died: ${output.stderr}`);
+  return { status, ...output };
+}
+
+export class Home {
+  // user is the scratch HOME, and path is agc's home inside it.
+  constructor(t) {
+    this.user = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'agc-test-')));
+    this.path = path.join(this.user, '.agc');
+    this.env = { HOME: this.user, PATH: process.env.PATH };
+    this.cleanups = [];
+    fs.mkdirSync(this.path, { mode: 0o700 });
+    this.passphraseFile = this.file('passphrase', `${PASSPHRASE}\n`);
+    t.after(async () => {
+      const ended = await Promise.allSettled(this.cleanups.map((cleanup) => cleanup()));
+      fs.rmSync(this.user, { recursive: true, force: true, maxRetries: 5 });
+      for (const { status, reason } of ended) if (status === 'rejected') throw reason;
+    });
+  }
+
+  // Writes a private file under the scratch HOME.
+  file(name, content) {
+    const file = path.join(this.user, name);
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    fs.writeFileSync(file, content, { mode: 0o600 });
+    return file;
+  }
+
+  // YAML text, or an object, which is saved as JSON: that is YAML too.
+  saveConfig(config) {
+    const plain = typeof config === 'string' || Buffer.isBuffer(config);
+    return this.file('.agc/agc.yaml', plain ? config : JSON.stringify(config, null, 1));
+  }
+
+  ctl(...args) {
+    return run(AGCCTL, args, { env: this.env, cwd: this.user });
+  }
+
+  // Runs a command that must succeed, and parses its output.
+  async json(...args) {
+    const { status, stdout, stderr } = await this.ctl(...args, '--json');
+    assert.equal(status, 0, `agcctl ${args.join(' ')}: ${stderr}${stdout}`);
+    return JSON.parse(stdout);
+  }
+
+  signed(...args) {
+    return this.json(...args, '--passphrase-file', this.passphraseFile);
+  }
+
+  async apply(config) {
+    this.saveConfig(config);
+    return this.signed('apply');
+  }
+
+  // Waits until that many requests are pending, and returns them.
+  pending(count = 1) {
+    return until(async () => {
+      const list = (await this.json('approvals')).filter(({ state }) => state === 'pending');
+      return list.length >= count && list;
+    }, `${count} pending requests`);
+  }
+
+  // Waits for a request, and approves it.
+  async approveNext() {
+    const [{ id }] = await this.pending();
+    return (await this.signed('approve', id))[0];
+  }
+
+  segments() {
+    const directory = path.join(this.path, 'audit');
+    const names = fs.existsSync(directory) ? fs.readdirSync(directory) : [];
+    return names.filter((name) => name.endsWith('.jsonl')).sort()
+      .map((name) => path.join(directory, name));
+  }
+
+  // The audit records, read straight from the files.
+  records() {
+    return this.segments()
+      .flatMap((file) => fs.readFileSync(file, 'utf8').split('\n').slice(0, -1))
+      .map((line) => JSON.parse(line));
+  }
+
+  // A sidecar that the test speaks to line by line.
+  start(args = [], options = {}) {
+    const child = spawn(AGC, args, { env: this.env, cwd: this.user, ...options });
+    const host = new RawHost(child);
+    this.cleanups.push(async () => {
+      await host.close();
+      assertNoSanitizerReport(host.stderr);
+    });
+    return host;
+  }
+
+  // A sidecar behind an official SDK client, whose stderr collects in client.stderr.
+  async connect(args = [], options = {}) {
+    const {
+      client = new Client({ name: 'test', version: '1' }),
+      Transport = StdioClientTransport,
+      command = AGC,
+    } = options;
+    const transport = new Transport({
+      command, args, env: this.env, cwd: this.user, stderr: 'pipe',
+    });
+    client.stderr = '';
+    transport.stderr.on('data', (text) => (client.stderr += text));
+    this.cleanups.push(async () => {
+      await client.close();
+      assertNoSanitizerReport(client.stderr);
+    });
+    await client.connect(transport);
+    return client;
+  }
+}
+
+// config may be a function of the home. Without init the home has no approver.
+export async function makeHome(t, config, { init = true } = {}) {
+  const home = new Home(t);
+  if (config) home.saveConfig(typeof config === 'function' ? await config(home) : config);
+  if (init) await home.signed('init', '--approver', 'owner');
+  return home;
+}
