@@ -6,6 +6,7 @@
 #define POLICY_RULES_RULES_H
 
 #include "policy/config/policy.h"
+#include "policy/rules/regex.h"
 
 #define RULE_ID_SIZE 65
 #define VERDICT_RULES 8
@@ -26,6 +27,7 @@ struct verdict {
 	enum effect effect;
 	struct refusal why; /* ALLOWED and APPROVAL_REQUIRED are the plain codes of allow and ask */
 	bool warned;
+	bool after_labels; /* it asks, and a rule with after: is among those that do */
 	struct rule_ref rules[VERDICT_RULES]; /* those that decided, then those that warned */
 	size_t rule_count;
 };
@@ -68,5 +70,86 @@ struct verdict rules_decide(const struct policy *policy, const struct question *
 struct verdict rules_foresee(const struct policy *policy, const struct question *question);
 /* Whether any rule, or the default, could ask about a call of this agent's. */
 bool rules_may_ask(const struct policy *policy, const char *agent);
+
+/*
+ * Adds to out the arguments as modify rules leave them, and lists those that changed something in
+ * verdict, whose effect is then EFFECT_ALLOW. If nothing changes, out stays empty.
+ */
+struct verdict rules_modify(const struct policy *policy, const struct question *question,
+			    const struct facts *facts, struct buf *out);
+
+/* Amounts are whole millionths, so that sums are exact. A finer one is rounded up. */
+#define LIMIT_UNIT INT64_C(1000000)
+#define LIMIT_LARGEST (INT64_C(1000000000000) * LIMIT_UNIT)
+
+/* What one call costs under one limit rule. */
+struct charge {
+	struct rule_ref rule;
+	struct span reason;   /* the rule's, or absent; lasts as long as the policy */
+	const char *argument; /* the one that is summed, or NULL where calls are counted */
+	int64_t window, maximum;
+	/* LIMIT_LARGEST + 1, which no limit admits, if missing, negative or not a number. */
+	int64_t amount;
+	enum effect past_limit; /* EFFECT_DENY or EFFECT_ASK */
+};
+
+struct label {
+	char name[NAME_SIZE];
+	int64_t duration; /* the longest that any matching rule gives */
+};
+
+/* What a call that runs brings about. */
+struct consequences {
+	struct charge *charges;
+	size_t charge_count;
+	struct label *labels;
+	size_t label_count;
+};
+
+/* Fills out, which starts zeroed, from limit and label rules. Free it whatever this returns. */
+MUST_CHECK bool rules_consequences(const struct policy *policy, const struct question *question,
+				   const struct facts *facts, struct consequences *out,
+				   struct refusal *refusal);
+void consequences_free(struct consequences *consequences);
+
+/* Both members last as long as the policy. Search with regex_find. */
+struct redact_pattern {
+	const char *kind;
+	struct regex *regex;
+};
+
+struct redaction {
+	bool exempt; /* from the built-in patterns; those below apply all the same */
+	struct redact_pattern *patterns; /* free this array */
+	size_t count;
+};
+
+/* Reads no arguments. */
+struct redaction rules_redaction(const struct policy *policy, const struct question *question);
+
+/* One entry under tests:. */
+struct policy_case {
+	unsigned line;
+	const char *agent, *address;
+	const char *arguments; /* a JSON object */
+	bool read_only, open_world;
+	struct strings labels;
+	enum effect expected;
+	const char *rule; /* an id that the verdict must list, or NULL */
+};
+
+const struct policy_case *rules_cases(const struct policy *policy, size_t *count);
+
+struct known_tool {
+	const char *address;
+	struct span definition; /* an MCP Tool, or absent */
+};
+
+/*
+ * Adds to findings one "PATH:LINE: " sentence for each rule that cannot do what it seems to. Only
+ * servers that have a tool among those given are held to be known; the host's tools always are.
+ */
+void rules_lint(const struct policy *policy, const struct known_tool *tools, size_t count,
+		struct strings *findings);
 
 #endif

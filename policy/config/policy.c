@@ -1,0 +1,113 @@
+#include "policy/config/policy.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "lib/text.h"
+#include "policy/config/reader.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+
+bool name_check(const char *kind, const char *name, struct error *error)
+{
+	size_t length = strspn(name, NAME_CHARACTERS);
+
+	if (length && length < NAME_SIZE && !name[length])
+		return true;
+	return fail(error, "the %s name \"%.*s\" must be 1 to %d letters, digits, _ or -", kind,
+		    SPAN_ARGS(utf8_head(span_of(name), 80)), NAME_SIZE - 1);
+}
+
+static int64_t read_hold(struct reader *reader, const struct node *node)
+{
+	int64_t hold = 1;
+	struct error unused;
+
+	if (node && node->text && duration_parse(span_of(node->text), &hold, &unused) && hold == 0)
+		return 0;
+	return read_duration(reader, node, 45 * SECOND);
+}
+
+static void read_approvals(struct reader *reader, const struct node *node)
+{
+	struct policy *policy = reader->policy;
+
+	node = read_map(reader, node, "approvals", WORDS("hold", "expires", "notify"));
+	policy->approvals.hold = read_hold(reader, node_get(node, "hold"));
+	policy->approvals.expires = read_duration(reader, node_get(node, "expires"), 15 * MINUTE);
+	policy->approvals.notify = read_argv(reader, node_get(node, "notify"));
+}
+
+static void read_audit(struct reader *reader, const struct node *node)
+{
+	node = read_map(reader, node, "audit", WORDS("mode", "arguments"));
+	reader->policy->audit.mode = (enum audit_mode)read_choice(
+		reader, node_get(node, "mode"), WORDS("strict", "async", "best_effort"));
+	reader->policy->audit.seals_arguments =
+		read_choice(reader, node_get(node, "arguments"), WORDS("digest", "sealed"));
+}
+
+static void read_default(struct reader *reader, const struct node *node)
+{
+	if (node && node->text && strcmp(node->text, "allow") == 0)
+		reject(reader, node,
+		       "default is deny or ask, never allow; to allow everything, add the rule "
+		       "- allow: \"*\"");
+	reader->policy->ruleset->asks_by_default = read_choice(reader, node, WORDS("deny", "ask"));
+}
+
+static void read_sections(struct reader *reader, const struct node *root)
+{
+	root = read_map(reader, root, "the file",
+			WORDS("servers", "roles", "agents", "default", "include", "rules",
+			      "approvals", "audit", "tests", "$schema"));
+	read_servers(reader, node_get(root, "servers"));
+	read_agents(reader, node_get(root, "agents"), node_get(root, "roles"));
+	read_default(reader, node_get(root, "default"));
+	read_rules(reader, node_get(root, "rules"), node_get(root, "include"));
+	read_approvals(reader, node_get(root, "approvals"));
+	read_audit(reader, node_get(root, "audit"));
+	read_cases(reader, node_get(root, "tests"));
+}
+
+struct policy *policy_parse(struct span text, const char *path, struct error *error)
+{
+	AUTO(node_clear) struct node root = {.line = 1};
+	AUTO_FREE char *start = path[0] == '/' ? NULL : get_current_dir_name();
+	AUTO_FREE char *absolute = path_expand(path, start ? start : "/");
+	struct policy *policy = xcalloc(1, sizeof(*policy));
+	struct reader reader = {.policy = policy, .directory = dirname(absolute), .error = error};
+	struct error cause;
+
+	policy->references = 1;
+	policy->path = xstrdup(path);
+	policy->ruleset = xcalloc(1, sizeof(*policy->ruleset));
+	if (text.len > POLICY_MAX_BYTES)
+		reject(&reader, &root, "the file is larger than the limit of 1 MiB");
+	else if (!node_parse(text, &root, &cause))
+		reject(&reader, &root, "%s", cause.text);
+	else
+		read_sections(&reader, &root);
+	if (!reader.failed)
+		return policy;
+	policy_free(policy);
+	return NULL;
+}
+
+struct policy *policy_share(struct policy *policy)
+{
+	policy->references++;
+	return policy;
+}
+
+void policy_free(struct policy *policy)
+{
+	if (!policy || --policy->references)
+		return;
+	ruleset_free(policy->ruleset);
+	free(policy->path);
+	free(policy);
+}

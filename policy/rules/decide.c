@@ -1,0 +1,237 @@
+/* Deny beats ask beats allow, and every rule is tried, so that order cannot matter. */
+#include <stdlib.h>
+
+#include "lib/text.h"
+#include "policy/rules/trial.h"
+
+/* The rules of one verb that matched. */
+struct matches {
+	const struct rule *rules[VERDICT_RULES];
+	size_t count;
+	struct doubt doubt; /* of the first */
+};
+
+struct hearing {
+	struct matches by_verb[VERB_WARN + 1];
+	bool own_rule_asks, asks_after_labels;
+	struct doubt missed_allow;
+};
+
+bool rules_admit(const struct policy *policy, const struct question *question,
+		 struct refusal *refusal)
+{
+	if (!policy->ruleset->lists_agents)
+		return true;
+	const struct agent *agent = ruleset_agent(policy->ruleset, question->agent);
+	if (!agent)
+		return refuse(refusal, CODE_UNKNOWN_AGENT,
+			      "The agent \"%s\" is not listed under agents in the policy.",
+			      question->agent);
+	if (!question->scope || question->host_tool)
+		return true;
+	for (size_t i = 0; i < agent->grant_count; i++)
+		if (glob_match_any(&agent->grants[i], span_of(question->scope)))
+			return true;
+	return refuse(refusal, CODE_SCOPE_MISSING,
+		      "The agent \"%s\" lacks the scope \"%s\", which this tool needs.",
+		      question->agent, question->scope);
+}
+
+static void note_match(struct hearing *hearing, const struct rule *rule, struct doubt doubt)
+{
+	struct matches *matches = &hearing->by_verb[rule->verb];
+
+	if (matches->count == 0)
+		matches->doubt = doubt;
+	if (matches->count < VERDICT_RULES)
+		matches->rules[matches->count++] = rule;
+	hearing->own_rule_asks |= rule->verb == VERB_ASK && !rule->stock;
+	hearing->asks_after_labels |= rule->verb == VERB_ASK && rule->after.count;
+}
+
+/* Without a rule, it was the default that decided. */
+static void explain(struct verdict *verdict, const struct rule *rule, struct doubt doubt)
+{
+	static const char *const deeds[] = {
+		"\" denies this call", "\" requires a person's approval", "\" allows this call"};
+	AUTO_BUF struct buf text = {0};
+
+	if (rule) {
+		buf_add_text(&text, "The rule \"");
+		buf_add_text(&text, rule->id);
+		buf_add_text(&text, deeds[verdict->effect]);
+		buf_add_text(&text, rule->reason.len ? ": " : "");
+		buf_add(&text, rule->reason);
+	} else if (verdict->effect == EFFECT_ALLOW) {
+		buf_add_text(&text, "No rule objects to this call");
+	} else {
+		buf_add_text(&text, "No rule allows this call");
+		if (verdict->effect == EFFECT_ASK)
+			buf_add_text(&text, ", so it requires a person's approval");
+	}
+	if (!strchr(".!?", text.data[text.len - 1]))
+		buf_add_char(&text, '.');
+	if (doubt.advice && verdict->effect != EFFECT_ALLOW && doubt.argument[0] == '$')
+		buf_printf(&text, " An argument could not be judged: %s.", doubt.advice);
+	else if (doubt.advice && verdict->effect != EFFECT_ALLOW)
+		buf_printf(&text, " The argument \"%.60s\" could not be judged: %s.",
+			   doubt.argument, doubt.advice);
+	text_set(verdict->why.detail, sizeof(verdict->why.detail), buf_span(&text));
+}
+
+static enum effect effect_of(const struct hearing *hearing, const struct ruleset *ruleset,
+			     const struct question *question)
+{
+	bool allowed = hearing->by_verb[VERB_ALLOW].count || question->host_tool;
+
+	if (hearing->by_verb[VERB_DENY].count)
+		return EFFECT_DENY;
+	/* A pack only holds back: it never opens a way for what the default would deny. */
+	if (allowed)
+		return hearing->by_verb[VERB_ASK].count ? EFFECT_ASK : EFFECT_ALLOW;
+	return hearing->own_rule_asks || ruleset->asks_by_default ? EFFECT_ASK : EFFECT_DENY;
+}
+
+static void conclude(const struct hearing *hearing, enum effect effect, struct verdict *verdict)
+{
+	static const enum code codes[] = {CODE_DENIED_BY_RULE, CODE_APPROVAL_REQUIRED,
+					  CODE_ALLOWED};
+	static const enum verb verbs[] = {VERB_DENY, VERB_ASK, VERB_ALLOW};
+	const struct matches *deciding = &hearing->by_verb[verbs[effect]];
+	const struct matches *warning = &hearing->by_verb[VERB_WARN];
+
+	verdict->effect = effect;
+	verdict->why.code =
+		effect == EFFECT_DENY && !deciding->count ? CODE_NO_MATCHING_RULE : codes[effect];
+	verdict->warned = warning->count;
+	verdict->after_labels = effect == EFFECT_ASK && hearing->asks_after_labels;
+	for (size_t i = 0; i < deciding->count && i + verdict->warned < VERDICT_RULES; i++)
+		verdict_cite(verdict, deciding->rules[i]);
+	for (size_t i = 0; i < warning->count; i++)
+		verdict_cite(verdict, warning->rules[i]);
+	explain(verdict, deciding->rules[0],
+		deciding->count ? deciding->doubt : hearing->missed_allow);
+}
+
+/* The one command test under an allow rule's when, or NULL. */
+static const struct test *sole_command_test(const struct rule *rule)
+{
+	const struct test *found = NULL;
+
+	for (size_t i = 0; rule->verb == VERB_ALLOW && i < rule->when.count; i++) {
+		if (rule->when.tests[i].kind != TEST_COMMAND)
+			continue;
+		if (found)
+			return NULL;
+		found = &rule->when.tests[i];
+	}
+	return found;
+}
+
+/* Tries as one test the commands that all rules, otherwise met, allow in one argument. */
+static bool allows_together(struct trial *trial, const struct rule *const *rules,
+			    const struct selector *argument, struct matches *allowing)
+{
+	struct test joint = {.kind = TEST_COMMAND, .argument = *argument};
+	struct matches members = {0};
+
+	for (; *rules; rules++) {
+		const struct test *test = sole_command_test(*rules);
+
+		if (!test || strcmp(test->argument.text, argument->text) != 0 ||
+		    !trial_matches(trial, *rules, test))
+			continue;
+		for (size_t i = 0; i < test->count; i++)
+			*ARRAY_PUSH(joint.operands, joint.count) = test->operands[i];
+		if (members.count < VERDICT_RULES)
+			members.rules[members.count++] = *rules;
+	}
+	bool allowed = members.count > 1 && trial_passes(trial, &joint, true);
+	if (allowed)
+		*allowing = members;
+	free(joint.operands);
+	return allowed;
+}
+
+/* A chain of commands is allowed when each part is, be it by different rules. */
+static void hear_chain(struct trial *trial, const struct rule *const *rules,
+		       struct matches *allowing)
+{
+	AUTO(strings_free) struct strings tried = {0};
+
+	for (const struct rule *const *rule = rules; *rule; rule++) {
+		const struct test *test = sole_command_test(*rule);
+
+		if (!test || strings_have(&tried, test->argument.text))
+			continue;
+		if (allows_together(trial, rules, &test->argument, allowing))
+			return;
+		strings_add(&tried, xstrdup(test->argument.text));
+	}
+}
+
+struct verdict rules_decide(const struct policy *policy, const struct question *question,
+			    const struct facts *facts)
+{
+	const struct rule *const *rules = ruleset_for(policy->ruleset, question->address);
+	struct verdict verdict = {0};
+	struct hearing hearing = {0};
+	AUTO_TRIAL struct trial trial = trial_start(question, facts, &verdict.why);
+
+	for (const struct rule *const *rule = rules; *rule; rule++) {
+		if ((*rule)->verb > VERB_WARN)
+			continue;
+		if (trial_matches(&trial, *rule, NULL))
+			note_match(&hearing, *rule, trial.doubt);
+		else if ((*rule)->verb == VERB_ALLOW && trial.doubt.advice)
+			hearing.missed_allow = trial.doubt;
+	}
+	if (hearing.by_verb[VERB_ALLOW].count == 0)
+		hear_chain(&trial, rules, &hearing.by_verb[VERB_ALLOW]);
+	if (!trial.is_invalid)
+		conclude(&hearing, effect_of(&hearing, policy->ruleset, question), &verdict);
+	return verdict;
+}
+
+/* The best case: every rule that could allow does, and none that might not object does. */
+struct verdict rules_foresee(const struct policy *policy, const struct question *question)
+{
+	const struct rule *const *rules = ruleset_for(policy->ruleset, question->address);
+	const struct rule *may_ask = NULL;
+	struct verdict verdict = {0};
+	struct hearing hearing = {0};
+
+	if (!rules_admit(policy, question, &verdict.why))
+		return verdict;
+	for (; *rules; rules++) {
+		const struct rule *rule = *rules;
+		bool certain = !rule->when.count && !rule->unless.count && !rule->after.count;
+
+		if (rule->verb > VERB_WARN || !rule_covers(rule, question))
+			continue;
+		if (certain || rule->verb == VERB_ALLOW)
+			note_match(&hearing, rule, (struct doubt){0});
+		else if (rule->verb == VERB_ASK && !rule->stock && !may_ask)
+			may_ask = rule;
+	}
+	if (may_ask && effect_of(&hearing, policy->ruleset, question) == EFFECT_DENY)
+		note_match(&hearing, may_ask, (struct doubt){0});
+	conclude(&hearing, effect_of(&hearing, policy->ruleset, question), &verdict);
+	return verdict;
+}
+
+bool rules_may_ask(const struct policy *policy, const char *agent)
+{
+	const struct ruleset *ruleset = policy->ruleset;
+
+	if (ruleset->lists_agents && !ruleset_agent(ruleset, agent))
+		return false;
+	for (size_t i = 0; i < ruleset->rule_count; i++) {
+		const struct rule *rule = &ruleset->rules[i];
+
+		if ((rule->verb == VERB_ASK || rule->asks_past_limit) &&
+		    rule_covers_agent(rule, agent))
+			return true;
+	}
+	return ruleset->asks_by_default;
+}

@@ -1,0 +1,293 @@
+#include "policy/rules/path.h"
+
+#include <stdlib.h>
+
+#include "lib/text.h"
+
+#define MEMO_PROBES 8
+#define MEMO_MAX_BYTES (32 * MIB)
+
+void locator_free(struct locator *locator)
+{
+	for (size_t i = 0; i < MAX_FORMS; i++) {
+		buf_free(&locator->forms[i].text);
+		buf_free(&locator->forms[i].scratch);
+	}
+	buf_free(&locator->raw);
+	buf_free(&locator->root);
+	buf_free(&locator->folded_root);
+	buf_free(&locator->memo);
+	free(locator->slots);
+}
+
+/* The slot that holds path or is free for it, or NULL where the memo is crowded. */
+static uint32_t *memo_slot(struct locator *locator, struct span path)
+{
+	if (!locator->slots) {
+		locator->slot_count = 32 + locator->expected_bytes / 6;
+		locator->slots = xcalloc(locator->slot_count, sizeof(*locator->slots));
+	}
+	size_t hash = memo_hash(path);
+	for (size_t i = 0; i < MEMO_PROBES; i++) {
+		uint32_t *slot = &locator->slots[(hash + i) % locator->slot_count];
+		if (!*slot)
+			return locator->memo.len < MEMO_MAX_BYTES ? slot : NULL;
+		if (strcmp(locator->memo.data + *slot - 1, path.ptr) == 0)
+			return slot;
+	}
+	return NULL;
+}
+
+/* Path ends with a NUL. The memo holds it, a NUL, then where it leads: = for itself, ? unknown. */
+static bool resolve_once(struct locator *locator, struct span path, struct buf *out)
+{
+	uint32_t *slot = memo_slot(locator, path);
+
+	buf_truncate(out, 0);
+	if (slot && *slot) {
+		const char *known = locator->memo.data + *slot + path.len;
+		buf_add(out, *known == '=' ? path : span_of(known));
+		return *known != '?';
+	}
+	bool known = locator->facts->resolve(path.ptr, out);
+	if (slot) {
+		struct span answer = span_equal(buf_span(out), path) ? SPAN("=") : buf_span(out);
+		*slot = (uint32_t)locator->memo.len + 1;
+		buf_add(&locator->memo, (struct span){path.ptr, path.len + 1});
+		buf_add(&locator->memo, known ? answer : SPAN("?"));
+		buf_add_char(&locator->memo, '\0');
+	}
+	return known;
+}
+
+void path_add_tidy(struct buf *out, struct span path)
+{
+	bool absolute = span_starts(path, SPAN("/"));
+	char *room = buf_reserve(out, path.len + 1);
+	size_t used = absolute, floor = absolute;
+	struct span name;
+
+	if (!room)
+		return;
+	room[0] = '/';
+	while (span_cut(&path, '/', &name)) {
+		bool climbs = name.len == 2 && name.ptr[0] == '.' && name.ptr[1] == '.';
+
+		if (climbs && (absolute || used > floor)) {
+			while (used > floor && room[--used] != '/')
+				continue;
+		} else if (name.len > 1 || (name.len && name.ptr[0] != '.')) {
+			if (used > (size_t)absolute)
+				room[used++] = '/';
+			memcpy(room + used, name.ptr, name.len);
+			used += name.len;
+			floor = climbs ? used : floor;
+		}
+	}
+	buf_commit(out, used);
+}
+
+static uint64_t letters_of(struct span text)
+{
+	uint64_t letters = 0;
+
+	for (size_t i = 0; i < text.len; i++)
+		letters |= UINT64_C(1) << ((unsigned char)text.ptr[i] * 37U >> 1) % 64;
+	return letters;
+}
+
+/* Keeps the next form unless it repeats an earlier one. */
+static void accept_form(struct locator *locator)
+{
+	struct form *form = &locator->forms[locator->form_count];
+
+	for (size_t i = 0; i < locator->form_count; i++)
+		if (span_equal(buf_span(&locator->forms[i].text), buf_span(&form->text)))
+			return;
+	form->folded = fold_case(buf_span(&form->text), &form->scratch);
+	form->letters = letters_of(form->folded);
+	locator->form_count++;
+}
+
+static void add_resolved_form(struct locator *locator, struct span path)
+{
+	if (resolve_once(locator, path, &locator->forms[locator->form_count].text))
+		accept_form(locator);
+	else
+		locator->unresolved = true;
+}
+
+/* Text is what follows "file:". URL parsers cut at ? and #, and take a backslash for a slash. */
+static void add_file_url(struct locator *locator, struct span text)
+{
+	AUTO_BUF struct buf path = {0};
+
+	if (take_prefix(&text, "//") && !take_prefix(&text, "localhost/") &&
+	    !span_starts(text, SPAN("/"))) {
+		struct span machine;
+		span_cut(&text, '/', &machine);
+		locator->doubtful = true;
+	}
+	buf_add_char(&path, '/');
+	for (size_t i = 0; i < text.len; i++) {
+		char byte = text.ptr[i];
+
+		locator->doubtful |= strchr("?#\\\t\r\n", byte) != NULL;
+		if (byte == '?' || byte == '#')
+			break;
+		if (!strchr("\t\r\n", byte))
+			buf_add_char(&path, (char)(byte == '\\' ? '/' : byte));
+	}
+	add_percent_decoded(&locator->raw, buf_span(&path));
+}
+
+static bool take_name(struct span *text, const char *name)
+{
+	struct span rest = span_skip(*text, strlen(name));
+
+	if (!span_starts(*text, span_of(name)) || (rest.len && rest.ptr[0] != '/'))
+		return false;
+	*text = rest;
+	return true;
+}
+
+/* Adds text to raw, made absolute if its start is known. */
+static void add_anchored(struct locator *locator, struct span text, const char *base)
+{
+	if (span_starts(text, SPAN("/"))) {
+		base = NULL;
+	} else if (take_prefix(&text, "file:")) {
+		add_file_url(locator, text);
+		return;
+	} else if (take_name(&text, "~")) {
+		base = locator->facts->user_home;
+	} else if (take_name(&text, "$HOME") || take_name(&text, "${HOME}")) {
+		base = locator->facts->user_home;
+		locator->doubtful = true;
+	} else if (span_starts(text, SPAN("~")) && span_has(text, '/')) {
+		struct span user;
+		span_cut(&text, '/', &user);
+		buf_add_text(&locator->raw, "./");
+		base = NULL;
+	}
+	if (base) {
+		buf_add_text(&locator->raw, base);
+		buf_add_char(&locator->raw, '/');
+	}
+	buf_add(&locator->raw, text);
+}
+
+bool locate(struct locator *locator, struct span text, const char *base)
+{
+	struct span trimmed = span_trim(text);
+	struct buf *given = &locator->forms[0].text;
+
+	locator->form_count = 0;
+	locator->unresolved = false;
+	locator->doubtful = trimmed.len != text.len;
+	buf_truncate(&locator->raw, 0);
+	buf_truncate(given, 0);
+	add_anchored(locator, trimmed, base);
+	struct span raw = buf_span(&locator->raw);
+	if (span_has(text, '\0') || span_has(raw, '\0'))
+		return false;
+	locator->relative = !span_starts(raw, SPAN("/"));
+	path_add_tidy(given, raw);
+	accept_form(locator);
+	if (locator->relative || !locator->facts->resolve)
+		return true;
+	add_resolved_form(locator, buf_span(given));
+	if (raw.len != given->len && span_contains(raw, SPAN("/..")))
+		add_resolved_form(locator, raw);
+	return true;
+}
+
+bool path_within(struct span path, struct span folder, struct span *rest)
+{
+	if (span_is(folder, "/"))
+		folder.len = 0;
+	if (!span_starts(path, folder) || (path.len > folder.len && path.ptr[folder.len] != '/'))
+		return false;
+	*rest = span_skip(path, folder.len + 1);
+	return true;
+}
+
+/* As in glob_match, only the last ** is ever retried. */
+bool path_glob(struct span glob, struct span path)
+{
+	struct span retry_glob = NO_SPAN, retry_path = NO_SPAN, wanted, name;
+
+	while (glob.len || path.len) {
+		bool has_wanted = span_cut(&glob, '/', &wanted);
+
+		if (has_wanted && span_is(wanted, "**")) {
+			if (glob.len == 0)
+				return true;
+			retry_glob = glob;
+			retry_path = path;
+		} else if (!has_wanted || !span_cut(&path, '/', &name) ||
+			   !glob_match(wanted, name)) {
+			if (!span_cut(&retry_path, '/', &name))
+				return false;
+			glob = retry_glob;
+			path = retry_path;
+		}
+	}
+	return true;
+}
+
+static struct span place_after(char **room, struct span text)
+{
+	struct span placed = {*room, text.len};
+
+	*room = (char *)mempcpy(*room, text.ptr, text.len) + 1;
+	return placed;
+}
+
+struct path_pattern *path_pattern_new(const char *root, const char *glob)
+{
+	AUTO_BUF struct buf tidy_root = {0}, tidy_glob = {0}, scratch = {0};
+
+	path_add_tidy(&tidy_root, span_of(root));
+	path_add_tidy(&tidy_glob, span_of(glob));
+	struct span folded = fold_case(buf_span(&tidy_glob), &scratch);
+	struct path_pattern *pattern =
+		xcalloc(1, sizeof(*pattern) + tidy_root.len + tidy_glob.len + folded.len + 3);
+	char *room = (char *)(pattern + 1);
+
+	pattern->root = root ? place_after(&room, buf_span(&tidy_root)) : NO_SPAN;
+	pattern->glob = place_after(&room, buf_span(&tidy_glob));
+	pattern->folded_glob = place_after(&room, folded);
+	pattern->letters = letters_of(folded) & ~letters_of(SPAN("*?/"));
+	return pattern;
+}
+
+static bool matches_from(struct locator *locator, const struct form *form, struct span root,
+			 const struct path_pattern *pattern, bool ignores_case)
+{
+	struct span rest;
+
+	if (!ignores_case)
+		return path_within(buf_span(&form->text), root, &rest) &&
+		       path_glob(pattern->glob, rest);
+	return path_within(form->folded, fold_case(root, &locator->folded_root), &rest) &&
+	       path_glob(pattern->folded_glob, rest);
+}
+
+bool path_matches(struct locator *locator, size_t form, const struct path_pattern *pattern,
+		  bool ignores_case)
+{
+	const struct form *path = &locator->forms[form];
+
+	if (pattern->letters & ~path->letters)
+		return false;
+	if (!pattern->root.ptr)
+		return ignores_case ? path_glob(pattern->folded_glob, path->folded)
+				    : path_glob(pattern->glob, buf_span(&path->text));
+	if (locator->relative)
+		return false;
+	if (matches_from(locator, path, pattern->root, pattern, ignores_case))
+		return true;
+	return locator->facts->resolve && resolve_once(locator, pattern->root, &locator->root) &&
+	       matches_from(locator, path, buf_span(&locator->root), pattern, ignores_case);
+}

@@ -1,0 +1,55 @@
+/* The places that a path in a call may stand for, and patterns over them. */
+#ifndef POLICY_RULES_PATH_H
+#define POLICY_RULES_PATH_H
+
+#include "policy/rules/rules.h"
+#include "policy/rules/spelling.h"
+
+/* As written; through symlinks; and with .. taken after the symlinks, as the kernel does. */
+#define MAX_FORMS 3
+
+/* Reads paths for one judgement, and asks about each only once. Start it with only facts set. */
+struct locator {
+	const struct facts *facts;
+	size_t expected_bytes; /* of all paths together, which sizes the memo */
+	uint32_t *slots;
+	size_t slot_count;
+	struct buf memo;
+
+	/* The path that was read last. */
+	struct form {
+		struct buf text, scratch;
+		struct span folded;
+		uint64_t letters;
+	} forms[MAX_FORMS];
+	size_t form_count;
+	bool relative;   /* and its base is unknown, so the one form is relative too */
+	bool unresolved; /* where it leads could not be told */
+	bool doubtful;   /* only some tools read it this way */
+	struct buf raw, root, folded_root;
+};
+
+void locator_free(struct locator *locator);
+/* Reads text as a path that starts from base, which is NULL if unknown. False if it has a NUL. */
+bool locate(struct locator *locator, struct span text, const char *base);
+
+/* Adds path without ., .. and doubled or final slashes. A relative one keeps its leading .. */
+void path_add_tidy(struct buf *out, struct span path);
+/* Whether path is the folder or inside it; rest is then what follows, without a leading slash. */
+bool path_within(struct span path, struct span folder, struct span *rest);
+/* In glob, * and ? stay within a name, and ** stands for any number of names. */
+bool path_glob(struct span glob, struct span path);
+
+struct path_pattern {
+	struct span root; /* absent: any folder */
+	struct span glob, folded_glob;
+	uint64_t letters; /* that every match holds */
+};
+
+/* One allocation. Root is absolute or NULL. */
+struct path_pattern *path_pattern_new(const char *root, const char *glob);
+/* Whether that form of the last path fits. */
+bool path_matches(struct locator *locator, size_t form, const struct path_pattern *pattern,
+		  bool ignores_case);
+
+#endif

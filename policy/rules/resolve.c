@@ -1,0 +1,109 @@
+/* The one file under rules/ that looks at the machine. It reaches the rules as facts.resolve. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "policy/rules/rules.h"
+
+#define MAX_LINKS 40
+
+/* What is missing or closed to this user holds no link that a tool of the same user could follow.
+ */
+static bool is_dead_end(int problem)
+{
+	return problem == ENOENT || problem == ENOTDIR || problem == EACCES ||
+	       problem == ENAMETOOLONG;
+}
+
+/* O_DIRECTORY fails on a plain file, after the walk, which saves closing it. */
+static bool is_free_of_links(const char *path)
+{
+	struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+			       .resolve = RESOLVE_NO_SYMLINKS};
+	AUTO_CLOSE int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+
+	return fd >= 0 || is_dead_end(errno);
+}
+
+struct walk {
+	struct buf done; /* without links, and empty at the root */
+	size_t dead_at;  /* the length of done where it stopped existing, or 0 */
+	unsigned links;
+};
+
+static bool walk_path(struct walk *walk, struct span path);
+
+static bool walk_name(struct walk *walk, struct span name)
+{
+	AUTO_BUF struct buf target = {0};
+	size_t parent = walk->done.len;
+
+	buf_add_char(&walk->done, '/');
+	buf_add(&walk->done, name);
+	if (walk->dead_at)
+		return true;
+	ssize_t length = readlink(buf_text(&walk->done), buf_reserve(&target, PATH_MAX), PATH_MAX);
+	if (length <= 0) {
+		/* Past PATH_MAX the kernel could still get here through links, and this cannot. */
+		if (errno == ENAMETOOLONG && name.len <= NAME_MAX)
+			return false;
+		walk->dead_at = is_dead_end(errno) ? walk->done.len : 0;
+		return walk->dead_at || errno == EINVAL;
+	}
+	buf_commit(&target, (size_t)length);
+	/* These lead elsewhere for the tool than for agc. */
+	if (strcmp(walk->done.data, "/proc/self") == 0 ||
+	    strcmp(walk->done.data, "/proc/thread-self") == 0)
+		return false;
+	buf_truncate(&walk->done, target.data[0] == '/' ? 0 : parent);
+	return ++walk->links <= MAX_LINKS && walk_path(walk, buf_span(&target));
+}
+
+static bool walk_path(struct walk *walk, struct span path)
+{
+	struct span name;
+
+	while (span_cut(&path, '/', &name)) {
+		if (span_is(name, "..") && walk->done.len) {
+			const char *slash = memrchr(walk->done.data, '/', walk->done.len);
+			buf_truncate(&walk->done, (size_t)(slash - walk->done.data));
+			walk->dead_at = walk->done.len < walk->dead_at ? 0 : walk->dead_at;
+		} else if (name.len && !span_is(name, ".") && !span_is(name, "..") &&
+			   !walk_name(walk, name)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool is_tidy(struct span path)
+{
+	for (size_t i = 0; i < path.len; i++) {
+		const char *at = path.ptr + i + 1;
+		if (path.ptr[i] != '/')
+			continue;
+		at += at[0] == '.' ? 1 + (at[1] == '.') : 0;
+		if (*at == '/' || *at == '\0')
+			return false;
+	}
+	return path.len < PATH_MAX;
+}
+
+bool path_resolve(const char *path, struct buf *out)
+{
+	struct span text = span_of(path);
+	struct walk walk = {0};
+
+	if (is_tidy(text) && is_free_of_links(path)) {
+		buf_add(out, text);
+		return true;
+	}
+	bool known = walk_path(&walk, text);
+	if (known)
+		buf_add(out, walk.done.len ? buf_span(&walk.done) : SPAN("/"));
+	buf_free(&walk.done);
+	return known;
+}

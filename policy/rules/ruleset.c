@@ -1,0 +1,119 @@
+#include "policy/rules/ruleset.h"
+
+#include <stdlib.h>
+
+#include "lib/text.h"
+
+#define INDEX_BUCKETS 1024
+#define INDEX_MAX_BYTES MIB
+
+/*
+ * Each address is matched against all globs once, on first use. That costs nothing at start-up,
+ * and serves every shape of glob alike.
+ */
+struct rule_index {
+	struct entry {
+		struct entry *next;
+		char *address;
+		const struct rule **rules;
+	} * buckets[INDEX_BUCKETS];
+	size_t bytes;
+};
+
+static void index_free(struct rule_index *index)
+{
+	for (size_t i = 0; index && i < INDEX_BUCKETS; i++) {
+		for (struct entry *entry = index->buckets[i], *next; entry; entry = next) {
+			next = entry->next;
+			free(entry->address);
+			free(entry->rules);
+			free(entry);
+		}
+	}
+	free(index);
+}
+
+void ruleset_free(struct ruleset *ruleset)
+{
+	index_free(ruleset->index);
+	for (size_t i = 0; i < ruleset->regex_count; i++)
+		regex_free(ruleset->regexes[i]);
+	free(ruleset->regexes);
+	free(ruleset->rules);
+	strings_free(&ruleset->owned);
+	free(ruleset);
+}
+
+static struct entry *entry_new(struct ruleset *ruleset, struct span address)
+{
+	struct entry *entry = xcalloc(1, sizeof(*entry));
+	size_t count = 0;
+
+	entry->address = span_dup(address);
+	for (size_t i = 0; i < ruleset->rule_count; i++)
+		if (glob_match_any(&ruleset->rules[i].tools, address))
+			*ARRAY_PUSH(entry->rules, count) = &ruleset->rules[i];
+	*ARRAY_PUSH(entry->rules, count) = NULL;
+	ruleset->index->bytes += sizeof(*entry) + address.len + count * sizeof(*entry->rules);
+	return entry;
+}
+
+const struct rule *const *ruleset_for(struct ruleset *ruleset, const char *address)
+{
+	if (!ruleset->index || ruleset->index->bytes > INDEX_MAX_BYTES) {
+		index_free(ruleset->index);
+		ruleset->index = xcalloc(1, sizeof(*ruleset->index));
+	}
+	struct entry **place =
+		&ruleset->index->buckets[memo_hash(span_of(address)) % INDEX_BUCKETS];
+	while (*place && strcmp((*place)->address, address) != 0)
+		place = &(*place)->next;
+	if (!*place)
+		*place = entry_new(ruleset, span_of(address));
+	return (*place)->rules;
+}
+
+const struct agent *ruleset_agent(const struct ruleset *ruleset, const char *name)
+{
+	for (size_t i = 0; i < ruleset->agent_count; i++)
+		if (strcmp(ruleset->agents[i].name, name) == 0)
+			return &ruleset->agents[i];
+	return NULL;
+}
+
+bool rule_covers_agent(const struct rule *rule, const char *agent)
+{
+	return rule->agents.count == 0 || glob_match_any(&rule->agents, span_of(agent));
+}
+
+static bool hint_fits(enum hint hint, bool value)
+{
+	return hint == HINT_ANY || (hint == HINT_TRUE) == value;
+}
+
+bool rule_covers(const struct rule *rule, const struct question *question)
+{
+	return hint_fits(rule->read_only, question->read_only) &&
+	       hint_fits(rule->open_world, question->open_world) &&
+	       rule_covers_agent(rule, question->agent);
+}
+
+struct rule_ref rule_ref(const struct rule *rule)
+{
+	struct rule_ref ref = {.line = rule->line};
+
+	SET_TEXT(ref.id, rule->id);
+	return ref;
+}
+
+void verdict_cite(struct verdict *verdict, const struct rule *rule)
+{
+	if (verdict->rule_count < VERDICT_RULES)
+		verdict->rules[verdict->rule_count++] = rule_ref(rule);
+}
+
+const struct policy_case *rules_cases(const struct policy *policy, size_t *count)
+{
+	*count = policy->ruleset->case_count;
+	return policy->ruleset->cases;
+}

@@ -1,0 +1,33 @@
+/* Finds arguments, each time in one pass over their text. */
+#ifndef POLICY_RULES_SELECT_H
+#define POLICY_RULES_SELECT_H
+
+#include "policy/rules/ruleset.h"
+
+/* The value is absent where a name had to be looked up in what is not an object. */
+typedef void value_visitor(void *context, struct span value);
+
+/* False if a key differs only by case from one that the selector names. */
+MUST_CHECK bool select_values(const struct selector *selector, const struct question *question,
+			      value_visitor *visit, void *context);
+
+/* What an argument's name suggests that it holds. */
+enum role {
+	ROLE_UNKNOWN,
+	ROLE_PATH,
+	ROLE_PROSE,
+	ROLE_COMMAND,
+};
+
+struct surveyor {
+	/* Each string that may be a path, decoded. It holds a NUL only in ROLE_PATH. */
+	void (*path)(void *context, struct span text, enum role role);
+	/* Each string or list that may be a command, with the list of args beside it, if any. */
+	void (*command)(void *context, struct span value, struct span args);
+	void *context;
+};
+
+/* Goes through arguments of any shape. Either function may be NULL. True if it met a command. */
+bool survey(struct span arguments, const struct surveyor *surveyor);
+
+#endif

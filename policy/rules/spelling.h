@@ -1,0 +1,39 @@
+/* What the tests on text have in common. */
+#ifndef POLICY_RULES_SPELLING_H
+#define POLICY_RULES_SPELLING_H
+
+#include "lib/buf.h"
+
+/* Ordered, so that "either" is the greater and "both" the lesser. */
+enum truth {
+	TRUTH_FALSE,
+	TRUTH_UNDECIDED,
+	TRUTH_TRUE,
+};
+
+static inline enum truth truth_of(bool value)
+{
+	return value ? TRUTH_TRUE : TRUTH_FALSE;
+}
+
+static inline enum truth truth_either(enum truth a, enum truth b)
+{
+	return a > b ? a : b;
+}
+
+static inline bool span_has(struct span text, char byte)
+{
+	return text.len && memchr(text.ptr, byte, text.len);
+}
+
+/* Whether word is in a list such as "cat head tail". */
+bool is_among(struct span word, const char *list);
+/* Takes prefix, in any case, off the front of text if it is there. */
+bool take_prefix(struct span *text, const char *prefix);
+/* Text in lower case: its own bytes if it is that already, else those of scratch. */
+struct span fold_case(struct span text, struct buf *scratch);
+void add_percent_decoded(struct buf *out, struct span text);
+/* For memos only: a collision must cost no more than a miss. */
+uint32_t memo_hash(struct span text);
+
+#endif

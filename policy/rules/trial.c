@@ -1,0 +1,339 @@
+/*
+ * Doubt always counts against the call. A test that widens what may run needs at least one element
+ * and all of them true; a test that narrows it needs one element true or undecided.
+ */
+#include "policy/rules/trial.h"
+
+#include "lib/text.h"
+#include "policy/rules/number.h"
+#include "policy/rules/select.h"
+
+#define HOLDS_NUL "holds a NUL, which no path or command can"
+
+/* One test, over all the elements that it reads. */
+struct tally {
+	struct trial *trial;
+	const struct test *test;
+	bool widens;
+	bool saw[TRUTH_TRUE + 1];
+	const char *advice;
+	struct buf text, folded, folded_operand;
+};
+
+struct trial trial_start(const struct question *question, const struct facts *facts,
+			 struct refusal *invalid)
+{
+	return (struct trial){
+		.question = question,
+		.locator = {.facts = facts, .expected_bytes = question->arguments.len},
+		.invalid = invalid,
+	};
+}
+
+void trial_free(struct trial *trial)
+{
+	locator_free(&trial->locator);
+}
+
+void trial_reject(struct trial *trial, const char *argument, const char *problem)
+{
+	if (!trial->is_invalid && argument[0] == '$')
+		refuse(trial->invalid, CODE_INVALID_ARGUMENTS, "An argument %s.", problem);
+	else if (!trial->is_invalid)
+		refuse(trial->invalid, CODE_INVALID_ARGUMENTS, "The argument \"%s\" %s.", argument,
+		       problem);
+	trial->is_invalid = true;
+}
+
+static void count(struct tally *tally, enum truth truth, const char *advice)
+{
+	tally->saw[truth] = true;
+	if (truth == TRUTH_UNDECIDED)
+		tally->advice = advice;
+}
+
+static void count_wrong_type(struct tally *tally)
+{
+	enum test_kind kind = tally->test->kind;
+	enum jspan_type wanted = kind <= TEST_IN ? tally->test->operands[0].type : JSPAN_STRING;
+
+	if (tally->test->argument.is_wild)
+		return;
+	if (kind == TEST_MIN || kind == TEST_MAX || wanted == JSPAN_NUMBER)
+		count(tally, TRUTH_UNDECIDED, "give it as a number");
+	else
+		count(tally, TRUTH_UNDECIDED,
+		      wanted == JSPAN_BOOLEAN ? "give it as true or false" : "give it as a string");
+}
+
+/* A form fits if a pattern takes it in and none with ! takes it out. */
+static bool form_fits(struct tally *tally, size_t form)
+{
+	const struct operand *first = tally->test->operands, *end = first + tally->test->count;
+	struct locator *locator = &tally->trial->locator;
+	bool fits = false;
+
+	for (const struct operand *operand = first; operand < end && !fits; operand++)
+		fits = !operand->excludes &&
+		       path_matches(locator, form, operand->path, !tally->widens);
+	for (const struct operand *operand = first; operand < end && fits; operand++)
+		fits = !operand->excludes || !path_matches(locator, form, operand->path, true);
+	return fits;
+}
+
+static bool has_root(const struct test *test)
+{
+	for (size_t i = 0; i < test->count; i++)
+		if (test->operands[i].path->root.ptr)
+			return true;
+	return false;
+}
+
+static void count_path(struct tally *tally, struct span text, const char *base, bool is_guess)
+{
+	struct locator *locator = &tally->trial->locator;
+	size_t fitting = 0;
+
+	if (!locate(locator, text, base)) {
+		if (!is_guess)
+			trial_reject(tally->trial, tally->test->argument.text, HOLDS_NUL);
+		return;
+	}
+	for (size_t form = 0; form < locator->form_count; form++)
+		fitting += form_fits(tally, form);
+	if (fitting && !tally->widens)
+		count(tally, TRUTH_TRUE, NULL);
+	else if (is_guess && !tally->widens)
+		count(tally, TRUTH_FALSE, NULL);
+	else if (locator->relative && (tally->widens || has_root(tally->test)))
+		count(tally, TRUTH_UNDECIDED, "give an absolute path");
+	else if (locator->unresolved)
+		count(tally, TRUTH_UNDECIDED, "give a path whose symbolic links can be followed");
+	else if (fitting == locator->form_count && locator->doubtful)
+		count(tally, TRUTH_UNDECIDED, "give a plain absolute path");
+	else
+		count(tally, truth_of(fitting == locator->form_count), NULL);
+}
+
+static void count_host(struct tally *tally, struct span text)
+{
+	enum truth truth = TRUTH_FALSE;
+	struct host host;
+	bool readable = host_of_url(text, &host);
+
+	if (!readable && tally->test->argument.is_wild && !tally->widens &&
+	    !span_contains(span_head(span_trim(text), 16), SPAN(":")))
+		return;
+	for (size_t i = 0; readable && i < tally->test->count; i++)
+		truth = truth_either(
+			truth, host_matches(tally->test->operands[i].host, &host, tally->widens));
+	count(tally, readable ? truth : TRUTH_UNDECIDED,
+	      "give a plain URL, such as https://example.com/path, with its host in ASCII");
+}
+
+static void count_regex(struct tally *tally, struct span text)
+{
+	uint64_t budget = tally->trial->regex_budget;
+	enum truth truth = TRUTH_FALSE;
+	struct span match;
+
+	for (size_t i = 0; i < tally->test->count && truth != TRUTH_TRUE; i++) {
+		enum regex_result result =
+			regex_find(tally->test->operands[i].regex, text, 0, &budget, &match);
+		truth = truth_either(truth, result == REGEX_GAVE_UP
+						    ? TRUTH_UNDECIDED
+						    : truth_of(result == REGEX_FOUND));
+	}
+	tally->trial->regex_budget = budget;
+	count(tally, truth, "give shorter, well-formed text");
+}
+
+/* Value is the text of a string, or any other scalar as JSON. */
+static void count_compared(struct tally *tally, enum jspan_type type, struct span value)
+{
+	bool is_glob = tally->test->kind == TEST_GLOB, comparable = false, fits = false;
+
+	if (!tally->widens)
+		value = fold_case(value, &tally->folded);
+	for (size_t i = 0; i < tally->test->count && !fits; i++) {
+		struct span operand = span_of(tally->test->operands[i].text);
+
+		if (!is_glob && tally->test->operands[i].type != type) {
+			comparable |= tally->test->operands[i].type == JSPAN_NULL;
+			continue;
+		}
+		comparable = true;
+		if (!tally->widens)
+			operand = fold_case(operand, &tally->folded_operand);
+		if (type == JSPAN_NUMBER)
+			fits = number_compare(value, operand) == 0;
+		else
+			fits = is_glob ? glob_match(operand, value) : span_equal(operand, value);
+	}
+	if (comparable)
+		count(tally, truth_of(fits), NULL);
+	else
+		count_wrong_type(tally);
+}
+
+static void count_length(struct tally *tally, struct span value)
+{
+	struct span text = jspan_text(value, &tally->text);
+	int64_t length = 0;
+
+	for (size_t i = 0; i < text.len; i++)
+		length += ((unsigned char)text.ptr[i] & 0xc0) != 0x80;
+	JSPAN_EACH (element, value)
+		length++;
+	count(tally, truth_of(length <= tally->test->operands[0].length), NULL);
+}
+
+static void count_string(struct tally *tally, struct span string)
+{
+	struct span text = jspan_text(string, &tally->text);
+	enum test_kind kind = tally->test->kind;
+
+	if (kind == TEST_UNDER || kind == TEST_PATH)
+		count_path(tally, text, tally->trial->locator.facts->base, false);
+	else if (kind == TEST_HOST)
+		count_host(tally, text);
+	else if (kind == TEST_REGEX)
+		count_regex(tally, text);
+	else
+		count_compared(tally, JSPAN_STRING, text);
+}
+
+static void count_command(void *context, struct span value, struct span args)
+{
+	struct tally *tally = context;
+
+	(void)value;
+	(void)args;
+	count(tally, TRUTH_UNDECIDED, "write plain shell");
+}
+
+static void count_bound(struct tally *tally, struct span number)
+{
+	int order = number_compare(number, span_of(tally->test->operands[0].text));
+
+	count(tally, truth_of(tally->test->kind == TEST_MIN ? order >= 0 : order <= 0), NULL);
+}
+
+static bool is_settled(const struct tally *tally)
+{
+	return tally->saw[tally->widens ? TRUTH_FALSE : TRUTH_TRUE];
+}
+
+/* Only strings stand for their list: a tool may well take [false] for true. */
+static void count_list(struct tally *tally, struct span list)
+{
+	JSPAN_EACH (element, list) {
+		if (jspan_type(element.value) == JSPAN_STRING)
+			count_string(tally, element.value);
+		else
+			count_wrong_type(tally);
+	}
+}
+
+static void count_value(void *context, struct span value)
+{
+	struct tally *tally = context;
+	enum test_kind kind = tally->test->kind;
+	enum jspan_type type = jspan_type(value);
+	bool is_text = type == JSPAN_STRING || type == JSPAN_ARRAY;
+	bool is_bound = kind == TEST_MIN || kind == TEST_MAX;
+
+	if (type == JSPAN_ABSENT)
+		count(tally, TRUTH_UNDECIDED, "give an object for each part of that name");
+	else if (kind == TEST_PRESENT)
+		count(tally, truth_of(!tally->test->operands[0].excludes), NULL);
+	else if (is_bound && type == JSPAN_NUMBER)
+		count_bound(tally, value);
+	else if (kind <= TEST_IN && !is_text)
+		count_compared(tally, type, value);
+	else if (is_bound || !is_text)
+		count_wrong_type(tally);
+	else if (kind == TEST_MAX_LENGTH)
+		count_length(tally, value);
+	else if (kind == TEST_COMMAND)
+		count_command(tally, value, NO_SPAN);
+	else if (type == JSPAN_STRING)
+		count_string(tally, value);
+	else
+		count_list(tally, value);
+}
+
+static void count_elements(struct tally *tally)
+{
+	const struct selector *argument = &tally->test->argument;
+	struct trial *trial = tally->trial;
+
+	if (tally->test->kind == TEST_REGEX)
+		trial->regex_budget = regex_budget(trial->question->arguments.len);
+	if (argument->kind == SELECT_STEPS &&
+	    !select_values(argument, trial->question, count_value, tally))
+		trial_reject(trial, argument->text, KEY_IN_OTHER_CASE);
+}
+
+bool trial_passes(struct trial *trial, const struct test *test, bool widens)
+{
+	struct tally tally = {.trial = trial, .test = test, .widens = widens};
+	const bool *saw = tally.saw;
+
+	count_elements(&tally);
+	buf_free(&tally.text);
+	buf_free(&tally.folded);
+	buf_free(&tally.folded_operand);
+	if (is_settled(&tally))
+		return !widens;
+	if (saw[TRUTH_UNDECIDED]) {
+		trial->doubt = (struct doubt){test->argument.text, tally.advice};
+		return !widens;
+	}
+	if (!saw[TRUTH_TRUE] && !saw[TRUTH_FALSE])
+		return test->kind == TEST_PRESENT && test->operands[0].excludes;
+	return widens;
+}
+
+/* A doubt is kept only if the outcome could turn on it. */
+static bool holds(struct trial *trial, const struct condition *condition, bool widens,
+		  const struct test *left_out)
+{
+	struct doubt earlier = trial->doubt, found = {0};
+	bool all = true;
+
+	for (size_t i = 0; i < condition->count; i++) {
+		trial->doubt = (struct doubt){0};
+		if (&condition->tests[i] != left_out &&
+		    !trial_passes(trial, &condition->tests[i], widens)) {
+			all = false;
+			if (!trial->doubt.advice) {
+				trial->doubt = earlier;
+				return false;
+			}
+		}
+		if (trial->doubt.advice)
+			found = trial->doubt;
+	}
+	trial->doubt = found.advice ? found : earlier;
+	return all;
+}
+
+static bool carries_labels(const struct facts *facts, const struct strings *labels)
+{
+	for (size_t i = 0; i < labels->count; i++)
+		if (!facts->labels || !strings_have(facts->labels, labels->items[i]))
+			return false;
+	return true;
+}
+
+bool trial_matches(struct trial *trial, const struct rule *rule, const struct test *left_out)
+{
+	bool grants = rule->verb == VERB_ALLOW;
+
+	trial->doubt = (struct doubt){0};
+	return rule_covers(rule, trial->question) &&
+	       carries_labels(trial->locator.facts, &rule->after) &&
+	       holds(trial, &rule->when, grants, left_out) &&
+	       !(rule->unless.count && holds(trial, &rule->unless, !grants, NULL));
+}
