@@ -27,6 +27,8 @@ MUST_CHECK bool audit_commit(struct audit *audit, struct span records, bool sync
 			     struct error *error);
 /* Keeps a record, which ends with a newline, for the next commit, or a few milliseconds. */
 void audit_note(struct audit *audit, struct span record);
+/* Brings the checkpoint up to the end of the log. No write transaction may be open. */
+MUST_CHECK bool audit_sign(struct audit *audit, struct error *error);
 
 /* A place at or before every record that is yet to be written. */
 MUST_CHECK bool audit_end(struct audit *audit, struct audit_position *end, struct error *error);

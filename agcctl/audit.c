@@ -1,0 +1,181 @@
+/* agcctl audit verify and agcctl audit checkpoint. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "agcctl/agcctl.h"
+#include "agcctl/output.h"
+#include "lib/file.h"
+#include "lib/jspan.h"
+#include "policy/audit/checkpoint.h"
+#include "policy/audit/segment.h"
+#include "policy/audit/verify.h"
+
+#define LARGEST_FILE (16 * MIB)
+
+struct kept {
+	struct mark *marks;
+	size_t count;
+	bool foreign;
+};
+
+static void kept_free(struct kept *kept)
+{
+	free(kept->marks);
+}
+
+static bool read_kept(const struct home *home, const char *path, struct kept *kept,
+		      struct error *error)
+{
+	AUTO_BUF struct buf text = {.limit = LARGEST_FILE}, letters = {0};
+	struct checkpoint next;
+
+	if (!file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &text, error))
+		return false;
+	checkpoint_letters(&letters, buf_span(&text));
+	struct span rest = buf_span(&letters);
+	while ((next = checkpoint_take(home, &rest)).state == CHECKPOINT_SIGNED)
+		*ARRAY_PUSH(kept->marks, kept->count) = next.mark;
+	if (next.state == CHECKPOINT_NEWER)
+		return fail(error, "%s is in a newer format than this agc reads; upgrade agc",
+			    path);
+	if (next.state == CHECKPOINT_DAMAGED)
+		return fail(error, "a checkpoint in %s is incomplete or was changed", path);
+	kept->foreign = next.state == CHECKPOINT_FOREIGN;
+	return kept->count || kept->foreign ||
+	       fail(error, "%s holds no output of agcctl audit checkpoint", path);
+}
+
+static void add_count(struct buf *out, const char *name, int64_t count)
+{
+	jspan_add_key(out, name);
+	buf_add_number(out, (uint64_t)count);
+}
+
+static void print_json(const struct verification *result)
+{
+	AUTO_BUF struct buf out = {0};
+
+	buf_printf(&out, "{\"ok\":%s", result->fault == FAULT_NONE ? "true" : "false");
+	add_count(&out, "records", result->last + 1 - result->first);
+	add_count(&out, "signed", result->signed_to);
+	add_count(&out, "set_aside", result->set_aside);
+	add_count(&out, "torn_bytes", (int64_t)result->torn);
+	if (result->fault != FAULT_NONE) {
+		jspan_add_text_member(&out, "fault", fault_name(result->fault));
+		jspan_add_text_member(&out, "finding", result->finding.text);
+		add_count(&out, "seq", result->seq);
+	}
+	if (result->segment) {
+		jspan_add_text_member(&out, "file", segment_name(result->segment, "jsonl").text);
+		add_count(&out, "line", result->line);
+	}
+	if (result->restarted_at)
+		add_count(&out, "restarted_at", result->restarted_at);
+	buf_add_char(&out, '}');
+	say_json(buf_span(&out));
+}
+
+static void print_fault(const struct home *home, const struct verification *result)
+{
+	say("The audit log is NOT sound: %s.", result->finding.text);
+	if (result->segment)
+		say("See line %" PRId64 " of %s/%s.", result->line, home->path,
+		    segment_name(result->segment, "jsonl").text);
+	if (result->may_be_crash)
+		say("That is after the last checkpoint, so a crash or power cut may be the cause. "
+		    "The next writer will set it aside.");
+	if (result->restarted_at)
+		say("agc noticed, and went on. To check what it has written since, run: "
+		    "agcctl audit verify --from %" PRId64,
+		    result->restarted_at);
+}
+
+static void print_sound(const struct home *home, const struct verification *result)
+{
+	if (result->last == 0)
+		say("The audit log has no records.");
+	else if (result->signed_to < result->first)
+		say("The audit log is sound: records %" PRId64 " to %" PRId64 ", none signed yet.",
+		    result->first, result->last);
+	else
+		say("The audit log is sound: records %" PRId64 " to %" PRId64
+		    ", signed up to %" PRId64 ".",
+		    result->first, result->last, result->signed_to);
+	if (result->torn)
+		say("It ends in an unfinished record, as after a crash. The next writer will set "
+		    "that aside.");
+	if (result->set_aside)
+		say("A damaged end was set aside %" PRId64 " time%s; see %s/" AUDIT_FOLDER
+		    "/*.damaged.",
+		    result->set_aside, result->set_aside == 1 ? "" : "s", home->path);
+}
+
+static enum status run_verify(struct invocation *invocation)
+{
+	const char *path = flag_value(invocation, "checkpoint");
+	const char *from = flag_value(invocation, "from");
+	AUTO(kept_free) struct kept kept = {0};
+	struct verification result = {0};
+
+	if (from && (!jspan_integer(span_of(from), &result.from) || result.from < 1))
+		return give_up(invocation, STATUS_BROKEN, "--from needs the number of a record");
+	if (path && !read_kept(invocation->home, path, &kept, &invocation->error))
+		return STATUS_BROKEN;
+	result.kept = kept.marks;
+	result.kept_count = kept.count;
+	if (!verify_log(invocation->home, &result, &invocation->error))
+		return STATUS_BROKEN;
+	if (result.fault == FAULT_NONE && kept.foreign) {
+		result.fault = FAULT_CHECKPOINT;
+		fail(&result.finding, "%s is of another home, or this home's key was replaced",
+		     path);
+	}
+	if (invocation->json)
+		print_json(&result);
+	else if (result.fault == FAULT_NONE)
+		print_sound(invocation->home, &result);
+	else
+		print_fault(invocation->home, &result);
+	invocation->error.text[0] = '\0';
+	return result.fault == FAULT_NONE ? STATUS_OK : STATUS_NO;
+}
+
+static enum status run_checkpoint(struct invocation *invocation)
+{
+	struct audit *audit = audit_new(invocation->home);
+	AUTO_BUF struct buf out = {0};
+	struct checkpoint stored;
+
+	bool current = audit_sign(audit, &invocation->error);
+	audit_free(audit);
+	if (!current || !checkpoint_load(invocation->home, &stored, &invocation->error))
+		return STATUS_BROKEN;
+	if (stored.state != CHECKPOINT_SIGNED)
+		return give_up(invocation, STATUS_NO, "the audit log has no records to sign");
+	checkpoint_add(&out, invocation->home, &stored.mark);
+	say_json(buf_span(&out));
+	return STATUS_OK;
+}
+
+const struct command audit_verify_command = {
+	.name = "audit verify",
+	.summary = "Check that the audit log is whole and unchanged",
+	.details =
+		"Names the first record that is changed, missing or out of order, and then exits\n"
+		"with status 1. See agc-audit(5).",
+	.flags =
+		(const struct flag[]){
+			{"checkpoint", "FILE", "also check against the checkpoints in this file"},
+			{"from", "SEQ", "start with the segment that holds this record"},
+			{0},
+		},
+	.run = run_verify,
+};
+
+const struct command audit_checkpoint_command = {
+	.name = "audit checkpoint",
+	.summary = "Print a signed head of the audit log, to keep elsewhere",
+	.details = "With it, audit verify --checkpoint catches even a log that was rewritten and\n"
+		   "signed again by someone who can write the home.",
+	.run = run_checkpoint,
+};

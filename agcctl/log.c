@@ -1,0 +1,298 @@
+/* agcctl log. Following it needs inotify, which is Linux's. */
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agcctl/agcctl.h"
+#include "agcctl/output.h"
+#include "lib/clock.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+#include "policy/audit/search.h"
+#include "policy/audit/segment.h"
+
+#define USUAL_LIMIT 50
+#define SHORT_TRACE 8
+#define LONGEST_VALUE 80
+#define HEADINGS "SEQ", "TIME", "TRACE", "EVENT", "WHO", "TOOL", "RESULT", "DETAILS"
+
+enum column {
+	SEQ,
+	TIME,
+	TRACE,
+	EVENT,
+	WHO,
+	TOOL,
+	RESULT,
+	DETAILS,
+	COLUMNS,
+	HIDDEN
+};
+
+struct printer {
+	bool json, following;
+	struct listing listing;
+	struct buf
+		held; /* the last object of an array, until it is known whether a comma follows */
+	struct buf cells[COLUMNS];
+};
+
+static void printer_free(struct printer *printer)
+{
+	listing_free(&printer->listing);
+	buf_free(&printer->held);
+	for (size_t i = 0; i < COLUMNS; i++)
+		buf_free(&printer->cells[i]);
+}
+
+static enum column column_of(struct span key)
+{
+	static const struct {
+		const char *name;
+		enum column column;
+	} places[] = {
+		{"seq", SEQ},         {"time", TIME},     {"trace_id", TRACE}, {"event", EVENT},
+		{"person", WHO},      {"agent", WHO},     {"tool", TOOL},      {"decision", RESULT},
+		{"outcome", RESULT},  {"hash", HIDDEN},   {"digest", HIDDEN},  {"format", HIDDEN},
+		{"previous", HIDDEN}, {"sender", HIDDEN},
+	};
+
+	for (size_t i = 0; i < COUNT(places); i++)
+		if (jspan_is(key, places[i].name))
+			return places[i].column;
+	return DETAILS;
+}
+
+/* A text with a space keeps its quotes, so that it cannot pass for several values. */
+static void add_value(struct buf *cell, struct span value)
+{
+	AUTO_BUF struct buf scratch = {0};
+	struct span text = jspan_text(value, &scratch);
+
+	if (!text.len || span_contains(text, SPAN(" ")))
+		text = value;
+	buf_add(cell, utf8_head(text, LONGEST_VALUE));
+	if (text.len > LONGEST_VALUE)
+		buf_add_text(cell, "...");
+}
+
+static void add_member(struct buf *cells, struct span key, struct span value)
+{
+	enum column column = column_of(key);
+
+	if (column == HIDDEN || span_is(value, "[]"))
+		return;
+	struct buf *cell = &cells[column];
+	if (cell->len)
+		buf_add_char(cell, ' ');
+	if (column == DETAILS) {
+		add_value(cell, key);
+		buf_add_char(cell, '=');
+	}
+	add_value(cell, value);
+}
+
+static void make_local(struct buf *cell)
+{
+	struct tm parts;
+	char text[32];
+	int64_t wall;
+
+	if (!time_parse(buf_text(cell), &wall))
+		return;
+	time_t seconds = wall / SECOND;
+	buf_set(cell, (struct span){text, strftime(text, sizeof(text), "%F %T",
+						   localtime_r(&seconds, &parts))});
+}
+
+/* Lines that are yet to come cannot be measured, so these widths are fixed. */
+static void say_row(const char *const *cells)
+{
+	say("%-6s  %-19s  %-8s  %-8s  %-10s  %-26s  %-9s  %s", cells[SEQ], cells[TIME],
+	    cells[TRACE], cells[EVENT], cells[WHO], cells[TOOL], cells[RESULT], cells[DETAILS]);
+}
+
+static void print_for_people(struct printer *printer, struct span record)
+{
+	const char *texts[COLUMNS];
+
+	for (size_t i = 0; i < COLUMNS; i++)
+		buf_truncate(&printer->cells[i], 0);
+	JSPAN_EACH (member, record)
+		add_member(printer->cells, member.key, member.value);
+	make_local(&printer->cells[TIME]);
+	buf_truncate(&printer->cells[TRACE], SHORT_TRACE);
+	for (size_t i = 0; i < COLUMNS; i++)
+		texts[i] = printer->cells[i].len ? buf_text(&printer->cells[i]) : "-";
+	if (printer->following)
+		say_row(texts);
+	else
+		listing_add(&printer->listing, NO_SPAN, texts);
+}
+
+/* The array is printed as it is found, since it may be larger than memory. */
+static void print_json(struct printer *printer, struct span record)
+{
+	struct buf *held = &printer->held;
+	bool opens = !printer->following && !held->len;
+	char id[32];
+
+	if (!printer->following && held->len) {
+		buf_add_char(held, ',');
+		say_json(buf_span(held));
+	}
+	snprintf(id, sizeof(id), "\"%.*s\"", SPAN_ARGS(jspan_get(record, "seq")));
+	buf_set(held, opens ? SPAN("[") : SPAN(""));
+	jspan_add_edited(held, record, &(struct jspan_edit){"id", span_of(id)}, 1);
+	if (printer->following)
+		say_json(buf_span(held));
+}
+
+static bool print_record(struct span record, void *context)
+{
+	struct printer *printer = context;
+
+	(printer->json ? print_json : print_for_people)(printer, record);
+	return !ferror(stdout);
+}
+
+static void print_ending(struct printer *printer)
+{
+	if (!printer->json) {
+		listing_print(&printer->listing, "No records.");
+		return;
+	}
+	buf_add_text(&printer->held, printer->held.len ? "]" : "[]");
+	say_json(buf_span(&printer->held));
+}
+
+static bool read_time(const struct invocation *invocation, const char *name, int64_t *wall,
+		      struct error *error)
+{
+	const char *given = flag_value(invocation, name);
+	struct span text = span_trim(span_of(given));
+	int64_t ago;
+
+	if (!given)
+		return true;
+	if (text.len > 3 && span_is(span_skip(text, text.len - 3), "ago"))
+		text.len -= 3;
+	if (duration_parse(text, &ago, error))
+		*wall = clock_wall() - ago;
+	else if (!time_parse(given, wall))
+		return fail(error,
+			    "--%s needs a time such as 2027-01-02 or \"2027-01-02 15:04\", or a "
+			    "duration ago such as 2h",
+			    name);
+	/* Zero would mean no bound. */
+	*wall = *wall > 0 ? *wall : 1;
+	return true;
+}
+
+static bool read_query(struct invocation *invocation, struct query *query)
+{
+	static const char *const decisions[] = {"allow", "warn", "ask", "deny"};
+	const char *limit = flag_value(invocation, "limit");
+	struct error *error = &invocation->error;
+
+	*query = (struct query){.agent = flag_value(invocation, "agent"),
+				.tool = flag_value(invocation, "tool"),
+				.decision = flag_value(invocation, "decision"),
+				.trace = flag_value(invocation, "trace"),
+				.latest = invocation->json ? 0 : USUAL_LIMIT};
+	bool known = !query->decision;
+	for (size_t i = 0; !known && i < COUNT(decisions); i++)
+		known = strcmp(query->decision, decisions[i]) == 0;
+	if (!known)
+		return fail(error, "--decision is one of allow, warn, ask and deny");
+	if (limit && (!jspan_integer(span_of(limit), &query->latest) || query->latest < 1))
+		return fail(error, "--limit needs a whole number above zero");
+	return read_time(invocation, "since", &query->since, error) &&
+	       read_time(invocation, "until", &query->until, error);
+}
+
+/* The home is watched too, because the folder may not be there yet, or may be made anew. */
+static bool watch_log(int watcher, const struct home *home, struct error *error)
+{
+	AUTO_FREE char *folder = home_file(home, AUDIT_FOLDER);
+
+	return (watcher >= 0 &&
+		inotify_add_watch(watcher, home->path, IN_CREATE | IN_MOVED_TO) >= 0 &&
+		(inotify_add_watch(watcher, folder, IN_MODIFY | IN_MOVED_TO) >= 0 ||
+		 errno == ENOENT)) ||
+	       fail_errno(error, "cannot watch %s", folder);
+}
+
+/* False when nobody reads the output any more. */
+static bool await_change(int watcher)
+{
+	struct pollfd waits[] = {{.fd = watcher, .events = POLLIN}, {.fd = STDOUT_FILENO}};
+	char events[4 * KIB];
+
+	if (fflush(stdout) != 0)
+		return false;
+	poll(waits, COUNT(waits), -1);
+	while (read(watcher, events, sizeof(events)) > 0)
+		continue;
+	return !waits[1].revents;
+}
+
+static bool follow(struct search *search, struct error *error)
+{
+	AUTO_CLOSE int watcher = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+
+	if (!watch_log(watcher, search->home, error) || !search_run(search, error))
+		return false;
+	while (!search->stopped && await_change(watcher))
+		if (!watch_log(watcher, search->home, error) || !search_again(search, error))
+			return false;
+	return true;
+}
+
+static enum status run_log(struct invocation *invocation)
+{
+	AUTO(printer_free)
+	struct printer printer = {.json = invocation->json,
+				  .following = flag_value(invocation, "follow"),
+				  .listing = LISTING(false, HEADINGS)};
+	struct search search = {
+		.home = invocation->home, .visit = print_record, .context = &printer};
+
+	if (!read_query(invocation, &search.query))
+		return STATUS_BROKEN;
+	if (printer.following) {
+		if (!printer.json)
+			say_row(printer.listing.headings);
+		return follow(&search, &invocation->error) ? STATUS_OK : STATUS_BROKEN;
+	}
+	if (!search_run(&search, &invocation->error))
+		return STATUS_BROKEN;
+	print_ending(&printer);
+	return STATUS_OK;
+}
+
+const struct command log_command = {
+	.name = "log",
+	.summary = "Show the audit log",
+	.details =
+		"Shows the latest 50 records that match or, with --json, all. A TIME is a date,\n"
+		"a date and time, or a duration ago such as 2h; without a zone it is local.",
+	.flags =
+		(const struct flag[]){
+			{"agent", "NAME", "only this agent's"},
+			{"tool", "GLOB", "only of these tools, such as 'fs.*'"},
+			{"decision", "WORD", "only allow, warn, ask or deny"},
+			{"since", "TIME", "none before this"},
+			{"until", "TIME", "none after this"},
+			{"trace", "ID", "only of the trace whose id starts so"},
+			{"limit", "COUNT", "the latest COUNT"},
+			{"follow", NULL, "then wait, and show records as they are written"},
+			{0},
+		},
+	.run = run_log,
+};

@@ -1,0 +1,170 @@
+/* When records are written, synced and signed. How is in tail.c. */
+#include "policy/audit/audit.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "lib/clock.h"
+#include "lib/loop.h"
+#include "policy/audit/checkpoint.h"
+#include "policy/audit/syncer.h"
+#include "policy/audit/tail.h"
+
+#define NOTE_DELAY 10
+#define CHECKPOINT_DELAY (3 * SECOND)
+/* While the log fails, notes past this are only counted. */
+#define MOST_KEPT MIB
+
+struct audit {
+	struct home *home;
+	struct tail tail;
+	struct buf noted;
+	int64_t lost;
+	bool failing;
+	/* A task that is due is left alone: setting a timer for each call would cost too much. */
+	struct task flush, checkpoint;
+	bool flush_due, checkpoint_due;
+};
+
+static void plan_checkpoint(struct audit *audit)
+{
+	if (!audit->checkpoint_due)
+		task_after(&audit->checkpoint, CHECKPOINT_DELAY);
+	audit->checkpoint_due = true;
+}
+
+/* The ledger is locked first, as when a caller commits inside a transaction. */
+static bool sign_synced(struct audit *audit, struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_write(audit->home->ledger);
+	struct tail *tail = &audit->tail;
+
+	if (txn.broken)
+		return txn_end(&txn, error);
+	if (!tail_lock(tail, true, error))
+		return false;
+	tail_unlock(tail);
+	struct mark synced = syncer_reached(tail->syncer);
+	if (position_before(tail->signed_to, synced.end) && synced.end.offset > 0 &&
+	    synced.end.segment >= tail->restart)
+		checkpoint_put(&txn, audit->home, &synced);
+	return txn_end(&txn, error);
+}
+
+static void on_checkpoint(void *context)
+{
+	struct audit *audit = context;
+	bool more = !tail_is_synced(&audit->tail);
+	struct error error;
+
+	audit->checkpoint_due = false;
+	if (!sign_synced(audit, &error))
+		notice("cannot sign the audit log: %s", error.text);
+	else if (more)
+		plan_checkpoint(audit);
+}
+
+static void on_flush(void *context)
+{
+	struct audit *audit = context;
+	bool was_failing = audit->failing;
+	struct error error;
+
+	audit->flush_due = false;
+	if (!audit_commit(audit, NO_SPAN, false, &error) && !was_failing)
+		notice("%s", error.text);
+}
+
+struct audit *audit_new(struct home *home)
+{
+	struct audit *audit = xcalloc(1, sizeof(*audit));
+
+	audit->home = home;
+	audit->flush = (struct task){.run = on_flush, .context = audit};
+	audit->checkpoint = (struct task){.run = on_checkpoint, .context = audit};
+	tail_init(&audit->tail, home);
+	return audit;
+}
+
+void audit_free(struct audit *audit)
+{
+	struct error error;
+
+	if (!audit)
+		return;
+	if (!audit_commit(audit, NO_SPAN, true, &error))
+		notice("%s", error.text);
+	if (audit->tail.written.segment && syncer_is_sound(audit->tail.syncer, &error) &&
+	    !((tail_is_synced(&audit->tail) || tail_sync(&audit->tail, &error)) &&
+	      sign_synced(audit, &error)))
+		notice("cannot sign the audit log: %s", error.text);
+	task_cancel(&audit->flush);
+	task_cancel(&audit->checkpoint);
+	tail_free(&audit->tail);
+	buf_free(&audit->noted);
+	free(audit);
+}
+
+static bool append(struct audit *audit, struct span records, struct error *error)
+{
+	size_t kept = audit->noted.len;
+
+	if (!tail_lock(&audit->tail, false, error))
+		return false;
+	if (audit->lost)
+		buf_printf(&audit->noted, "{\"event\":\"lost\",\"records\":%" PRId64 "}\n",
+			   audit->lost);
+	bool written = tail_append(&audit->tail, buf_span(&audit->noted), records, error);
+	tail_unlock(&audit->tail);
+	if (!written) {
+		buf_truncate(&audit->noted, kept);
+		return false;
+	}
+	buf_reset(&audit->noted);
+	audit->lost = 0;
+	plan_checkpoint(audit);
+	return true;
+}
+
+bool audit_commit(struct audit *audit, struct span records, bool sync, struct error *error)
+{
+	struct tail *tail = &audit->tail;
+
+	if (records.len || audit->noted.len) {
+		audit->failing = !append(audit, records, error);
+		if (audit->failing)
+			return false;
+		if (!sync)
+			syncer_soon(tail->syncer, &tail->head);
+	}
+	return !sync || tail_is_synced(tail) || tail_sync(tail, error);
+}
+
+void audit_note(struct audit *audit, struct span record)
+{
+	if (record.len > RECORD_MAX || (audit->failing && audit->noted.len > MOST_KEPT)) {
+		audit->lost++;
+		return;
+	}
+	buf_add(&audit->noted, record);
+	if (!audit->flush_due)
+		task_after(&audit->flush, NOTE_DELAY);
+	audit->flush_due = true;
+}
+
+bool audit_end(struct audit *audit, struct audit_position *end, struct error *error)
+{
+	if (!tail_lock(&audit->tail, false, error))
+		return false;
+	tail_unlock(&audit->tail);
+	*end = audit->tail.head.end;
+	return true;
+}
+
+bool audit_sign(struct audit *audit, struct error *error)
+{
+	struct audit_position end;
+
+	return audit_commit(audit, NO_SPAN, false, error) && audit_end(audit, &end, error) &&
+	       tail_sync(&audit->tail, error) && sign_synced(audit, error);
+}

@@ -1,0 +1,210 @@
+#include "policy/audit/search.h"
+
+#include <stdlib.h>
+
+#include "lib/clock.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+#include "policy/audit/index.h"
+#include "policy/audit/segment.h"
+
+#define FIRST_WINDOW ((int64_t)(64 * KIB))
+
+/* A query as records spell it, which rules out nearly all lines without parsing them. */
+struct filter {
+	const struct home *home;
+	const struct query *query;
+	struct segments segments;
+	struct buf since, until, trace, agent, decision, tool, scratch;
+};
+
+static void filter_free(struct filter *filter)
+{
+	struct buf *bufs[] = {&filter->since,    &filter->until, &filter->trace,  &filter->agent,
+			      &filter->decision, &filter->tool,  &filter->scratch};
+
+	for (size_t i = 0; i < COUNT(bufs); i++)
+		buf_free(bufs[i]);
+	segments_free(&filter->segments);
+}
+
+/* The bytes of a member whose text starts so. */
+static void spell(struct buf *out, const char *name, struct span start)
+{
+	if (!start.len)
+		return;
+	buf_printf(out, "\"%s\":", name);
+	jspan_add_string(out, start);
+	buf_truncate(out, out->len - 1);
+}
+
+static void filter_prepare(struct filter *filter)
+{
+	const struct query *query = filter->query;
+
+	if (query->since)
+		time_add(&filter->since, query->since);
+	if (query->until)
+		time_add(&filter->until, query->until);
+	spell(&filter->trace, "trace_id", span_of(query->trace));
+	spell(&filter->agent, "agent", span_of(query->agent));
+	spell(&filter->decision, "decision", span_of(query->decision));
+	if (query->tool)
+		spell(&filter->tool, "tool",
+		      (struct span){query->tool, strcspn(query->tool, "*?")});
+}
+
+static bool may_match(const struct filter *filter, const struct record *record)
+{
+	const struct buf *needles[] = {&filter->trace, &filter->decision, &filter->agent,
+				       &filter->tool};
+
+	for (size_t i = 0; i < COUNT(needles); i++)
+		if (needles[i]->len && !span_contains(record->members, buf_span(needles[i])))
+			return false;
+	return span_compare(record->time, buf_span(&filter->since)) >= 0 &&
+	       (!filter->until.len || span_compare(record->time, buf_span(&filter->until)) <= 0);
+}
+
+static struct span text_of(struct filter *filter, struct span line, const char *name)
+{
+	return jspan_text(jspan_get(line, name), &filter->scratch);
+}
+
+static bool matches(struct filter *filter, struct span line, struct record *record)
+{
+	const struct query *query = filter->query;
+
+	if (!may_match(filter, record) || !record_parse_json(line, record))
+		return false;
+	struct span tool = query->tool ? text_of(filter, line, "tool") : NO_SPAN;
+	return (!query->tool || (tool.ptr && glob_match(span_of(query->tool), tool))) &&
+	       (!query->agent || jspan_is(jspan_get(line, "agent"), query->agent)) &&
+	       (!query->decision || jspan_is(jspan_get(line, "decision"), query->decision)) &&
+	       (!query->trace ||
+		span_starts(text_of(filter, line, "trace_id"), span_of(query->trace)));
+}
+
+static bool is_ruled_out(const struct filter *filter, int64_t segment)
+{
+	struct index_question question = {buf_span(&filter->since), buf_span(&filter->until),
+					  span_skip(buf_span(&filter->trace), strlen(TRACE_KEY))};
+
+	return segment < filter->segments.end.segment &&
+	       index_rules_out(filter->home, segment, &question);
+}
+
+/* Counts down the matches whose lines start in [from, to); start becomes the earliest needed. */
+static bool count_window(struct filter *filter, struct audit_position from, int64_t to,
+			 int64_t *needed, struct audit_position *start, struct error *error)
+{
+	AUTO_LINES struct lines lines = {0};
+	AUTO_FREE int64_t *offsets = NULL;
+	bool mid_line = from.offset > 0;
+	struct record record;
+	struct span line;
+	size_t count = 0;
+
+	from.offset -= mid_line;
+	if (!lines_open(&lines, filter->home, from, &filter->segments.end, error))
+		return false;
+	if (mid_line)
+		lines_next(&lines, &line);
+	for (int64_t offset; (offset = lines.next.offset) < to && lines_next(&lines, &line);)
+		if (record_parse(line, &record) && matches(filter, line, &record))
+			*ARRAY_PUSH(offsets, count) = offset;
+	for (; count > 0 && *needed > 0; --*needed)
+		*start = (struct audit_position){from.segment, offsets[--count]};
+	return lines_end(&lines, error);
+}
+
+/* Reads backwards in growing windows, so the time depends on the answer and not on the log. */
+static bool find_latest(struct filter *filter, struct audit_position *start, struct error *error)
+{
+	const struct segments *list = &filter->segments;
+	int64_t needed = filter->query->latest, window = FIRST_WINDOW;
+
+	*start = (struct audit_position){list->end.segment,
+					 list->end.offset > window ? list->end.offset - window : 0};
+	for (size_t i = list->count; i > 0 && needed > 0; i--) {
+		struct audit_position from = {list->numbers[i - 1], SEGMENT_FULL};
+		if (is_ruled_out(filter, from.segment))
+			continue;
+		if (i == list->count)
+			from = list->end;
+		for (int64_t to = TO_THE_END; to > 0 && needed > 0; to = from.offset) {
+			from.offset = from.offset > window ? from.offset - window : 0;
+			window *= window < SEGMENT_FULL ? 4 : 1;
+			if (!count_window(filter, from, to, &needed, start, error))
+				return false;
+		}
+	}
+	return true;
+}
+
+static bool read_segment(struct search *search, struct filter *filter, struct error *error)
+{
+	AUTO_LINES struct lines lines = {0};
+	struct record record;
+	struct span line;
+
+	if (!lines_open(&lines, search->home, search->at.end, &filter->segments.end, error))
+		return false;
+	while (!search->stopped && lines_next(&lines, &line)) {
+		if (!record_parse(line, &record))
+			continue;
+		record_mark(&record, lines.next, &search->at);
+		search->stopped =
+			matches(filter, line, &record) && !search->visit(line, search->context);
+	}
+	return lines_end(&lines, error);
+}
+
+bool search_run(struct search *search, struct error *error)
+{
+	AUTO(filter_free) struct filter filter = {.home = search->home, .query = &search->query};
+	struct audit_position *at = &search->at.end;
+
+	filter_prepare(&filter);
+	search->looked_at = clock_wall();
+	if (!segments_snapshot(search->home, &filter.segments, error) ||
+	    (search->query.latest && !find_latest(&filter, at, error)))
+		return false;
+	for (size_t i = 0; i < filter.segments.count && !search->stopped; i++) {
+		int64_t number = filter.segments.numbers[i];
+		if (number > at->segment)
+			*at = (struct audit_position){number, 0};
+		if (number == at->segment && !is_ruled_out(&filter, number) &&
+		    !read_segment(search, &filter, error))
+			return false;
+	}
+	return true;
+}
+
+/* If the last record seen is gone, as when damage was set aside, only the time tells what is new.
+ */
+bool search_again(struct search *search, struct error *error)
+{
+	int64_t since = search->query.since;
+	bool intact;
+
+	if (!mark_check(search->home, &search->at, &intact, error))
+		return false;
+	if (!intact) {
+		search->at.end.offset = 0;
+		search->query.since = since > search->looked_at ? since : search->looked_at;
+	}
+	search->query.latest = 0;
+	bool searched = search_run(search, error);
+	search->query.since = since;
+	return searched;
+}
+
+bool audit_read(const struct home *home, struct audit_position start,
+		bool (*visit)(struct span record, void *context), void *context,
+		struct error *error)
+{
+	struct search search = {.home = home, .visit = visit, .context = context, .at.end = start};
+
+	return search_run(&search, error);
+}

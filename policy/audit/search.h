@@ -1,0 +1,31 @@
+/* Finding records. Lines that are not records are passed over: they are verify's business. */
+#ifndef POLICY_AUDIT_SEARCH_H
+#define POLICY_AUDIT_SEARCH_H
+
+#include "policy/audit/record.h"
+
+/* Zeroed, it asks for every record. */
+struct query {
+	const char *agent, *decision;
+	const char *tool;     /* a glob */
+	const char *trace;    /* an id, or the start of one */
+	int64_t since, until; /* inclusive */
+	int64_t latest;       /* only this many, from the end */
+};
+
+struct search {
+	const struct home *home;
+	struct query query;
+	bool (*visit)(struct span record, void *context); /* false ends the search */
+	void *context;
+	struct mark at; /* where to start, and afterwards where the search ended */
+	int64_t looked_at;
+	bool stopped;
+};
+
+/* Shows visit the records that match, in order. */
+MUST_CHECK bool search_run(struct search *search, struct error *error);
+/* After a search_run: the same for all that was written since the last look. */
+MUST_CHECK bool search_again(struct search *search, struct error *error);
+
+#endif

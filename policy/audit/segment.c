@@ -1,0 +1,231 @@
+#include "policy/audit/segment.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/file.h"
+
+#define CHUNK (64 * KIB)
+#define LONGEST_LINE (RECORD_MAX + KIB)
+
+struct segment_name segment_name(int64_t number, const char *suffix)
+{
+	struct segment_name name;
+
+	snprintf(name.text, sizeof(name.text), AUDIT_FOLDER "/%08" PRId64 ".%s", number, suffix);
+	return name;
+}
+
+char *segment_path(const struct home *home, int64_t number, const char *suffix)
+{
+	return home_file(home, segment_name(number, suffix).text);
+}
+
+int log_lock_open(const struct home *home, struct error *error)
+{
+	int fd = open(home->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		fail_errno(error, "cannot open %s", home->path);
+	return fd;
+}
+
+bool log_lock(int fd, struct error *error)
+{
+	return fd >= 0 && fd_lock(fd, "the audit log", error);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+bool segments_list(const struct home *home, struct segments *list, struct error *error)
+{
+	AUTO_FREE char *path = home_file(home, AUDIT_FOLDER);
+	DIR *folder = opendir(path);
+
+	if (!folder)
+		return errno == ENOENT || fail_errno(error, "cannot open %s", path);
+	for (const struct dirent *entry; errno = 0, (entry = readdir(folder));) {
+		struct span name = span_of(entry->d_name);
+		int64_t number;
+
+		if (take_number(&name, &number) && number > 0 && span_is(name, ".jsonl") &&
+		    strcmp(basename(segment_name(number, "jsonl").text), entry->d_name) == 0)
+			*ARRAY_PUSH(list->numbers, list->count) = number;
+	}
+	bool listed = errno == 0 || fail_errno(error, "cannot read %s", path);
+	closedir(folder);
+	if (list->count)
+		qsort(list->numbers, list->count, sizeof(*list->numbers), compare_numbers);
+	return listed;
+}
+
+static bool find_end(const struct home *home, struct segments *list, struct error *error)
+{
+	struct stat status;
+
+	if (list->count == 0)
+		return true;
+	AUTO_FREE char *path = segment_path(home, list->numbers[list->count - 1], "jsonl");
+	if (stat(path, &status) != 0)
+		return fail_errno(error, "cannot examine %s", path);
+	list->end = (struct audit_position){list->numbers[list->count - 1], status.st_size};
+	return true;
+}
+
+bool segments_snapshot(const struct home *home, struct segments *list, struct error *error)
+{
+	AUTO_CLOSE int lock = log_lock_open(home, error);
+
+	if (!log_lock(lock, error))
+		return false;
+	bool taken = segments_list(home, list, error) && find_end(home, list, error);
+	fd_unlock(lock);
+	return taken;
+}
+
+void segments_free(struct segments *list)
+{
+	free(list->numbers);
+	*list = (struct segments){0};
+}
+
+bool lines_open(struct lines *lines, const struct home *home, struct audit_position start,
+		const struct audit_position *end, struct error *error)
+{
+	struct record first;
+	char text[32];
+
+	*lines = (struct lines){.next = start,
+				.stop = end && end->segment == start.segment ? end->offset
+									     : TO_THE_END,
+				.path = segment_path(home, start.segment, "jsonl")};
+	lines->fd = open(lines->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (lines->fd < 0)
+		return errno == ENOENT || fail_errno(error, "cannot open %s", lines->path);
+	ssize_t count = pread(lines->fd, text, sizeof(text), 0);
+	if (count < 0 || fstat(lines->fd, &lines->status) != 0)
+		return fail_errno(error, "cannot read %s", lines->path);
+	record_parse_start((struct span){text, (size_t)count}, &first);
+	return first.format <= AUDIT_FORMAT ||
+	       fail(error, "%s is in a newer format than this agc reads; upgrade agc", lines->path);
+}
+
+size_t lines_rest(const struct lines *lines)
+{
+	return lines->window.len - lines->used;
+}
+
+static bool read_more(struct lines *lines)
+{
+	int64_t offset = lines->next.offset + (int64_t)lines_rest(lines);
+
+	if (lines->fd < 0 || offset >= lines->stop)
+		return false;
+	size_t wanted =
+		lines->stop - offset < (int64_t)CHUNK ? (size_t)(lines->stop - offset) : CHUNK;
+	buf_drop_front(&lines->window, lines->used);
+	lines->used = 0;
+	ssize_t count = pread(lines->fd, buf_reserve(&lines->window, wanted), wanted, offset);
+	if (count < 0)
+		lines->broken = errno;
+	else
+		buf_commit(&lines->window, (size_t)count);
+	return count > 0;
+}
+
+/* What is too long to be a record is handed out in pieces, which bounds the memory. */
+bool lines_next(struct lines *lines, struct span *line)
+{
+	const char *newline = NULL;
+	size_t searched = 0;
+
+	while (!newline && searched <= LONGEST_LINE) {
+		if (searched == lines_rest(lines) && !read_more(lines))
+			return false;
+		newline = memchr(lines->window.data + lines->used + searched, '\n',
+				 lines_rest(lines) - searched);
+		searched = lines_rest(lines);
+	}
+	line->ptr = lines->window.data + lines->used;
+	line->len = newline ? (size_t)(newline - line->ptr) : searched;
+	size_t taken = line->len + (newline != NULL);
+	lines->used += taken;
+	lines->next.offset += (int64_t)taken;
+	return true;
+}
+
+bool lines_end(const struct lines *lines, struct error *error)
+{
+	errno = lines->broken;
+	return !lines->broken || fail_errno(error, "cannot read %s", lines->path);
+}
+
+void lines_free(struct lines *lines)
+{
+	if (lines->path)
+		close_pointee(&lines->fd);
+	free(take(&lines->path));
+	buf_free(&lines->window);
+}
+
+bool mark_check(const struct home *home, const struct mark *mark, bool *intact, struct error *error)
+{
+	AUTO_LINES struct lines lines = {0};
+	struct audit_position start = mark->end;
+	struct span line;
+
+	start.offset -= (int64_t)(HASH_DIGITS + strlen(RECORD_CLOSE));
+	*intact = mark->end.offset == 0;
+	if (start.offset < 0)
+		return true;
+	if (!lines_open(&lines, home, start, &mark->end, error))
+		return false;
+	*intact = lines_next(&lines, &line) && lines.next.offset == mark->end.offset &&
+		  span_starts(line, (struct span){mark->hash, HASH_DIGITS});
+	return lines_end(&lines, error);
+}
+
+bool segment_opening(const struct home *home, int64_t number, struct opening *opening,
+		     struct error *error)
+{
+	AUTO_LINES struct lines lines = {0};
+	struct record first;
+	struct span line;
+
+	*opening = (struct opening){.before.end.segment = number};
+	if (!lines_open(&lines, home, opening->before.end, NULL, error))
+		return false;
+	if (lines_next(&lines, &line) && record_parse(line, &first) && first.previous.ptr) {
+		opening->before.seq = first.seq - 1;
+		memcpy(opening->before.hash, first.previous.ptr, HASH_DIGITS);
+		opening->sound = record_follows(&first, &opening->before);
+		opening->after_tampering =
+			opening->sound && span_starts(first.members, SPAN(EVENT_TAMPERING));
+	}
+	return lines_end(&lines, error);
+}
+
+bool segments_restart(const struct home *home, const struct segments *list, int64_t after,
+		      struct mark *restart, struct error *error)
+{
+	struct opening opening = {0};
+
+	for (size_t i = list->count; i > 0 && list->numbers[i - 1] > after; i--) {
+		if (!segment_opening(home, list->numbers[i - 1], &opening, error))
+			return false;
+		if (opening.after_tampering)
+			break;
+	}
+	*restart = opening.after_tampering ? opening.before : (struct mark){0};
+	return true;
+}

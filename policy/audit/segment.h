@@ -1,0 +1,83 @@
+/* The log's files: their names, their lock, and reading them line by line. */
+#ifndef POLICY_AUDIT_SEGMENT_H
+#define POLICY_AUDIT_SEGMENT_H
+
+#include <sys/stat.h>
+
+#include "policy/audit/record.h"
+
+#define AUDIT_FOLDER "audit"
+/* A segment that has reached this size is closed, so no writer needs to be told of a roll. */
+#define SEGMENT_FULL ((int64_t)(16 * MIB))
+#define TO_THE_END INT64_MAX
+
+struct segment_name {
+	char text[80];
+};
+
+/* Relative to the home. The suffix is "jsonl", or that of a file that belongs to the segment. */
+struct segment_name segment_name(int64_t number, const char *suffix);
+char *segment_path(const struct home *home, int64_t number, const char *suffix);
+
+/* Writers lock the home directory, which stays the same file whatever is done to the log. */
+int log_lock_open(const struct home *home, struct error *error);
+MUST_CHECK bool log_lock(int fd, struct error *error);
+
+struct segments {
+	int64_t *numbers; /* ascending */
+	size_t count;
+	struct audit_position end; /* only from segments_snapshot */
+};
+
+#define AUTO_SEGMENTS AUTO(segments_free)
+
+MUST_CHECK bool segments_list(const struct home *home, struct segments *list, struct error *error);
+/* Lists under the lock, so that no write before the end is under way or may be taken back. */
+MUST_CHECK bool segments_snapshot(const struct home *home, struct segments *list,
+				  struct error *error);
+void segments_free(struct segments *list);
+
+struct lines {
+	struct audit_position next; /* where the next line starts */
+	int64_t stop;
+	int fd;     /* negative for a missing segment, which has no lines */
+	int broken; /* errno */
+	char *path; /* set if the descriptor is this reader's own */
+	struct stat status;
+	struct buf window;
+	size_t used;
+};
+
+#define AUTO_LINES AUTO(lines_free)
+
+/* Reads one segment from start, and no further than end if that is in it. Refuses a newer format.
+ */
+MUST_CHECK bool lines_open(struct lines *lines, const struct home *home,
+			   struct audit_position start, const struct audit_position *end,
+			   struct error *error);
+/* The next whole line, without its newline. It lasts until the next call. */
+bool lines_next(struct lines *lines, struct span *line);
+/* Call it after the last line: false if reading failed. */
+MUST_CHECK bool lines_end(const struct lines *lines, struct error *error);
+/* After the last line, the number of bytes that no newline ended. */
+size_t lines_rest(const struct lines *lines);
+void lines_free(struct lines *lines);
+
+/* Whether the record that left this mark still ends at its place. */
+MUST_CHECK bool mark_check(const struct home *home, const struct mark *mark, bool *intact,
+			   struct error *error);
+
+/* What a segment's first record says of the chain before it. */
+struct opening {
+	struct mark before;
+	bool sound;           /* the record is whole, and agrees with its hash */
+	bool after_tampering; /* sound, and the event that restarts the chain */
+};
+
+MUST_CHECK bool segment_opening(const struct home *home, int64_t number, struct opening *opening,
+				struct error *error);
+/* The last of these segments past number after that restarts the chain; else a zeroed mark. */
+MUST_CHECK bool segments_restart(const struct home *home, const struct segments *list,
+				 int64_t after, struct mark *restart, struct error *error);
+
+#endif

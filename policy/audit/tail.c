@@ -1,0 +1,287 @@
+#include "policy/audit/tail.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "policy/audit/survey.h"
+#include "policy/audit/syncer.h"
+
+/* A process that is further behind starts from the checkpoint instead. */
+#define FURTHEST_CATCH_UP ((int64_t)MIB)
+#define LARGEST_BATCH (BUF_MAX / 2)
+
+void tail_init(struct tail *tail, const struct home *home)
+{
+	*tail = (struct tail){.home = home,
+			      .syncer = syncer_new(home),
+			      .head = mark_origin(),
+			      .home_fd = -1,
+			      .fd = -1};
+}
+
+static void close_segment(struct tail *tail)
+{
+	close_pointee(&tail->fd);
+	tail->fd = -1;
+}
+
+void tail_free(struct tail *tail)
+{
+	syncer_free(tail->syncer);
+	close_segment(tail);
+	close_pointee(&tail->home_fd);
+	buf_free(&tail->lines);
+}
+
+static bool fail_on_segment(const struct tail *tail, const char *verb, struct error *error)
+{
+	return fail_errno(error, "cannot %s the audit log %s/%s", verb, tail->home->path,
+			  tail->name.text);
+}
+
+bool tail_sync(struct tail *tail, struct error *error)
+{
+	return tail->fd < 0 || syncer_now(tail->syncer, tail->fd, &tail->head, error);
+}
+
+bool tail_is_synced(const struct tail *tail)
+{
+	return !position_before(syncer_reached(tail->syncer).end, tail->written);
+}
+
+/*
+ * The size of the open segment, or -1 if its name now leads elsewhere or it was closed early.
+ * Asking for a time, as stat does, would make the next write stamp the inode anew.
+ */
+static int64_t open_size(const struct tail *tail)
+{
+	struct statx status;
+
+	if (tail->fd < 0 ||
+	    statx(tail->home_fd, tail->name.text, AT_SYMLINK_NOFOLLOW,
+		  STATX_INO | STATX_SIZE | STATX_MODE, &status) != 0 ||
+	    status.stx_ino != tail->inode || !(status.stx_mode & S_IWUSR))
+		return -1;
+	return (int64_t)status.stx_size;
+}
+
+/* Moves to head, and makes its segment if there is none. */
+static bool move_to(struct tail *tail, const struct mark *head, struct error *error)
+{
+	AUTO_FREE char *folder = home_file(tail->home, AUDIT_FOLDER);
+	AUTO_FREE char *path = segment_path(tail->home, head->end.segment, "jsonl");
+	struct stat status = {0};
+
+	if (tail->open_segment == head->end.segment && open_size(tail) >= 0) {
+		tail->head = *head;
+		return true;
+	}
+	if (!(tail_is_synced(tail) || tail_sync(tail, error)) || !directory_ensure(folder, error))
+		return false;
+	close_segment(tail);
+	tail->fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	bool opened = (tail->fd >= 0 && fstat(tail->fd, &status) == 0 &&
+		       syncer_use(tail->syncer, path)) ||
+		      fail_errno(error, "cannot open the audit log %s", path);
+	if (!opened || (head->end.offset == 0 && !parent_sync(path, error))) {
+		close_segment(tail);
+		return false;
+	}
+	tail->head = *head;
+	tail->inode = status.st_ino;
+	tail->open_segment = head->end.segment;
+	tail->name = segment_name(head->end.segment, "jsonl");
+	return true;
+}
+
+static bool add_records(struct tail *tail, struct span objects, int64_t wall, struct mark *head,
+			struct error *error)
+{
+	for (struct span object; span_cut(&objects, '\n', &object);) {
+		if (object.len > RECORD_MAX || tail->lines.len > LARGEST_BATCH)
+			return fail(error,
+				    "audit records are limited to %zu MiB each, %zu MiB at once",
+				    RECORD_MAX / MIB, LARGEST_BATCH / MIB);
+		record_add(&tail->lines, object, wall, head);
+	}
+	return true;
+}
+
+static bool write_lines(const struct tail *tail, struct error *error)
+{
+	struct span rest = buf_span(&tail->lines);
+
+	for (int64_t offset = tail->head.end.offset; rest.len;) {
+		ssize_t count = pwrite(tail->fd, rest.ptr, rest.len, offset);
+		if (count < 0 && errno != EINTR)
+			return fail_on_segment(tail, "write", error);
+		offset += count > 0 ? count : 0;
+		rest = span_skip(rest, count > 0 ? (size_t)count : 0);
+	}
+	return true;
+}
+
+static bool write_at_head(struct tail *tail, struct span first, struct span second,
+			  struct error *error)
+{
+	struct mark head = tail->head;
+	int64_t wall = clock_wall();
+
+	bool written = add_records(tail, first, wall, &head, error) &&
+		       add_records(tail, second, wall, &head, error) && write_lines(tail, error);
+	buf_reset(&tail->lines);
+	if (written) {
+		tail->head = head;
+		tail->written = head.end;
+	}
+	return written;
+}
+
+/* If this fails, the next writer finds the rest and sets it aside. */
+static bool cut_at_head(const struct tail *tail)
+{
+	return ftruncate(tail->fd, tail->head.end.offset) == 0;
+}
+
+static bool read_damage(const struct tail *tail, size_t size, struct buf *out, struct error *error)
+{
+	char *room = buf_reserve(out, size);
+
+	errno = EFBIG;
+	if (!room || pread(tail->fd, room, size, tail->head.end.offset) != (ssize_t)size)
+		return fail_on_segment(tail, "set aside the damaged end of", error);
+	buf_commit(out, size);
+	return true;
+}
+
+/* The event overwrites the damage before the rest is cut, so no kill leaves a clean, silent end. */
+static bool set_aside(struct tail *tail, int64_t size, struct error *error)
+{
+	AUTO_BUF struct buf damage = {0}, event = {0};
+
+	if (!read_damage(tail, (size_t)size, &damage, error))
+		return false;
+	struct digest digest = HOME_DIGEST(tail->home, buf_span(&damage));
+	AUTO_FREE char *suffix = xasprintf("%" PRId64 ".%.8s.damaged", tail->head.seq, digest.hex);
+	AUTO_FREE char *path = segment_path(tail->home, tail->open_segment, suffix);
+	buf_printf(&event, "{" EVENT_SET_ASIDE ",\"file\":\"%s\",\"bytes\":%" PRId64 "}\n",
+		   basename(path), size);
+	if (!file_create(path, buf_span(&damage), error) ||
+	    !write_at_head(tail, buf_span(&event), NO_SPAN, error))
+		return false;
+	notice("the end of the audit log was damaged, as by a crash, and is set aside in %s", path);
+	return (cut_at_head(tail) || fail_on_segment(tail, "shorten", error)) &&
+	       tail_sync(tail, error);
+}
+
+/* The old segments become read-only, which is how running writers learn to leave them. */
+static bool record_tampering(struct tail *tail, const struct survey *survey, struct error *error)
+{
+	AUTO_SEGMENTS struct segments list = {0};
+	AUTO_BUF struct buf event = {0};
+
+	buf_printf(&event, "{" EVENT_TAMPERING ",\"finding\":\"%s\",\"checkpoint\":%" PRId64 "}\n",
+		   survey->tampering, survey->signed_to.seq);
+	if (!segments_list(tail->home, &list, error))
+		return false;
+	if (!write_at_head(tail, buf_span(&event), NO_SPAN, error)) {
+		unlinkat(tail->home_fd, tail->name.text, 0);
+		return false;
+	}
+	for (size_t i = 0; i < list.count && list.numbers[i] < tail->open_segment; i++) {
+		struct segment_name name = segment_name(list.numbers[i], "jsonl");
+		if (list.numbers[i] >= survey->signed_to.end.segment &&
+		    fchmodat(tail->home_fd, name.text, 0400, AT_SYMLINK_NOFOLLOW) != 0)
+			notice("cannot close %s: %s", name.text, strerror(errno));
+	}
+	notice("the audit log was tampered with: %s; run: agcctl audit verify", survey->tampering);
+	return tail_sync(tail, error);
+}
+
+static bool recover(struct tail *tail, struct error *error)
+{
+	struct mark known = tail->head;
+	struct survey survey;
+
+	if (!survey_log(tail->home, &known, &survey, error) || !move_to(tail, &survey.head, error))
+		return false;
+	tail->signed_to = survey.signed_to.end;
+	tail->restart = survey.restart;
+	if (!survey.tampering)
+		return !survey.damaged || set_aside(tail, survey.damaged, error);
+	if (record_tampering(tail, &survey, error))
+		return true;
+	/* Until it is on record, it must be found again. */
+	tail->head = known;
+	close_segment(tail);
+	return false;
+}
+
+/*
+ * Follows what others appended. This process is alive, so there was no power cut: the first hash
+ * shows that the new records join the known ones, and the rest are left to audit verify.
+ */
+static bool catch_up(struct tail *tail)
+{
+	struct mark head = tail->head;
+	int64_t size = open_size(tail);
+	struct record record;
+	struct span line;
+
+	if (size == head.end.offset)
+		return true;
+	if (size < head.end.offset || size - head.end.offset > FURTHEST_CATCH_UP)
+		return false;
+	AUTO_LINES struct lines lines = {.fd = tail->fd, .next = head.end, .stop = size};
+	while (lines_next(&lines, &line) && record_parse(line, &record) &&
+	       (head.seq == tail->head.seq ? record_follows(&record, &head)
+					   : record.seq == head.seq + 1))
+		record_mark(&record, lines.next, &head);
+	if (head.end.offset == size)
+		tail->head = head;
+	return head.end.offset == size;
+}
+
+bool tail_lock(struct tail *tail, bool thorough, struct error *error)
+{
+	if (tail->home_fd < 0)
+		tail->home_fd = log_lock_open(tail->home, error);
+	if (!syncer_is_sound(tail->syncer, error) || !log_lock(tail->home_fd, error))
+		return false;
+	if ((!thorough && catch_up(tail) && tail->head.end.offset < SEGMENT_FULL) ||
+	    recover(tail, error))
+		return true;
+	tail_unlock(tail);
+	return false;
+}
+
+void tail_unlock(struct tail *tail)
+{
+	fd_unlock(tail->home_fd);
+}
+
+static bool roll(struct tail *tail, struct error *error)
+{
+	struct mark next = tail->head;
+
+	next.end = (struct audit_position){next.end.segment + 1, 0};
+	if (!tail_sync(tail, error) || !move_to(tail, &next, error))
+		return false;
+	syncer_index(tail->syncer, next.end.segment - 1);
+	return true;
+}
+
+bool tail_append(struct tail *tail, struct span first, struct span second, struct error *error)
+{
+	if (tail->head.end.offset >= SEGMENT_FULL && !roll(tail, error))
+		return false;
+	if (write_at_head(tail, first, second, error))
+		return true;
+	cut_at_head(tail);
+	return false;
+}

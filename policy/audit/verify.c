@@ -1,0 +1,244 @@
+#include "policy/audit/verify.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "lib/jspan.h"
+#include "policy/audit/checkpoint.h"
+#include "policy/audit/search.h"
+#include "policy/audit/segment.h"
+
+struct check {
+	const struct home *home;
+	struct verification *result;
+	struct segments segments;
+	struct mark head;
+	struct mark *marks; /* all checkpoints, by seq */
+	size_t mark_count, marks_passed;
+};
+
+static void check_free(struct check *check)
+{
+	segments_free(&check->segments);
+	free(check->marks);
+}
+
+const char *fault_name(enum fault fault)
+{
+	static const char *const names[] = {
+		[FAULT_UNCHECKED] = "unchecked", [FAULT_NONE] = "none",
+		[FAULT_CHANGED] = "changed",     [FAULT_MISSING] = "missing",
+		[FAULT_REORDERED] = "reordered", [FAULT_CUT] = "cut",
+		[FAULT_REWRITTEN] = "rewritten", [FAULT_CHECKPOINT] = "checkpoint",
+		[FAULT_RECORDED] = "tampering",
+	};
+
+	return names[fault];
+}
+
+#define FOUND(result, kind, at_seq, ...)                                                           \
+	((result)->fault = (kind), (result)->seq = (at_seq), fail(&(result)->finding, __VA_ARGS__))
+
+static void found_gap(struct verification *result, enum fault fault, int64_t first, int64_t last)
+{
+	const char *cause = fault == FAULT_CUT ? "the log was cut off: " : "";
+
+	if (first == last)
+		FOUND(result, fault, first, "%srecord %" PRId64 " is missing", cause, first);
+	else
+		FOUND(result, fault, first, "%srecords %" PRId64 " to %" PRId64 " are missing",
+		      cause, first, last);
+}
+
+static bool is_other_record(struct span line, void *context)
+{
+	struct record record;
+
+	return !record_parse(line, &record) || record.seq != *(int64_t *)context;
+}
+
+static bool stands_later(const struct check *check, int64_t seq, bool *found, struct error *error)
+{
+	struct search search = {.home = check->home,
+				.visit = is_other_record,
+				.context = &seq,
+				.at.end = check->head.end};
+
+	bool searched = search_run(&search, error);
+	*found = search.stopped;
+	return searched;
+}
+
+static void name_restart(struct check *check, struct span line, const struct record *record)
+{
+	AUTO_FREE char *finding = jspan_dup(jspan_get(line, "finding"));
+	int64_t last = check->head.seq;
+
+	if (record->seq > last + 1)
+		found_gap(check->result, FAULT_CUT, last + 1, record->seq - 1);
+	else
+		FOUND(check->result, FAULT_RECORDED, record->seq,
+		      "record %" PRId64 " says that the log before it was tampered with: %s",
+		      record->seq, finding ? finding : "no cause is given");
+}
+
+static bool is_restart(const struct record *record)
+{
+	return record->previous.ptr && span_starts(record->members, SPAN(EVENT_TAMPERING));
+}
+
+/* Says why this line is not the next record. */
+static bool name_fault(struct check *check, struct span line, struct error *error)
+{
+	struct verification *result = check->result;
+	int64_t wanted = check->head.seq + 1;
+	struct record record;
+	bool parsed = record_parse_json(line, &record), later;
+
+	if (parsed && is_restart(&record))
+		name_restart(check, line, &record);
+	else if (!parsed || record.seq == wanted || record_is_renumbered(&record, &check->head))
+		FOUND(result, FAULT_CHANGED, wanted, "record %" PRId64 " was changed", wanted);
+	else if (!stands_later(check, wanted, &later, error))
+		return false;
+	else if (later || record.seq < wanted)
+		FOUND(result, FAULT_REORDERED, wanted,
+		      "records are out of order: %" PRId64 " stands in the place of %" PRId64,
+		      record.seq, wanted);
+	else
+		found_gap(result, FAULT_MISSING, wanted, record.seq - 1);
+	return true;
+}
+
+static bool agrees_with_checkpoints(struct check *check)
+{
+	const struct mark *head = &check->head;
+
+	for (; check->marks_passed < check->mark_count; check->marks_passed++) {
+		const struct mark *mark = &check->marks[check->marks_passed];
+		if (mark->seq > head->seq)
+			break;
+		if (mark->seq == head->seq && memcmp(mark->hash, head->hash, HASH_DIGITS) != 0)
+			return FOUND(check->result, FAULT_REWRITTEN, head->seq,
+				     "the log was rewritten at or before record %" PRId64
+				     ", which is not the one that a checkpoint signs",
+				     head->seq);
+	}
+	return true;
+}
+
+static bool check_segment(struct check *check, int64_t number, struct error *error)
+{
+	struct verification *result = check->result;
+	AUTO_LINES struct lines lines = {0};
+	struct record record;
+	struct span line;
+
+	check->head.end = (struct audit_position){number, 0};
+	if (!lines_open(&lines, check->home, check->head.end, &check->segments.end, error))
+		return false;
+	result->segment = number;
+	for (result->line = 1; lines_next(&lines, &line); result->line++) {
+		if (!record_parse(line, &record) || !record_follows(&record, &check->head) ||
+		    (is_restart(&record) && record.seq > result->from))
+			return name_fault(check, line, error);
+		record_mark(&record, lines.next, &check->head);
+		result->set_aside += take_literal(&record.members, SPAN(EVENT_SET_ASIDE));
+		if (!agrees_with_checkpoints(check))
+			return true;
+	}
+	if (!lines_end(&lines, error))
+		return false;
+	if (lines_rest(&lines) && number < check->segments.end.segment)
+		FOUND(result, FAULT_CUT, check->head.seq + 1,
+		      "the log was cut off in record %" PRId64, check->head.seq + 1);
+	result->torn = lines_rest(&lines);
+	return true;
+}
+
+static int compare_marks(const void *a, const void *b)
+{
+	int64_t left = ((const struct mark *)a)->seq, right = ((const struct mark *)b)->seq;
+
+	return (left > right) - (left < right);
+}
+
+static void gather_marks(struct check *check, const struct mark *stored)
+{
+	*ARRAY_PUSH(check->marks, check->mark_count) = *stored;
+	for (size_t i = 0; i < check->result->kept_count; i++)
+		*ARRAY_PUSH(check->marks, check->mark_count) = check->result->kept[i];
+	qsort(check->marks, check->mark_count, sizeof(*check->marks), compare_marks);
+	check->result->signed_to = check->marks[check->mark_count - 1].seq;
+}
+
+static bool find_start(struct check *check, struct error *error)
+{
+	for (size_t i = check->segments.count; i > 0 && check->result->from > 1; i--) {
+		struct opening opening;
+		if (!segment_opening(check->home, check->segments.numbers[i - 1], &opening, error))
+			return false;
+		if (opening.sound && opening.before.seq < check->result->from) {
+			check->head = opening.before;
+			break;
+		}
+	}
+	return true;
+}
+
+static void check_ending(struct check *check, const struct checkpoint *stored)
+{
+	struct verification *result = check->result;
+
+	result->segment = result->line = 0;
+	if (check->head.seq < result->signed_to)
+		found_gap(result, FAULT_CUT, check->head.seq + 1, result->signed_to);
+	else if (stored->state != CHECKPOINT_SIGNED && stored->state != CHECKPOINT_ABSENT)
+		FOUND(result, FAULT_CHECKPOINT, check->head.seq,
+		      "the checkpoint in the ledger was not signed by this home");
+	else
+		result->fault = FAULT_NONE;
+}
+
+/* The checkpoint is read first, so that all that it covers is in the snapshot. */
+static bool verify_once(const struct home *home, struct verification *result, struct error *error)
+{
+	AUTO(check_free) struct check check = {home, result, .head = mark_origin()};
+	struct checkpoint stored;
+	struct mark restart;
+
+	if (!checkpoint_load(home, &stored, error) ||
+	    !segments_snapshot(home, &check.segments, error) || !find_start(&check, error))
+		return false;
+	gather_marks(&check, &stored.mark);
+	result->first = check.head.seq + 1;
+	for (size_t i = 0; i < check.segments.count && result->fault == FAULT_UNCHECKED; i++)
+		if (check.segments.numbers[i] >= check.head.end.segment &&
+		    !check_segment(&check, check.segments.numbers[i], error))
+			return false;
+	result->last = check.head.seq;
+	if (result->fault == FAULT_UNCHECKED)
+		check_ending(&check, &stored);
+	if (result->fault == FAULT_NONE)
+		return true;
+	if (!segments_restart(home, &check.segments, 0, &restart, error))
+		return false;
+	if (restart.end.segment && restart.seq >= result->last)
+		result->restarted_at = restart.seq + 1;
+	result->may_be_crash = !result->restarted_at && result->seq > result->signed_to &&
+			       result->segment == check.segments.end.segment;
+	return true;
+}
+
+/* A writer may have been setting damage aside just as it was read, so that gets a second look. */
+bool verify_log(const struct home *home, struct verification *result, struct error *error)
+{
+	const struct verification asked = *result;
+
+	if (!verify_once(home, result, error))
+		return false;
+	if (!result->may_be_crash)
+		return true;
+	*result = asked;
+	return verify_once(home, result, error);
+}

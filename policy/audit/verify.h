@@ -1,0 +1,40 @@
+/* Checks the whole chain against its checkpoints, up to the first fault. It changes nothing. */
+#ifndef POLICY_AUDIT_VERIFY_H
+#define POLICY_AUDIT_VERIFY_H
+
+#include "policy/audit/record.h"
+
+enum fault {
+	FAULT_UNCHECKED,
+	FAULT_NONE,
+	FAULT_CHANGED,
+	FAULT_MISSING,
+	FAULT_REORDERED,
+	FAULT_CUT,
+	FAULT_REWRITTEN,
+	FAULT_CHECKPOINT,
+	FAULT_RECORDED, /* the chain holds, but a writer found that it once did not */
+};
+
+struct verification {
+	/* What is asked: */
+	const struct mark *kept; /* checkpoints from elsewhere */
+	size_t kept_count;
+	int64_t from; /* start with the segment that holds this record */
+
+	/* What was found: */
+	enum fault fault;
+	struct error finding;
+	int64_t seq, segment, line; /* of the fault; the last two are 0 if it has no place */
+	bool may_be_crash;          /* it lies in the last segment, after every checkpoint */
+	int64_t restarted_at;       /* the last record of tampering, if there is a fault */
+	int64_t first, last;        /* the sound records */
+	int64_t signed_to, set_aside;
+	size_t torn; /* bytes of an unfinished last record */
+};
+
+const char *fault_name(enum fault fault);
+MUST_CHECK bool verify_log(const struct home *home, struct verification *result,
+			   struct error *error);
+
+#endif
