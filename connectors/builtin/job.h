@@ -1,0 +1,87 @@
+/*
+ * The work of one permit: a chain of steps, each of which ends by making one request or by ending
+ * the job. After either, a step must not touch the job, which may be gone. A request that fails
+ * ends the job, so steps see only good replies.
+ */
+#ifndef CONNECTORS_BUILTIN_JOB_H
+#define CONNECTORS_BUILTIN_JOB_H
+
+#include "connectors/builtin/result.h"
+#include "connectors/builtin/service.h"
+#include "lib/loop.h"
+
+enum job_purpose {
+	JOB_LOOK_UP,
+	JOB_RECONCILE,
+	JOB_RUN,
+};
+
+/* The reply is a JSON object or array, unless it is raw; it lasts through the step. */
+typedef void job_step(struct job *job, struct span reply);
+
+struct job_request {
+	const char *method; /* NULL for GET */
+	job_step *next;
+	const char *accept;     /* NULL for the service's own */
+	size_t raw_bytes;       /* not zero: the reply is no JSON, and this much of it is wanted */
+	bool tolerates_absence; /* where the token may not see the thing, next gets NO_SPAN */
+};
+
+struct job {
+	const struct errand *errand;
+	const struct builtin_tool *tool;
+	struct builtin *builtin;
+	struct buf url, body;                 /* of the next request */
+	struct buf result;                    /* an open object */
+	const struct http_response *response; /* during a step */
+	void *state;                          /* the service's own */
+
+	/* For job.c and request.c alone. */
+	struct permit *permit;
+	enum job_purpose purpose;
+	struct buf values, token;
+	struct strings texts;
+	struct job_request request;
+	struct token_request *token_request;
+	struct http_transfer *transfer;
+	struct task retry;
+	unsigned attempts;
+	bool may_have_left; /* the write of a tool that writes; else any request */
+};
+
+/* NULL if the errand was refused, which ends the permit. */
+struct job *job_new(struct builtin *builtin, struct permit *permit, enum job_purpose purpose);
+/* Frees the job, which may be NULL. True if its request may have left. */
+bool job_cancel(struct job *job);
+
+/* An effective value: as JSON or NO_SPAN; as text that lasts with the job, or NULL; or zero. */
+struct span job_value(const struct job *job, const char *name);
+const char *job_text(struct job *job, const char *name);
+int64_t job_number(const struct job *job, const char *name);
+/* What the values offset and max_chars ask for. */
+struct piece job_piece(const struct job *job, bool noted);
+
+/* Starts the next URL: the API's base, then this. */
+void job_aim(struct job *job, const char *path);
+/* Adds a text or a number among the values to the URL's query, if it is there. */
+void job_add_query(struct job *job, const char *parameter, const char *name);
+/* Reads are tried three times, and a write once. */
+void job_request(struct job *job, struct job_request request);
+void job_get(struct job *job, job_step *next);
+/* Sends body, an open object. */
+void job_write(struct job *job, const char *method, job_step *next);
+/* Text, or a copy in scratch with a note wherever it held the token. */
+struct span job_conceal(const struct job *job, struct span text, struct buf *scratch);
+
+/* These end the job. A write's receipt is those members of the result that name what was made. */
+void job_succeed(struct job *job);
+void job_fail(struct job *job, const struct refusal *refusal);
+#define JOB_REFUSE(job, ...)                                                                       \
+	do {                                                                                       \
+		struct refusal refusal_;                                                           \
+		refuse(&refusal_, __VA_ARGS__);                                                    \
+		job_fail(job, &refusal_);                                                          \
+	} while (0)
+void job_find_no_proof(struct job *job);
+
+#endif

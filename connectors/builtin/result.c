@@ -1,0 +1,145 @@
+#include "connectors/builtin/result.h"
+
+#include "lib/text.h"
+
+#define MAX_FIELD_CHARS 2000
+#define MAX_FIELD_ITEMS 100
+
+static bool starts_character(char byte)
+{
+	return ((unsigned char)byte & 0xc0) != 0x80;
+}
+
+size_t text_length(struct span text)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < text.len; i++)
+		count += starts_character(text.ptr[i]);
+	return count;
+}
+
+static struct span first_characters(struct span text, size_t count)
+{
+	size_t end = 0;
+
+	while (end < text.len && !(starts_character(text.ptr[end]) && count-- == 0))
+		end++;
+	return span_head(text, end);
+}
+
+bool text_is_plain(struct span text)
+{
+	while (text.len) {
+		uint32_t character = (unsigned char)text.ptr[0];
+		size_t length = character < 0x80 ? 1 : utf8_decode(text, &character);
+
+		if (length == 0 || character == 0)
+			return false;
+		text = (struct span){text.ptr + length, text.len - length};
+	}
+	return true;
+}
+
+static void add_cut(struct buf *out, struct span string, size_t max_chars)
+{
+	AUTO_BUF struct buf text = {0};
+
+	jspan_decode(&text, string);
+	size_t kept = first_characters(buf_span(&text), max_chars).len;
+	size_t lost = text_length(span_skip(buf_span(&text), kept));
+	buf_truncate(&text, kept);
+	if (lost)
+		buf_printf(&text, GAP_NOTE " %zu more characters]", lost);
+	jspan_add_string(out, buf_span(&text));
+}
+
+void result_add_cut(struct buf *out, const char *name, struct span string, size_t max_chars)
+{
+	if (jspan_type(string) == JSPAN_STRING) {
+		jspan_add_key(out, name);
+		add_cut(out, string, max_chars);
+	}
+}
+
+void result_add_number(struct buf *out, const char *name, int64_t number)
+{
+	jspan_add_key(out, name);
+	buf_add_number(out, (uint64_t)number);
+}
+
+static struct span inner_value(struct span value, const char *inner)
+{
+	return inner && jspan_type(value) == JSPAN_OBJECT ? jspan_get(value, inner) : value;
+}
+
+static void add_strings(struct buf *out, const struct field *field, struct span list)
+{
+	size_t count = 0;
+
+	JSPAN_EACH (item, list) {
+		struct span value = inner_value(item.value, field->inner);
+
+		if (jspan_type(value) != JSPAN_STRING || count == MAX_FIELD_ITEMS)
+			continue;
+		if (count++ == 0)
+			jspan_add_member(out, field->name, SPAN("["));
+		jspan_add_comma(out);
+		add_cut(out, value, MAX_FIELD_CHARS);
+	}
+	if (count)
+		buf_add_char(out, ']');
+}
+
+static void add_field(struct buf *out, const struct field *field, struct span value)
+{
+	int64_t number;
+
+	value = inner_value(value, field->inner);
+	if (jspan_type(value) == JSPAN_ARRAY)
+		add_strings(out, field, value);
+	else if (jspan_type(value) == JSPAN_BOOLEAN || jspan_integer(value, &number))
+		jspan_add_member(out, field->name, value);
+	else
+		result_add_cut(out, field->name, value, MAX_FIELD_CHARS);
+}
+
+/* One pass over the reply, which may be long; the fields come out in its order. */
+void result_add_fields(struct buf *out, const struct field *fields, struct span reply)
+{
+	uint64_t added = 0;
+
+	JSPAN_EACH (member, reply)
+		for (size_t i = 0; fields[i].name; i++)
+			if (!(added >> i & 1) && jspan_is(member.key, fields[i].from)) {
+				added |= UINT64_C(1) << i;
+				add_field(out, &fields[i], member.value);
+			}
+}
+
+size_t piece_reach(struct piece piece)
+{
+	return 4 * (piece.offset + piece.max_chars + 2);
+}
+
+bool result_add_piece(struct buf *out, const char *name, struct span text, struct piece piece)
+{
+	AUTO_BUF struct buf shown = {0};
+	struct span before = first_characters(text, piece.offset);
+	struct span part = first_characters(span_skip(text, before.len), piece.max_chars);
+	bool more = before.len + part.len < text.len;
+
+	if (!text_is_plain(span_head(text, before.len + part.len)))
+		return false;
+	if (piece.noted && before.len)
+		buf_printf(&shown, GAP_NOTE " %zu characters come before]", text_length(before));
+	buf_add(&shown, part);
+	if (piece.noted && more)
+		buf_add_text(&shown, GAP_NOTE " more follows at next_offset]");
+	jspan_add_key(out, name);
+	jspan_add_string(out, buf_span(&shown));
+	jspan_add_member(out, "truncated", more ? SPAN("true") : SPAN("false"));
+	if (more)
+		result_add_number(out, "next_offset", (int64_t)(piece.offset + piece.max_chars));
+	return true;
+}

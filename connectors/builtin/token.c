@@ -1,0 +1,179 @@
+#include "connectors/builtin/token.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "lib/loop.h"
+
+#define COMMAND_PATIENCE (30 * SECOND)
+#define MAX_TOKEN (16 * KIB)
+
+struct token_request {
+	token_callback *callback;
+	void *context;
+	struct buf token;
+	struct error error; /* empty while all is well */
+	struct task answer;
+
+	/* token_command */
+	pid_t child;
+	int output;
+	struct event *readable, *exited;
+};
+
+void token_cancel(struct token_request *request)
+{
+	if (!request)
+		return;
+	if (request->child > 0) {
+		kill(-request->child, SIGKILL);
+		waitpid(request->child, NULL, 0);
+	}
+	watch_free(&request->readable);
+	watch_free(&request->exited);
+	close_pointee(&request->output);
+	task_cancel(&request->answer);
+	buf_free(&request->token);
+	free(request);
+}
+
+static bool check_token(struct span token, struct error *error)
+{
+	for (size_t i = 0; i < token.len; i++)
+		if ((unsigned char)token.ptr[i] <= ' ' || (unsigned char)token.ptr[i] > '~')
+			return fail(error, "the token must be one word of ASCII, with nothing "
+					   "such as \"Bearer\" before it");
+	return token.len || fail(error, "the token is empty");
+}
+
+static void answer(void *context)
+{
+	struct token_request *request = context;
+	struct error *error = &request->error;
+
+	if (request->token.overflowed)
+		fail(error, "the token is longer than %zu KiB", MAX_TOKEN / KIB);
+	else if (request->child > 0)
+		fail(error, "token_command did not finish within %s",
+		     duration_text(COMMAND_PATIENCE).text);
+	struct span token = error->text[0] ? NO_SPAN : span_trim(buf_span(&request->token));
+	request->callback(request->context,
+			  token.ptr && check_token(token, error) ? token : NO_SPAN, error);
+	token_cancel(request);
+}
+
+static void on_output(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+{
+	struct token_request *request = context;
+	char chunk[KIB];
+	ssize_t count = 0;
+
+	while (!request->token.overflowed && (count = read(request->output, chunk, KIB)) > 0)
+		buf_add(&request->token, (struct span){chunk, (size_t)count});
+	explicit_bzero(chunk, sizeof(chunk));
+	if (count >= 0 || errno != EAGAIN)
+		watch_free(&request->readable);
+	if (request->token.overflowed)
+		task_soon(&request->answer);
+}
+
+/* The exit is awaited, not the end of the output, which a key agent left behind may hold open. */
+static void on_child(UNUSED evutil_socket_t signal, UNUSED short what, void *context)
+{
+	struct token_request *request = context;
+	int status = -1;
+
+	if (request->child <= 0 || waitpid(request->child, &status, WNOHANG) == 0)
+		return;
+	request->child = 0;
+	on_output(request->output, EV_READ, request);
+	if (!WIFEXITED(status))
+		fail(&request->error, "token_command was killed");
+	else if (WEXITSTATUS(status) != 0)
+		fail(&request->error,
+		     "token_command failed with status %d; run it by hand to see why",
+		     WEXITSTATUS(status));
+	task_soon(&request->answer);
+}
+
+/* It gets no terminal and none of agc's descriptors. Its stderr could quote a secret. */
+static int spawn(pid_t *child, char **argv, int output)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t all;
+
+	sigfillset(&all);
+	if (posix_spawn_file_actions_init(&actions) || posix_spawnattr_init(&attributes) ||
+	    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) ||
+	    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) ||
+	    posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO) ||
+	    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) ||
+	    posix_spawnattr_setsigdefault(&attributes, &all) ||
+	    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID))
+		fatal("out of memory");
+	int problem = posix_spawnp(child, argv[0], &actions, &attributes, argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return problem;
+}
+
+static bool run_command(struct token_request *request, char **argv)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) != 0)
+		return fail_errno(&request->error, "cannot run token_command");
+	AUTO_CLOSE int theirs = ends[1];
+	request->output = ends[0];
+	request->exited = watch_new(SIGCHLD, EV_SIGNAL, on_child, request);
+	if (fcntl(request->output, F_SETFL, O_NONBLOCK) != 0 ||
+	    (errno = spawn(&request->child, argv, theirs)) != 0)
+		return fail_errno(&request->error, "cannot run token_command %s", argv[0]);
+	request->readable = watch_new(request->output, EV_READ, on_output, request);
+	return true;
+}
+
+static bool read_setting(const struct server_config *server, struct buf *token, struct error *error)
+{
+	if (server->token_file)
+		return file_read_secret(server->token_file, token, error);
+	if (!server->token_env)
+		return fail(error, "give servers.%s a token_file, a token_env or a token_command",
+			    server->name);
+	/* The name is not quoted: people paste the token itself there. */
+	const char *value = getenv(server->token_env);
+	if (!value)
+		return fail(error, "the variable that token_env names is not set; most hosts pass "
+				   "on only the variables that their own configuration lists");
+	buf_add_text(token, value);
+	return true;
+}
+
+struct token_request *token_get(const struct server_config *server, UNUSED struct vault *vault,
+				token_callback *callback, void *context)
+{
+	struct token_request *request = xcalloc(1, sizeof(*request));
+
+	*request = (struct token_request){
+		.callback = callback,
+		.context = context,
+		.token.limit = MAX_TOKEN,
+		.answer = {.run = answer, .context = request},
+		.output = -1,
+	};
+	if (!server->token_command.count)
+		read_setting(server, &request->token, &request->error);
+	else if (run_command(request, server->token_command.items))
+		task_after(&request->answer, COMMAND_PATIENCE);
+	if (!task_is_due(&request->answer))
+		task_soon(&request->answer);
+	return request;
+}

@@ -1,0 +1,18 @@
+/* Gets a server's bearer token afresh, from wherever its settings say. */
+#ifndef CONNECTORS_BUILTIN_TOKEN_H
+#define CONNECTORS_BUILTIN_TOKEN_H
+
+#include "policy/connector.h"
+
+struct token_request;
+
+/* The token lasts through the call. If it is absent, error says why and quotes no secret. */
+typedef void token_callback(void *context, struct span token, const struct error *error);
+
+/* Calls back once, from the loop, which ends the request. The vault may be NULL. */
+struct token_request *token_get(const struct server_config *server, struct vault *vault,
+				token_callback *callback, void *context);
+/* Ends a request, which may be NULL, that has not called back. */
+void token_cancel(struct token_request *request);
+
+#endif

@@ -1,0 +1,163 @@
+/* Google Drive's API, read-only: its tools, and what its refusals mean. */
+#include "connectors/drive/drive.h"
+
+#include <stdlib.h>
+
+#include "connectors/builtin.h"
+#include "lib/url.h"
+
+const struct field drive_file_fields[] = {
+	{"id", "id", NULL},
+	{"name", "name", NULL},
+	{"mime_type", "mimeType", NULL},
+	{"size", "size", NULL},
+	{"modified_at", "modifiedTime", NULL},
+	{"url", "webViewLink", NULL},
+	{0},
+};
+
+bool drive_is_id(const char *text)
+{
+	return text && text[0] && text_is_made_of(span_of(text), "-_");
+}
+
+static const char *check_id(struct buf *text)
+{
+	return drive_is_id(buf_text(text)) ? NULL : "be an id, such as follows /d/ in a link";
+}
+
+#define ID(...) PARAMETER(__VA_ARGS__, .min = 1, .max = 200, .check = check_id)
+
+static const struct parameter limit = {"limit", .type = PARAMETER_INTEGER, .min = 1, .max = 20,
+				       .fallback = "10"};
+static const struct parameter cursor = {
+	"cursor", "The last result's next_cursor, with the other arguments as before.", .min = 1,
+	.max = 4000};
+
+static const struct builtin_tool tools[] = {
+	{
+		"files.search",
+		"Finds files by name or by their text, among the files and folders that agc may "
+		"reach, subfolders included.",
+		"drive:search",
+		PARAMETERS(PARAMETER("query",
+				     "Plain text. In folders, it matches from the start of a word.",
+				     .max = 120, .fallback = "\"\""),
+			   PARAMETER("full_text", "Search the content too.", PARAMETER_BOOLEAN,
+				     .fallback = "false"),
+			   ID("folder_id", "Search only below this folder."), &limit, &cursor),
+		.run = drive_search,
+	},
+	{
+		"files.list",
+		"Lists what is in a folder or, given none, the files and folders that agc may "
+		"reach.",
+		"drive:search",
+		PARAMETERS(ID("folder_id"), &limit, &cursor),
+		.run = drive_list,
+	},
+	{
+		"files.read",
+		"Reads a piece of a Doc, a Sheet (its first sheet, as CSV), Slides or a text file.",
+		"drive:read",
+		PARAMETERS(ID("file_id", .required = true),
+			   PARAMETER("offset", "The last result's next_offset.", PARAMETER_INTEGER,
+				     .max = 5000000, .fallback = "0"),
+			   PARAMETER("max_chars", .type = PARAMETER_INTEGER, .min = 1, .max = 6000,
+				     .fallback = "6000")),
+		.open_world = true,
+		.run = drive_read,
+	},
+	{0},
+};
+
+static char *base_url(const struct server_config *server)
+{
+	AUTO_FREE char *url = builtin_api_url(server, "https://www.googleapis.com");
+	const char *host = strstr(url, "://");
+
+	return xasprintf("%s%s", url, host && strchr(host + 3, '/') ? "" : "/drive/v3");
+}
+
+static void explain(const struct http_response *response, struct span json, struct refusal *refusal)
+{
+	struct span error = jspan_get(json, "error");
+	struct jspan_items causes = jspan_items(jspan_get(error, "errors"));
+	struct span reason = jspan_next(&causes) ? jspan_get(causes.value, "reason") : NO_SPAN;
+	AUTO_BUF struct buf said = {0};
+	int64_t wait = 60;
+
+	jspan_integer(http_header_get(response, "retry-after"), &wait);
+	builtin_add_quote(&said, reason);
+	builtin_add_quote(&said, jspan_get(error, "message"));
+	if (jspan_is(reason, "dailyLimitExceeded"))
+		refuse(refusal, CODE_RATE_LIMITED,
+		       "The day's quota at Google Drive is spent. Wait until tomorrow.");
+	else if (response->status == 429 || jspan_is(reason, "rateLimitExceeded") ||
+		 jspan_is(reason, "userRateLimitExceeded"))
+		refuse(refusal, CODE_RATE_LIMITED,
+		       "Google Drive's rate limit is reached. Wait %lld seconds before trying "
+		       "again.",
+		       (long long)wait);
+	else if (response->status == 401 || jspan_is(reason, "insufficientPermissions") ||
+		 jspan_is(reason, "accessNotConfigured"))
+		refuse(refusal, CODE_CREDENTIAL_UNAVAILABLE,
+		       "Google Drive answered %d%s. The token has expired or is not good for "
+		       "Drive; a "
+		       "person must replace it.",
+		       response->status, buf_text(&said));
+	else
+		refuse(refusal, CODE_PROVIDER_REFUSED, "Google Drive answered %d%s.%s",
+		       response->status, buf_text(&said),
+		       response->status < 400 ? " agc follows no redirect." : "");
+}
+
+struct drive_state *drive_state(struct job *job)
+{
+	if (!job->state)
+		job->state = xcalloc(1, sizeof(struct drive_state));
+	return job->state;
+}
+
+static void forget(void *context)
+{
+	struct drive_state *state = context;
+
+	buf_free(&state->file);
+	buf_free(&state->page_token);
+	strings_free(&state->named);
+	strings_free(&state->parents);
+	free(state);
+}
+
+void drive_get_file(struct job *job, const char *id, bool tolerates_absence, job_step *next)
+{
+	job_aim(job, "/files/");
+	url_add_escaped(&job->url, span_of(id));
+	url_add_query(&job->url, "supportsAllDrives", SPAN("true"));
+	url_add_query(&job->url, "fields", SPAN(DRIVE_FILE_FIELDS));
+	job_request(job,
+		    (struct job_request){.next = next, .tolerates_absence = tolerates_absence});
+}
+
+static const struct service drive = {
+	.title = "Google Drive",
+	.tables = (const struct builtin_tool *const[]){tools, NULL},
+	.accept = "*/*",
+	.retries_rate_limits = true,
+	.base_url = base_url,
+	.admits = drive_admits,
+	.explain = explain,
+	.look_up = drive_look_up,
+	.forget = forget,
+};
+
+static bool screen(const struct errand *errand, struct buf *effective, struct refusal *refusal)
+{
+	return builtin_screen(&drive, errand, effective, refusal);
+}
+
+struct connector *drive_new(const struct server_config *config, struct vault *vault)
+{
+	return builtin_new(&drive, screen, config, vault);
+}

@@ -1,0 +1,49 @@
+/* What the files of the Google Drive connector share. */
+#ifndef CONNECTORS_DRIVE_DRIVE_H
+#define CONNECTORS_DRIVE_DRIVE_H
+
+#include "connectors/builtin/job.h"
+
+#define DRIVE_TYPE "application/vnd.google-apps."
+#define DRIVE_FOLDER DRIVE_TYPE "folder"
+#define DRIVE_FILE_FIELDS "id,name,mimeType,size,modifiedTime,webViewLink,parents,trashed"
+
+/* A job's state. */
+struct drive_state {
+	/* place.c */
+	struct buf file;    /* the metadata of the file or folder that the job names */
+	const char *folder; /* the nearest configured folder that holds it, or NULL */
+	job_step *placed;
+	unsigned depth;
+
+	/* find.c */
+	struct strings named;   /* to be fetched one by one */
+	struct strings parents; /* whose children are to be listed */
+	size_t position, batch_end;
+	struct buf page_token;
+	int64_t wanted, unavailable;
+	unsigned pages;
+	bool incomplete;
+};
+
+extern const struct field drive_file_fields[];
+
+struct drive_state *drive_state(struct job *job);
+/* An id as Google makes them, which is safe in a path and in a query. */
+bool drive_is_id(const char *text);
+/* Next gets the metadata, or NO_SPAN where the request tolerates absence. */
+void drive_get_file(struct job *job, const char *id, bool tolerates_absence, job_step *next);
+
+/*
+ * Proves that the job's file_id or folder_id is configured or lies in a configured folder, or else
+ * ends the job. Next gets its metadata, or NO_SPAN if it is configured and so was not fetched.
+ */
+void drive_place(struct job *job, job_step *next);
+void drive_look_up(struct job *job);
+bool drive_admits(const struct server_config *server, struct span values, struct refusal *refusal);
+
+void drive_list(struct job *job);
+void drive_search(struct job *job);
+void drive_read(struct job *job);
+
+#endif

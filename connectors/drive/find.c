@@ -1,0 +1,313 @@
+/*
+ * Lists and searches. Drive cannot search below a folder, so the subfolders are gathered first and
+ * the query names them: nothing outside is ever matched, and so not even a count can leak.
+ *
+ * A job goes through the named files, then through the parents in batches. A cursor is
+ * POSITION:PAGE_TOKEN, and the position counts both.
+ */
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <stdlib.h>
+
+#include "connectors/drive/drive.h"
+#include "lib/url.h"
+
+#define BATCH 100 /* folders in one query, whose URL then stays under 8 KiB */
+#define MAX_FOLDERS 2000
+#define MAX_PAGES 100
+#define LARGEST_PAGE 1000
+
+static void add_literal(struct buf *query, const char *text)
+{
+	buf_add_char(query, '\'');
+	for (; *text; text++) {
+		if (*text == '\\' || *text == '\'')
+			buf_add_char(query, '\\');
+		buf_add_char(query, *text);
+	}
+	buf_add_char(query, '\'');
+}
+
+/* The words that were asked for; NULL if everything matches. */
+static const char *words(struct job *job)
+{
+	const char *query = job_text(job, "query");
+
+	return query && query[0] ? query : NULL;
+}
+
+static bool is_full_text(struct job *job)
+{
+	return words(job) && jspan_is_true(job_value(job, "full_text"));
+}
+
+static void add_words(struct job *job, struct buf *query)
+{
+	if (words(job)) {
+		buf_printf(query, " and %s contains ", is_full_text(job) ? "fullText" : "name");
+		add_literal(query, words(job));
+	}
+}
+
+static void add_parents(struct buf *query, const struct strings *parents, size_t first, size_t end)
+{
+	for (size_t i = first; i < end; i++) {
+		buf_add_text(query, i == first ? "(" : " or ");
+		add_literal(query, parents->items[i]);
+		buf_add_text(query, " in parents");
+	}
+	buf_add_char(query, ')');
+}
+
+static void run_query(struct job *job, struct buf *query, int64_t size, job_step *next)
+{
+	struct drive_state *state = drive_state(job);
+
+	buf_add_text(query, " and trashed = false");
+	job_aim(job,
+		"/files?corpora=allDrives&supportsAllDrives=true&includeItemsFromAllDrives=true");
+	buf_printf(&job->url, "&pageSize=%d", (int)size);
+	url_add_query(&job->url, "q", buf_span(query));
+	url_add_query(&job->url, "fields",
+		      SPAN("nextPageToken,incompleteSearch,files(" DRIVE_FILE_FIELDS ")"));
+	if (state->page_token.len)
+		url_add_query(&job->url, "pageToken", buf_span(&state->page_token));
+	state->pages++;
+	job_get(job, next);
+}
+
+/* Moves on to the next page or, after the last, to the next batch. */
+static void turn_page(struct drive_state *state, struct span reply)
+{
+	state->incomplete |= jspan_is_true(jspan_get(reply, "incompleteSearch"));
+	buf_truncate(&state->page_token, 0);
+	jspan_decode(&state->page_token, jspan_get(reply, "nextPageToken"));
+	if (state->page_token.len == 0)
+		state->position = state->batch_end;
+}
+
+/* Checked again, since a page token comes from the agent and may stand for any query. */
+static bool is_live_child(const struct drive_state *state, struct span file)
+{
+	struct jspan_items parents = jspan_items(jspan_get(file, "parents"));
+	AUTO_FREE char *parent = jspan_next(&parents) ? jspan_dup(parents.value) : NULL;
+
+	return parent && strings_have(&state->parents, parent) &&
+	       !jspan_is_true(jspan_get(file, "trashed"));
+}
+
+static void add_file(struct job *job, struct span file)
+{
+	if (drive_state(job)->wanted-- <= 0)
+		return;
+	jspan_add_comma(&job->result);
+	buf_add_char(&job->result, '{');
+	result_add_fields(&job->result, drive_file_fields, file);
+	buf_add_char(&job->result, '}');
+}
+
+static void proceed(struct job *job);
+
+static void on_children(struct job *job, struct span reply)
+{
+	struct drive_state *state = drive_state(job);
+
+	JSPAN_EACH (file, jspan_get(reply, "files"))
+		if (is_live_child(state, file.value))
+			add_file(job, file.value);
+	turn_page(state, reply);
+	proceed(job);
+}
+
+static void on_namesakes(struct job *job, struct span reply)
+{
+	struct drive_state *state = drive_state(job);
+
+	JSPAN_EACH (file, jspan_get(reply, "files"))
+		if (jspan_is(jspan_get(file.value, "id"), state->named.items[state->position - 1]))
+			add_file(job, file.value);
+	proceed(job);
+}
+
+static bool contains_in_any_case(const char *text, const char *part)
+{
+	int problem;
+	size_t where;
+	pcre2_code *code =
+		pcre2_compile((PCRE2_SPTR)part, strlen(part),
+			      PCRE2_LITERAL | PCRE2_CASELESS | PCRE2_UTF, &problem, &where, NULL);
+	pcre2_match_data *match = pcre2_match_data_create(1, NULL);
+	bool found = pcre2_match(code, (PCRE2_SPTR)text, strlen(text), 0, 0, match, NULL) >= 0;
+
+	pcre2_match_data_free(match);
+	pcre2_code_free(code);
+	return found;
+}
+
+static void on_named(struct job *job, struct span file)
+{
+	AUTO_FREE char *name = jspan_dup(jspan_get(file, "name"));
+	AUTO_BUF struct buf query = {0};
+
+	if (!name || jspan_is_true(jspan_get(file, "trashed"))) {
+		drive_state(job)->unavailable++;
+	} else if (!words(job) || contains_in_any_case(name, words(job))) {
+		add_file(job, file);
+	} else if (is_full_text(job)) {
+		/* A query cannot name an id. */
+		buf_add_text(&query, "name = ");
+		add_literal(&query, name);
+		add_words(job, &query);
+		run_query(job, &query, LARGEST_PAGE, on_namesakes);
+		return;
+	}
+	proceed(job);
+}
+
+static void answer(struct job *job, bool more)
+{
+	struct drive_state *state = drive_state(job);
+	AUTO_FREE char *cursor = xasprintf("%zu:%s", state->position, buf_text(&state->page_token));
+
+	buf_add_char(&job->result, ']');
+	jspan_add_text_member(&job->result, "next_cursor", more ? cursor : NULL);
+	if (state->incomplete)
+		jspan_add_member(&job->result, "incomplete", SPAN("true"));
+	if (state->unavailable)
+		result_add_number(&job->result, "unavailable", state->unavailable);
+	job_succeed(job);
+}
+
+static size_t batch_end(size_t first, size_t count)
+{
+	return first + BATCH < count ? first + BATCH : count;
+}
+
+static void proceed(struct job *job)
+{
+	struct drive_state *state = drive_state(job);
+	size_t named = state->named.count, count = named + state->parents.count;
+	AUTO_BUF struct buf query = {0};
+
+	if (state->position >= count || state->wanted <= 0 || state->pages >= MAX_PAGES) {
+		answer(job, state->position < count);
+	} else if (state->position < named) {
+		drive_get_file(job, state->named.items[state->position++], true, on_named);
+	} else {
+		state->batch_end = batch_end(state->position, count);
+		add_parents(&query, &state->parents, state->position - named,
+			    state->batch_end - named);
+		add_words(job, &query);
+		run_query(job, &query, state->wanted, on_children);
+	}
+}
+
+static void begin(struct job *job)
+{
+	struct drive_state *state = drive_state(job);
+	struct span token = span_of(job_text(job, "cursor")), digits;
+	int64_t position = 0;
+
+	if (span_cut(&token, ':', &digits) &&
+	    !(jspan_integer(digits, &position) && position >= 0)) {
+		JOB_REFUSE(job, CODE_INVALID_ARGUMENTS, "cursor must be a result's next_cursor.");
+		return;
+	}
+	state->position = (size_t)position;
+	state->pages = 0;
+	state->wanted = job_number(job, "limit");
+	buf_set(&state->page_token, token);
+	jspan_add_member(&job->result, "files", SPAN("["));
+	proceed(job);
+}
+
+static void gather(struct job *job);
+
+/* A configured folder has rules of its own, so the search of another stops at it. */
+static void on_subfolders(struct job *job, struct span reply)
+{
+	struct drive_state *state = drive_state(job);
+
+	JSPAN_EACH (folder, jspan_get(reply, "files")) {
+		AUTO_FREE char *id = jspan_dup(jspan_get(folder.value, "id"));
+
+		if (!drive_is_id(id) || !is_live_child(state, folder.value) ||
+		    strings_have(&state->parents, id) ||
+		    strings_have(&job->errand->server->folders, id))
+			continue;
+		if (state->parents.count < MAX_FOLDERS)
+			strings_add(&state->parents, take(&id));
+		else
+			state->incomplete = true;
+	}
+	turn_page(state, reply);
+	gather(job);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void gather(struct job *job)
+{
+	struct drive_state *state = drive_state(job);
+	struct strings *parents = &state->parents;
+	AUTO_BUF struct buf query = {0};
+
+	if (state->position == parents->count || state->pages >= MAX_PAGES) {
+		state->incomplete |= state->position < parents->count;
+		/* A cursor needs the same order in the next call. */
+		if (parents->count)
+			qsort(parents->items, parents->count, sizeof(char *), compare_ids);
+		begin(job);
+		return;
+	}
+	if (state->page_token.len == 0)
+		state->batch_end = batch_end(state->position, parents->count);
+	add_parents(&query, parents, state->position, state->batch_end);
+	buf_add_text(&query, " and mimeType = '" DRIVE_FOLDER "'");
+	run_query(job, &query, LARGEST_PAGE, on_subfolders);
+}
+
+static void add_all(struct strings *list, const struct strings *more)
+{
+	for (size_t i = 0; i < more->count; i++)
+		strings_add(list, xstrdup(more->items[i]));
+}
+
+static void on_folder(struct job *job, struct span folder)
+{
+	if (folder.ptr && !jspan_is(jspan_get(folder, "mimeType"), DRIVE_FOLDER)) {
+		JOB_REFUSE(job, CODE_INVALID_ARGUMENTS,
+			   "folder_id must name a folder, and not a file or a shortcut.");
+		return;
+	}
+	strings_add(&drive_state(job)->parents, xstrdup(job_text(job, "folder_id")));
+	if (job->tool->run == drive_search)
+		gather(job);
+	else
+		begin(job);
+}
+
+void drive_list(struct job *job)
+{
+	if (job_value(job, "folder_id").ptr) {
+		drive_place(job, on_folder);
+		return;
+	}
+	add_all(&drive_state(job)->named, &job->errand->server->folders);
+	add_all(&drive_state(job)->named, &job->errand->server->files);
+	begin(job);
+}
+
+void drive_search(struct job *job)
+{
+	if (job_value(job, "folder_id").ptr) {
+		drive_place(job, on_folder);
+		return;
+	}
+	add_all(&drive_state(job)->named, &job->errand->server->files);
+	add_all(&drive_state(job)->parents, &job->errand->server->folders);
+	gather(job);
+}

@@ -1,0 +1,90 @@
+/* The text of a file, in pieces. An export takes no Range, so a download just stops early. */
+#include "connectors/drive/drive.h"
+#include "lib/text.h"
+#include "lib/url.h"
+
+static const struct format {
+	const char *type;   /* a glob */
+	const char *export; /* NULL: the stored bytes */
+	const char *note;
+} formats[] = {
+	{DRIVE_TYPE "document", "text/plain", NULL},
+	{DRIVE_TYPE "spreadsheet", "text/csv", "Only the first sheet is exported."},
+	{DRIVE_TYPE "presentation", "text/plain", NULL},
+	{"text/*", NULL, NULL},
+	{"application/json", NULL, NULL},
+	{"application/xml", NULL, NULL},
+	{"application/*yaml", NULL, NULL},
+	{"application/*javascript", NULL, NULL},
+	{"application/sql", NULL, NULL},
+	{"application/x-sh", NULL, NULL},
+	{"*+xml", NULL, NULL},
+};
+
+static const struct format *format_of(struct span file)
+{
+	AUTO_FREE char *type = jspan_dup(jspan_get(file, "mimeType"));
+
+	for (size_t i = 0; type && i < COUNT(formats); i++)
+		if (glob_match(span_of(formats[i].type), span_of(type)))
+			return &formats[i];
+	return NULL;
+}
+
+static void on_text(struct job *job, struct span text)
+{
+	const struct span bom = SPAN("\xef\xbb\xbf");
+
+	text = span_skip(text, span_starts(text, bom) ? bom.len : 0);
+	if (result_add_piece(&job->result, "content", text, job_piece(job, false)))
+		job_succeed(job);
+	else
+		JOB_REFUSE(job, CODE_PROVIDER_REFUSED,
+			   "The file is not UTF-8 text. It can be read once it is saved as UTF-8.");
+}
+
+static void download(struct job *job, struct span file, const struct format *format)
+{
+	jspan_add_member(&job->result, "file", SPAN("{"));
+	result_add_fields(&job->result, drive_file_fields, file);
+	buf_add_char(&job->result, '}');
+	jspan_add_text_member(&job->result, "note", format->note);
+	job_aim(job, "/files/");
+	buf_add_text(&job->url, job_text(job, "file_id"));
+	buf_add_text(&job->url, format->export ? "/export" : "?alt=media&supportsAllDrives=true");
+	url_add_query(&job->url, "mimeType", span_of(format->export));
+	job_request(job, (struct job_request){.next = on_text,
+					      .raw_bytes = piece_reach(job_piece(job, false))});
+}
+
+static void on_file(struct job *job, struct span file)
+{
+	const struct format *format = format_of(file);
+	AUTO_BUF struct buf type = {0};
+
+	builtin_add_quote(&type, jspan_get(file, "mimeType"));
+	if (jspan_is_true(jspan_get(file, "trashed")))
+		JOB_REFUSE(job, CODE_RESOURCE_NOT_ALLOWED, "The file is in the trash.");
+	else if (jspan_is(jspan_get(file, "mimeType"), DRIVE_TYPE "shortcut"))
+		JOB_REFUSE(job, CODE_RESOURCE_NOT_ALLOWED,
+			   "That is a shortcut, and agc follows none. Ask for the file itself.");
+	else if (!format)
+		JOB_REFUSE(job, CODE_PROVIDER_REFUSED,
+			   "agc reads Docs, Sheets, Slides and text files, and not this type%s.",
+			   buf_text(&type));
+	else
+		download(job, file, format);
+}
+
+static void on_placed(struct job *job, struct span file)
+{
+	if (file.ptr)
+		on_file(job, file);
+	else
+		drive_get_file(job, job_text(job, "file_id"), false, on_file);
+}
+
+void drive_read(struct job *job)
+{
+	drive_place(job, on_placed);
+}

@@ -1,0 +1,176 @@
+/* GitHub's REST API: which repositories may be reached, and what its refusals mean. */
+#include "connectors/github/github.h"
+
+#include <fnmatch.h>
+#include <strings.h>
+
+#include "connectors/builtin.h"
+#include "lib/clock.h"
+
+#define MAX_CAUSES 3
+
+static char *base_url(const struct server_config *server)
+{
+	return builtin_api_url(server, "https://api.github.com");
+}
+
+static bool admits(const struct server_config *server, struct span values, struct refusal *refusal)
+{
+	AUTO_FREE char *repository = jspan_dup(jspan_get(values, "repository"));
+	AUTO_BUF struct buf allowed = {0};
+
+	for (size_t i = 0; i < server->repositories.count; i++) {
+		const char *pattern = server->repositories.items[i];
+
+		if (fnmatch(pattern, repository, FNM_CASEFOLD | FNM_PATHNAME) == 0)
+			return true;
+		buf_add_text(&allowed, i ? ", " : "");
+		buf_add_text(&allowed, pattern);
+	}
+	return refuse(refusal, CODE_RESOURCE_NOT_ALLOWED,
+		      "%s is not among the repositories that agc may reach: %s.", repository,
+		      allowed.len ? buf_text(&allowed) : "none are configured");
+}
+
+static bool header_seconds(const struct http_response *response, const char *name, int64_t *time)
+{
+	return jspan_integer(http_header_get(response, name), time) &&
+	       !__builtin_mul_overflow(*time, SECOND, time) && *time >= 0;
+}
+
+/* Zero unless the reply is about a rate limit. */
+static int64_t time_to_wait(const struct http_response *response, struct span message)
+{
+	bool spent = span_is(http_header_get(response, "x-ratelimit-remaining"), "0");
+	int64_t time = 0;
+
+	if (response->status != 403 && response->status != 429)
+		return 0;
+	if (header_seconds(response, "retry-after", &time))
+		return time ?: SECOND;
+	if (spent && header_seconds(response, "x-ratelimit-reset", &time))
+		return time > clock_wall() ? time - clock_wall() + SECOND : SECOND;
+	return spent || response->status == 429 || span_contains(message, SPAN("rate limit"))
+		       ? MINUTE
+		       : 0;
+}
+
+static void add_causes(struct buf *out, struct span json)
+{
+	size_t count = 0;
+
+	builtin_add_quote(out, jspan_get(json, "message"));
+	JSPAN_EACH (cause, jspan_get(json, "errors")) {
+		if (count++ == MAX_CAUSES)
+			break;
+		builtin_add_quote(out, cause.value);
+		builtin_add_quote(out, jspan_get(cause.value, "field"));
+		builtin_add_quote(out, jspan_get(cause.value, "code"));
+		builtin_add_quote(out, jspan_get(cause.value, "message"));
+	}
+}
+
+static const char *advice(const struct http_response *response)
+{
+	if (response->status < 400)
+		return " It has moved, and agc follows no redirect; use its new name.";
+	if (response->status == 401)
+		return " The token is wrong or has expired; a person must replace it.";
+	if (http_header_get(response, "x-github-sso").ptr)
+		return " A person must authorize the token for the organization's single sign-on.";
+	if (response->status == 403)
+		return " The token may lack a permission.";
+	if (response->status == 404)
+		return " It does not exist, or the token cannot see it.";
+	return "";
+}
+
+static void explain(const struct http_response *response, struct span json, struct refusal *refusal)
+{
+	int64_t wait = time_to_wait(response, jspan_get(json, "message"));
+	AUTO_BUF struct buf causes = {0};
+
+	add_causes(&causes, json);
+	if (wait)
+		refuse(refusal, CODE_RATE_LIMITED,
+		       "GitHub's rate limit is reached. Wait %lld seconds before trying again.",
+		       (long long)(wait / SECOND));
+	else
+		refuse(refusal,
+		       response->status == 401 ? CODE_CREDENTIAL_UNAVAILABLE
+					       : CODE_PROVIDER_REFUSED,
+		       "GitHub answered %d%s.%s", response->status, buf_text(&causes),
+		       advice(response));
+}
+
+static const struct service github = {
+	.title = "GitHub",
+	.tables = (const struct builtin_tool *const[]){github_issue_tools, github_pull_tools,
+						       github_content_tools, NULL},
+	.accept = "application/vnd.github+json",
+	.version_header = "X-GitHub-Api-Version",
+	.default_version = "2022-11-28", /* the one that Enterprise Server has too */
+	.base_url = base_url,
+	.admits = admits,
+	.explain = explain,
+	.forget = github_forget,
+};
+
+static bool screen(const struct errand *errand, struct buf *effective, struct refusal *refusal)
+{
+	return builtin_screen(&github, errand, effective, refusal);
+}
+
+struct connector *github_new(const struct server_config *config)
+{
+	return builtin_new(&github, screen, config, NULL);
+}
+
+void github_aim(struct job *job, const char *collection)
+{
+	job_aim(job, "/repos/");
+	buf_add_text(&job->url, job_text(job, "repository"));
+	buf_add_text(&job->url, collection);
+}
+
+void github_aim_at_number(struct job *job, const char *collection, const char *rest)
+{
+	github_aim(job, collection);
+	buf_printf(&job->url, "/%.*s%s", SPAN_ARGS(job_value(job, "number")), rest);
+}
+
+void github_add_values(struct job *job, const char *const *names)
+{
+	for (; *names; names++)
+		jspan_add_member(&job->body, *names, job_value(job, *names));
+}
+
+void github_answer(struct job *job, const struct field *fields, struct span reply)
+{
+	AUTO_BUF struct buf body = {0};
+	struct piece piece = job_piece(job, true);
+
+	result_add_fields(&job->result, fields, reply);
+	if (piece.max_chars) {
+		struct span string = jspan_get(reply, "body");
+
+		jspan_decode(&body, string);
+		if (!result_add_piece(&job->result, "body", buf_span(&body), piece))
+			result_add_cut(&job->result, "body", string, piece.max_chars);
+	}
+	job_succeed(job);
+}
+
+bool github_list_has(struct span list, const char *member, struct span string)
+{
+	AUTO_FREE char *wanted = jspan_dup(string);
+
+	JSPAN_EACH (item, list) {
+		AUTO_FREE char *name =
+			jspan_dup(item.value) ?: jspan_dup(jspan_get(item.value, member));
+
+		if (wanted && name && strcasecmp(name, wanted) == 0)
+			return true;
+	}
+	return false;
+}

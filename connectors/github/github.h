@@ -1,0 +1,55 @@
+/* What the files of the GitHub connector share. */
+#ifndef CONNECTORS_GITHUB_GITHUB_H
+#define CONNECTORS_GITHUB_GITHUB_H
+
+#include "connectors/builtin/job.h"
+
+extern const struct builtin_tool github_issue_tools[], github_pull_tools[], github_content_tools[];
+
+/* parameters.c */
+extern const struct parameter github_repository, github_number, github_state, github_labels,
+	github_assignee, github_since, github_limit, github_cursor, github_offset, github_max_chars,
+	github_title, github_body;
+
+const char *github_check_not_blank(struct buf *text);
+const char *github_check_login(struct buf *text);
+const char *github_check_branch(struct buf *text);
+const char *github_check_sha(struct buf *text);
+/* In whole seconds, as the API takes it. */
+void github_add_time(struct buf *out, int64_t wall);
+
+/* github.c */
+
+/* Starts the URL of a collection, such as "/issues", in the job's repository. */
+void github_aim(struct job *job, const char *collection);
+/* The same for the job's numbered member of it, and then the rest. */
+void github_aim_at_number(struct job *job, const char *collection, const char *rest);
+/* Adds values to the body, each under its own name. The list ends with NULL. */
+void github_add_values(struct job *job, const char *const *names);
+/* Ends the job with these fields of the reply, and with the piece of its body that was asked for.
+ */
+void github_answer(struct job *job, const struct field *fields, struct span reply);
+/* Whether a list holds that JSON string, in any case, as an element or as a member of one. */
+bool github_list_has(struct span list, const char *member, struct span string);
+
+/* list.c */
+
+struct github_list {
+	const char *name; /* of the array in the result */
+	const struct field *fields;
+	const char *long_text;                            /* a member that is cut to fit the page */
+	bool (*keeps)(struct job *job, struct span item); /* optional */
+	bool (*ends)(struct job *job, struct span item);  /* optional: no later item is wanted */
+};
+
+/* Each pages through the job's URL, and ends the job. */
+void github_list(struct job *job, const struct github_list *list);
+/* Found gets the item whose body bears the marker of the job's operation. */
+void github_find_marked(struct job *job, job_step *found);
+/* Adds the value body to the request, with that marker unless markers are off. */
+void github_add_marked_body(struct job *job);
+/* Leaves out of the job's URL what was last changed well before its operation. */
+void github_skip_older(struct job *job);
+void github_forget(void *state);
+
+#endif

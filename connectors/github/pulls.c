@@ -1,0 +1,214 @@
+/* Pull requests, between branches of one repository. */
+#include "connectors/github/github.h"
+#include "lib/clock.h"
+#include "lib/url.h"
+
+static const struct field pull_fields[] = {
+	{"number", "number", NULL},
+	{"title", "title", NULL},
+	{"state", "state", NULL},
+	{"draft", "draft", NULL},
+	{"url", "html_url", NULL},
+	{"author", "user", "login"},
+	{"labels", "labels", "name"},
+	{"assignees", "assignees", "login"},
+	{"head", "head", "label"},
+	{"sha", "head", "sha"},
+	{"base", "base", "ref"},
+	{"updated_at", "updated_at", NULL},
+	{"merged_at", "merged_at", NULL},
+	{"merged", "merged", NULL},
+	{"mergeable", "mergeable", NULL},
+	{"mergeable_state", "mergeable_state", NULL},
+	{"changed_files", "changed_files", NULL},
+	{0},
+};
+
+static const struct field file_fields[] = {
+	{"path", "filename", NULL},       {"previous_path", "previous_filename", NULL},
+	{"status", "status", NULL},       {"additions", "additions", NULL},
+	{"deletions", "deletions", NULL}, {0},
+};
+
+/* The API filters pull requests by none of label, assignee and date. */
+static bool passes_filters(struct job *job, struct span pull)
+{
+	struct span assignee = job_value(job, "assignee"), assignees = jspan_get(pull, "assignees");
+	struct jspan_items first = jspan_items(assignees);
+
+	JSPAN_EACH (label, job_value(job, "labels"))
+		if (!github_list_has(jspan_get(pull, "labels"), "name", label.value))
+			return false;
+	if (jspan_is(assignee, "none"))
+		return !jspan_next(&first);
+	return !assignee.ptr || github_list_has(assignees, "login", assignee);
+}
+
+static bool is_too_old(struct job *job, struct span pull)
+{
+	const char *since = job_text(job, "since");
+	AUTO_FREE char *updated = since ? jspan_dup(jspan_get(pull, "updated_at")) : NULL;
+	int64_t earliest, time;
+
+	return updated && time_parse(since, &earliest) && time_parse(updated, &time) &&
+	       time < earliest;
+}
+
+/* Without its owner in front, the API ignores a head. */
+static void add_head_query(struct job *job)
+{
+	const char *repository = job_text(job, "repository"), *branch = job_text(job, "head");
+
+	if (branch) {
+		AUTO_FREE char *head =
+			xasprintf("%.*s:%s", (int)strcspn(repository, "/"), repository, branch);
+		url_add_query(&job->url, "head", span_of(head));
+	}
+}
+
+static void list(struct job *job)
+{
+	static const struct github_list pulls = {"pulls", pull_fields, .keeps = passes_filters,
+						 .ends = is_too_old};
+
+	github_aim(job, "/pulls?sort=updated&direction=desc");
+	job_add_query(job, "state", "state");
+	job_add_query(job, "base", "base");
+	add_head_query(job);
+	github_list(job, &pulls);
+}
+
+static void answer_pull(struct job *job, struct span reply)
+{
+	github_answer(job, pull_fields, reply);
+}
+
+static void get(struct job *job)
+{
+	github_aim_at_number(job, "/pulls", "");
+	job_get(job, answer_pull);
+}
+
+static void list_files(struct job *job)
+{
+	static const struct github_list files = {"files", file_fields, .long_text = "patch"};
+
+	github_aim_at_number(job, "/pulls", "/files");
+	github_list(job, &files);
+}
+
+static void create(struct job *job)
+{
+	github_aim(job, "/pulls");
+	github_add_values(job, NAMES("title", "head", "base", "draft"));
+	github_add_marked_body(job);
+	job_write(job, "POST", answer_pull);
+}
+
+static void find_created(struct job *job)
+{
+	github_aim(job, "/pulls?state=all");
+	add_head_query(job);
+	github_find_marked(job, answer_pull);
+}
+
+static void on_merge(struct job *job, struct span reply)
+{
+	static const struct field fields[] = {
+		{"merged", "merged", NULL}, {"commit", "sha", NULL}, {0}};
+
+	if (span_is(jspan_get(reply, "merged"), "false")) {
+		JOB_REFUSE(job, CODE_PROVIDER_REFUSED, "GitHub did not merge the pull request.");
+		return;
+	}
+	jspan_add_member(&job->result, "number", job_value(job, "number"));
+	github_answer(job, fields, reply);
+}
+
+static void merge(struct job *job)
+{
+	github_aim_at_number(job, "/pulls", "/merge");
+	github_add_values(job, NAMES("sha", "merge_method", "commit_title", "commit_message"));
+	job_write(job, "PUT", on_merge);
+}
+
+static void on_pull_maybe_merged(struct job *job, struct span reply)
+{
+	if (jspan_is_true(jspan_get(reply, "merged")) &&
+	    jspan_is(jspan_get(jspan_get(reply, "head"), "sha"), job_text(job, "sha")))
+		answer_pull(job, reply);
+	else
+		job_find_no_proof(job);
+}
+
+static void find_merged(struct job *job)
+{
+	github_aim_at_number(job, "/pulls", "");
+	job_get(job, on_pull_maybe_merged);
+}
+
+#define BRANCH(...) PARAMETER(__VA_ARGS__, .min = 1, .max = 255, .check = github_check_branch)
+
+const struct builtin_tool github_pull_tools[] = {
+	{
+		"pulls.list",
+		"Lists a repository's pull requests, last updated first. A page may be short; "
+		"there are more while it has a next_cursor.",
+		"pulls:read",
+		PARAMETERS(&github_repository, &github_state,
+			   BRANCH("head", "Only from this branch."),
+			   BRANCH("base", "Only into this branch."), &github_labels,
+			   &github_assignee, &github_since, &github_limit, &github_cursor),
+		.run = list,
+	},
+	{
+		"pulls.get",
+		"Reads one pull request, with its body and the sha of its head.",
+		"pulls:read",
+		PARAMETERS(&github_repository, &github_number, &github_offset, &github_max_chars),
+		.run = get,
+	},
+	{
+		"pulls.files",
+		"Lists the files that a pull request changes, with their patches. The lower the "
+		"limit, the less is cut from long ones.",
+		"pulls:read",
+		PARAMETERS(&github_repository, &github_number, &github_limit, &github_cursor),
+		.run = list_files,
+	},
+	{
+		"pulls.create",
+		"Opens a pull request between two branches of one repository.",
+		"pulls:write",
+		PARAMETERS(&github_repository, &github_title,
+			   PARAMETER("body", "Markdown.", .max = 12000, .fallback = "\"\""),
+			   BRANCH("head", "The branch with the changes.", .required = true),
+			   BRANCH("base", "The branch to merge them into.", .required = true),
+			   PARAMETER("draft", .type = PARAMETER_BOOLEAN, .fallback = "false")),
+		.writes = true,
+		.marks = true,
+		.run = create,
+		.reconcile = find_created,
+	},
+	{
+		"pulls.merge",
+		"Merges a pull request, once a person has approved it.",
+		"pulls:write",
+		PARAMETERS(&github_repository, &github_number,
+			   PARAMETER("sha",
+				     "The head commit that was reviewed. If the head has moved, "
+				     "nothing is merged.",
+				     .required = true, .min = 40, .max = 64,
+				     .check = github_check_sha),
+			   PARAMETER("merge_method", .choices = NAMES("merge", "squash", "rebase"),
+				     .fallback = "\"merge\""),
+			   PARAMETER("commit_title", .min = 1, .max = 256),
+			   PARAMETER("commit_message", .max = 12000)),
+		.writes = true,
+		.overwrites = true,
+		.always_asks = true,
+		.run = merge,
+		.reconcile = find_merged,
+	},
+	{0},
+};
