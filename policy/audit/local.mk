@@ -11,3 +11,13 @@ libagc_a_SOURCES += \
 	policy/audit/verify.c policy/audit/verify.h
 
 agcctl_agcctl_SOURCES += agcctl/audit.c agcctl/log.c
+dist_man_MANS += man/agc-audit.5
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/audit
+tests_unit_audit_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_audit_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=fdatasync
+tests_unit_audit_LDADD = $(LDADD) $(CMOCKA_LIBS)
+endif
+
+include tests/bench/local.mk

@@ -90,7 +90,7 @@ bool record_parse_json(struct span line, struct record *record)
 }
 
 /* Half of BLAKE2b-512, since some libraries offer no other size. Hash may be previous. */
-static void chain(const char *previous, struct span hashed, char hash[HASH_DIGITS + 1])
+static void chain(const char *previous, struct span hashed, char hash[HASH_DIGITS])
 {
 	unsigned char bytes[crypto_generichash_BYTES_MAX];
 	crypto_generichash_state state;
@@ -99,12 +99,16 @@ static void chain(const char *previous, struct span hashed, char hash[HASH_DIGIT
 	crypto_generichash_update(&state, (const void *)previous, HASH_DIGITS);
 	crypto_generichash_update(&state, (const void *)hashed.ptr, hashed.len);
 	crypto_generichash_final(&state, bytes, sizeof(bytes));
-	sodium_bin2hex(hash, HASH_DIGITS + 1, bytes, HASH_DIGITS / 2);
+	/* The hash is no secret, and sodium_bin2hex, which treats it as one, adds a third. */
+	for (size_t i = 0; i < HASH_DIGITS / 2; i++) {
+		hash[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
+		hash[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
+	}
 }
 
 bool record_follows(const struct record *record, const struct mark *head)
 {
-	char hash[HASH_DIGITS + 1];
+	char hash[HASH_DIGITS];
 
 	if (record->seq != head->seq + 1)
 		return false;
@@ -149,7 +153,7 @@ static void add_opening(struct buf *out, const struct mark *head)
 	buf_add(out, SPAN("\","));
 }
 
-void record_add(struct buf *out, struct span object, int64_t wall, struct mark *head)
+void record_seal(struct buf *out, struct span object, int64_t wall, struct mark *head)
 {
 	size_t start = out->len;
 

@@ -55,6 +55,6 @@ bool record_is_renumbered(const struct record *record, const struct mark *head);
 void record_mark(const struct record *record, struct audit_position end, struct mark *head);
 
 /* Adds the line for a caller's object, and moves head past it. */
-void record_add(struct buf *out, struct span object, int64_t wall, struct mark *head);
+void record_seal(struct buf *out, struct span object, int64_t wall, struct mark *head);
 
 #endif

@@ -107,7 +107,7 @@ static bool add_records(struct tail *tail, struct span objects, int64_t wall, st
 			return fail(error,
 				    "audit records are limited to %zu MiB each, %zu MiB at once",
 				    RECORD_MAX / MIB, LARGEST_BATCH / MIB);
-		record_add(&tail->lines, object, wall, head);
+		record_seal(&tail->lines, object, wall, head);
 	}
 	return true;
 }

@@ -1,0 +1,260 @@
+/*
+ * Times agc beside a bare relay. All run on one core, because across cores the time to wake a
+ * process hides the proxy's own. Run it in the build directory, as make bench does.
+ *
+ * Usage: bench [ROW [COMMAND...]]    With a command, agc runs under it, for one round.
+ */
+#include <inttypes.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/file.h"
+#include "lib/process.h"
+#include "tests/bench/client.h"
+#include "tests/bench/subject.h"
+
+#define ROUNDS 5
+#define IN_FLIGHT 32
+#define SMALL 100
+#define FIGURES 2
+
+struct row {
+	const char *name;
+	enum subject_kind base, subject;
+	void (*measure)(struct subject *subject, const struct row *row, double *figures);
+	size_t count;
+	struct workload workload;
+	struct figure {
+		const char *label;
+		double most, least, ceiling; /* the target: two ratios, and an absolute figure */
+	} figures[FIGURES];
+};
+
+static int compare_doubles(const void *a, const void *b)
+{
+	double left = *(const double *)a, right = *(const double *)b;
+
+	return (left > right) - (left < right);
+}
+
+static double percentile(double *values, size_t count, size_t percent)
+{
+	qsort(values, count, sizeof(*values), compare_doubles);
+	return values[count * percent / 100];
+}
+
+static double time_call(struct client *client, const struct workload *workload)
+{
+	double start = microseconds();
+
+	client_send(client, workload);
+	return client_receive(client, workload) - start;
+}
+
+static void begin(struct client *client, const struct subject *subject, const struct row *row)
+{
+	client_start(client, subject->argv.items);
+	for (size_t i = 0; i < row->count / 20; i++)
+		time_call(client, &row->workload);
+}
+
+static void finish(struct client *client, struct subject *subject)
+{
+	subject->calls += client->sent;
+	client_stop(client);
+}
+
+static void measure_start(struct subject *subject, const struct row *row, double *figures)
+{
+	AUTO_FREE double *times = xcalloc(row->count, sizeof(*times));
+	struct client client;
+
+	for (size_t i = 0; i < row->count; i++) {
+		double start = microseconds();
+		client_start(&client, subject->argv.items);
+		times[i] = (microseconds() - start) / 1000;
+		finish(&client, subject);
+	}
+	figures[0] = percentile(times, row->count, 50);
+}
+
+static void measure_latency(struct subject *subject, const struct row *row, double *figures)
+{
+	AUTO_FREE double *times = xcalloc(row->count, sizeof(*times));
+	struct client client;
+
+	begin(&client, subject, row);
+	for (size_t i = 0; i < row->count; i++)
+		times[i] = time_call(&client, &row->workload);
+	finish(&client, subject);
+	figures[0] = percentile(times, row->count, 50);
+	figures[1] = percentile(times, row->count, 99);
+}
+
+static void measure_rate(struct subject *subject, const struct row *row, double *figures)
+{
+	struct client client;
+
+	begin(&client, subject, row);
+	double start = microseconds();
+	for (int64_t last = client.sent + (int64_t)row->count; client.answered < last;) {
+		while (client.sent < last && client.sent - client.answered < IN_FLIGHT)
+			client_send(&client, &row->workload);
+		client_receive(&client, &row->workload);
+	}
+	figures[0] = (double)row->count * 1e6 / (microseconds() - start);
+	finish(&client, subject);
+}
+
+/* Of a process and all its descendants, but for the server. */
+static double resident_mib(long pid)
+{
+	AUTO_FREE char *status_path = xasprintf("/proc/%ld/status", pid);
+	AUTO_FREE char *children_path = xasprintf("/proc/%ld/task/%ld/children", pid, pid);
+	AUTO_BUF struct buf status = {0}, children = {0};
+	struct error error;
+
+	if (!file_read(status_path, &status, &error) ||
+	    !file_read(children_path, &children, &error))
+		fatal("%s", error.text);
+	const char *resident = strstr(buf_text(&status), "VmRSS:");
+	if (!resident || span_starts(buf_span(&status), SPAN("Name:\tserver\n")))
+		return 0;
+	double total = strtod(resident + strlen("VmRSS:"), NULL) / 1024;
+	for (struct span rest = buf_span(&children), child; span_cut(&rest, ' ', &child);)
+		total += resident_mib(strtol(child.ptr, NULL, 10));
+	return total;
+}
+
+static void measure_memory(struct subject *subject, const struct row *row, double *figures)
+{
+	struct client client;
+
+	begin(&client, subject, row);
+	for (size_t i = 0; i < row->count; i++)
+		time_call(&client, &row->workload);
+	figures[0] = resident_mib(client.pid);
+	finish(&client, subject);
+}
+
+#define READ(bytes)                                                                                \
+	{                                                                                          \
+		.tool = "read_file", .size = (bytes)                                               \
+	}
+#define WRITE(with_key)                                                                            \
+	{                                                                                          \
+		.tool = "write_file", .size = SMALL, .keyed = (with_key)                           \
+	}
+
+/* clang-format off */
+static const struct row rows[] = {
+	{"start", RELAY, AGC, measure_start, 21, READ(SMALL), {{"to first tools/list, ms", .most = 2}}},
+	{"memory", RELAY, AGC, measure_memory, 2000, READ(SMALL), {{"RSS, MiB", .ceiling = 4.4}}},
+	{"read", RELAY, AGC, measure_latency, 10000, READ(SMALL),
+	 {{"p50, us", .most = 1.6}, {"p99, us", .most = 3}}},
+	{"reads", RELAY, AGC, measure_rate, 40000, READ(SMALL), {{"calls/s, 32 in flight", .least = 0.4}}},
+	{"32k", RELAY, AGC, measure_latency, 2000, READ(32 * KIB), {{"result p50, us", .most = 1.8}}},
+	{"900k", RELAY, AGC, measure_latency, 100, READ(900 * KIB), {{"result p50, us", .most = 2}}},
+	{"write", RELAY_SYNC, AGC, measure_latency, 500, WRITE(false), {{"p50, us", .most = 1.4}}},
+	{"writes", RELAY_SYNC, AGC, measure_rate, 8000, WRITE(false),
+	 {{"calls/s, 32 in flight", .least = 0.3}}},
+	{"keyed", RELAY_SYNC, AGC, measure_latency, 200, WRITE(true), {{.label = "write p50, us"}}},
+	{"rules", AGC_FEW_RULES, AGC_MANY_RULES, measure_latency, 10000, READ(SMALL),
+	 {{.label = "1,000 rules, p50, us"}}},
+};
+/* clang-format on */
+
+static void print_figure(const struct row *row, const struct figure *figure, double base,
+			 double own)
+{
+	double ratio = own / base;
+	int decimals = own < 100 ? 1 : 0;
+
+	printf("%-7s %-24s %9.*f %9.*f %-11s %5.2fx", row->name, figure->label, decimals, own,
+	       decimals, base, subject_name(row->base), ratio);
+	if (figure->most)
+		printf("  <= %.1fx     %s", figure->most, ratio <= figure->most ? "met" : "MISSED");
+	if (figure->least)
+		printf("  >= %.1fx     %s", figure->least,
+		       ratio >= figure->least ? "met" : "MISSED");
+	if (figure->ceiling)
+		printf("  <= %.1f MiB  %s", figure->ceiling,
+		       own <= figure->ceiling ? "met" : "MISSED");
+	putchar('\n');
+	fflush(stdout);
+}
+
+/* The two take turns, so that a busy moment falls on both. */
+static void run_row(struct scratch *scratch, struct row row)
+{
+	struct subject *pair[] = {subject_get(scratch, row.base),
+				  subject_get(scratch, row.subject)};
+	size_t rounds = scratch->under[0] ? 1 : ROUNDS;
+	double results[COUNT(pair)][FIGURES][ROUNDS];
+
+	row.workload.path = scratch->file;
+	for (size_t round = 0; round < rounds; round++) {
+		for (size_t side = 0; side < COUNT(pair); side++) {
+			double figures[FIGURES] = {0};
+			row.measure(pair[side], &row, figures);
+			for (size_t i = 0; i < FIGURES; i++)
+				results[side][i][round] = figures[i];
+		}
+	}
+	for (size_t i = 0; i < FIGURES && row.figures[i].label; i++)
+		print_figure(&row, &row.figures[i], percentile(results[0][i], rounds, 50),
+			     percentile(results[1][i], rounds, 50));
+}
+
+static void pin_to_one_core(void)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	if (sched_setaffinity(0, sizeof(one), &one) != 0)
+		fatal("cannot keep to one core");
+}
+
+static bool is_chosen(const struct row *row, const char *chosen)
+{
+	return !chosen || strcmp(row->name, chosen) == 0;
+}
+
+static void check_choice(const char *chosen)
+{
+	AUTO_BUF struct buf names = {0};
+
+	for (size_t i = 0; i < COUNT(rows); i++) {
+		if (is_chosen(&rows[i], chosen))
+			return;
+		buf_printf(&names, " %s", rows[i].name);
+	}
+	fatal("the rows are:%s", buf_text(&names));
+}
+
+int main(int argc, char **argv)
+{
+	struct scratch scratch = {.under = argv + (argc > 1 ? 2 : 1)};
+	int64_t calls = 0;
+
+	process_prepare();
+	check_choice(argv[1]);
+	pin_to_one_core();
+	scratch_make(&scratch);
+	printf("%-32s %9s %9s %-11s %6s  %s\n", "", "agc", "against", "", "ratio", "target");
+	for (size_t i = 0; i < COUNT(rows); i++)
+		if (is_chosen(&rows[i], argv[1]))
+			run_row(&scratch, rows[i]);
+	for (size_t i = AGC; i < SUBJECT_KINDS; i++) {
+		if (scratch.subjects[i].home)
+			subject_check_log(&scratch.subjects[i]);
+		calls += scratch.subjects[i].calls;
+	}
+	printf("Every reply was right, and the audit log is sound and holds all %" PRId64
+	       " calls.\n",
+	       calls);
+	scratch_remove(&scratch);
+	return 0;
+}

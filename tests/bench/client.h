@@ -1,0 +1,34 @@
+/* An MCP client that checks every reply, and ends the process on a wrong one. */
+#ifndef TESTS_BENCH_CLIENT_H
+#define TESTS_BENCH_CLIENT_H
+
+#include <sys/types.h>
+
+#include "lib/buf.h"
+
+struct workload {
+	const char *tool, *path;
+	size_t size; /* of the result */
+	bool keyed;
+};
+
+struct client {
+	pid_t pid;
+	int to, from;
+	struct buf request, input;
+	size_t used;
+	int64_t sent, answered; /* tool calls */
+};
+
+double microseconds(void);
+/* Runs a command without its standard output. It must succeed. */
+void run_quietly(char *const *argv);
+
+/* Returns when tools/list has been answered. */
+void client_start(struct client *client, char *const *argv);
+void client_stop(struct client *client);
+void client_send(struct client *client, const struct workload *workload);
+/* Takes the reply to the oldest call, and returns when it had arrived. */
+double client_receive(struct client *client, const struct workload *workload);
+
+#endif

@@ -1,0 +1,37 @@
+/* The proxies that are compared, in a scratch directory beside the build. */
+#ifndef TESTS_BENCH_SUBJECT_H
+#define TESTS_BENCH_SUBJECT_H
+
+#include "lib/base.h"
+
+enum subject_kind {
+	RELAY,
+	RELAY_SYNC,
+	AGC,
+	AGC_FEW_RULES,
+	AGC_MANY_RULES,
+	SUBJECT_KINDS,
+};
+
+struct subject {
+	struct strings argv;
+	char *home; /* only agc has one */
+	int64_t calls;
+};
+
+struct scratch {
+	char *path;
+	char *file;         /* for calls to name */
+	char *const *under; /* a command to run agc under, such as a profiler */
+	struct subject subjects[SUBJECT_KINDS];
+};
+
+void scratch_make(struct scratch *scratch);
+void scratch_remove(struct scratch *scratch);
+const char *subject_name(enum subject_kind kind);
+/* Set up on first use, with the server's tools already pinned. */
+struct subject *subject_get(struct scratch *scratch, enum subject_kind kind);
+/* Ends the process unless the log is sound and has an intent and an outcome for each call. */
+void subject_check_log(const struct subject *subject);
+
+#endif
