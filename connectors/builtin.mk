@@ -13,3 +13,10 @@ libagc_a_SOURCES += \
 	connectors/github/github.c connectors/github/github.h \
 	connectors/github/contents.c connectors/github/issues.c connectors/github/list.c \
 	connectors/github/parameters.c connectors/github/pulls.c
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/http
+tests_unit_http_SOURCES = tests/unit/http.c
+tests_unit_http_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_http_LDADD = $(LDADD) $(CMOCKA_LIBS)
+endif

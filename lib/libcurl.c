@@ -1,6 +1,8 @@
 #include "lib/libcurl.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "lib/loop.h"
 
@@ -69,6 +71,21 @@ static bool find_functions(void *library)
 	return true;
 }
 
+/* It opens a pair of sockets that would outlive exec. They get the two lowest free numbers. */
+static CURLM *new_multi(void)
+{
+	int lowest[2];
+
+	if (pipe2(lowest, O_CLOEXEC) != 0)
+		return NULL;
+	close(lowest[0]);
+	close(lowest[1]);
+	CURLM *multi = libcurl.multi_init();
+	fcntl(lowest[0], F_SETFD, FD_CLOEXEC);
+	fcntl(lowest[1], F_SETFD, FD_CLOEXEC);
+	return multi;
+}
+
 bool libcurl_load(void (*on_end)(CURL *easy, CURLcode result), struct error *error)
 {
 	if (libcurl.multi)
@@ -76,8 +93,7 @@ bool libcurl_load(void (*on_end)(CURL *easy, CURLcode result), struct error *err
 	void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
 	if (!library || !find_functions(library))
 		return fail(error, "HTTP needs libcurl 7.80 or later: %s", dlerror());
-	if (libcurl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
-	    !(libcurl.multi = libcurl.multi_init()))
+	if (libcurl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(libcurl.multi = new_multi()))
 		return fail(error, "cannot start libcurl");
 	libcurl.multi_setopt(libcurl.multi, CURLMOPT_SOCKETFUNCTION, set_watch);
 	libcurl.multi_setopt(libcurl.multi, CURLMOPT_TIMERFUNCTION, set_timer);
