@@ -14,6 +14,9 @@ libagc_a_SOURCES += \
 	connectors/github/contents.c connectors/github/issues.c connectors/github/list.c \
 	connectors/github/parameters.c connectors/github/pulls.c
 
+dist_man_MANS += man/agc-connectors.7
+EXTRA_DIST += docs/connectors.md
+
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/http
 tests_unit_http_SOURCES = tests/unit/http.c
