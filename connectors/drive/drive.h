@@ -23,7 +23,7 @@ struct drive_state {
 	struct buf page_token;
 	int64_t wanted, unavailable;
 	unsigned pages;
-	bool incomplete;
+	bool recursive, incomplete;
 };
 
 extern const struct field drive_file_fields[];

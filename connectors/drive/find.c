@@ -276,6 +276,11 @@ static void add_all(struct strings *list, const struct strings *more)
 		strings_add(list, xstrdup(more->items[i]));
 }
 
+static void start(struct job *job)
+{
+	(drive_state(job)->recursive ? gather : begin)(job);
+}
+
 static void on_folder(struct job *job, struct span folder)
 {
 	if (folder.ptr && !jspan_is(jspan_get(folder, "mimeType"), DRIVE_FOLDER)) {
@@ -284,30 +289,24 @@ static void on_folder(struct job *job, struct span folder)
 		return;
 	}
 	strings_add(&drive_state(job)->parents, xstrdup(job_text(job, "folder_id")));
-	if (job->tool->run == drive_search)
-		gather(job);
-	else
-		begin(job);
+	start(job);
 }
 
 void drive_list(struct job *job)
 {
+	struct drive_state *state = drive_state(job);
+
 	if (job_value(job, "folder_id").ptr) {
 		drive_place(job, on_folder);
 		return;
 	}
-	add_all(&drive_state(job)->named, &job->errand->server->folders);
-	add_all(&drive_state(job)->named, &job->errand->server->files);
-	begin(job);
+	add_all(state->recursive ? &state->parents : &state->named, &job->errand->server->folders);
+	add_all(&state->named, &job->errand->server->files);
+	start(job);
 }
 
 void drive_search(struct job *job)
 {
-	if (job_value(job, "folder_id").ptr) {
-		drive_place(job, on_folder);
-		return;
-	}
-	add_all(&drive_state(job)->named, &job->errand->server->files);
-	add_all(&drive_state(job)->parents, &job->errand->server->folders);
-	gather(job);
+	drive_state(job)->recursive = true;
+	drive_list(job);
 }

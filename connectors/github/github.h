@@ -32,6 +32,17 @@ void github_answer(struct job *job, const struct field *fields, struct span repl
 /* Whether a list holds that JSON string, in any case, as an element or as a member of one. */
 bool github_list_has(struct span list, const char *member, struct span string);
 
+/* issues.c and update.c */
+
+bool github_is_issue(struct job *job, struct span item);
+/* Ends the job unless the reply is an issue, and not a pull request. */
+bool github_require_issue(struct job *job, struct span reply);
+void github_get_issue(struct job *job, job_step *next);
+void github_answer_issue(struct job *job, struct span reply);
+bool github_check_update(struct span values, struct refusal *refusal);
+void github_update(struct job *job);
+void github_find_updated(struct job *job);
+
 /* list.c */
 
 struct github_list {

@@ -21,17 +21,16 @@ static const struct field comment_fields[] = {
 	{0},
 };
 
-static bool is_issue(UNUSED struct job *job, struct span item)
+bool github_is_issue(UNUSED struct job *job, struct span item)
 {
 	enum jspan_type mark = jspan_type(jspan_get(item, "pull_request"));
 
 	return jspan_type(item) == JSPAN_OBJECT && (mark == JSPAN_ABSENT || mark == JSPAN_NULL);
 }
 
-/* Ends the job unless the reply is an issue. */
-static bool require_issue(struct job *job, struct span reply)
+bool github_require_issue(struct job *job, struct span reply)
 {
-	if (is_issue(job, reply))
+	if (github_is_issue(job, reply))
 		return true;
 	JOB_REFUSE(job, CODE_RESOURCE_NOT_ALLOWED,
 		   "Number %.*s is a pull request, which the tools for issues may not touch.",
@@ -39,20 +38,20 @@ static bool require_issue(struct job *job, struct span reply)
 	return false;
 }
 
-static void get_issue(struct job *job, job_step *next)
+void github_get_issue(struct job *job, job_step *next)
 {
 	github_aim_at_number(job, "/issues", "");
 	job_get(job, next);
 }
 
-static void answer_issue(struct job *job, struct span reply)
+void github_answer_issue(struct job *job, struct span reply)
 {
 	github_answer(job, issue_fields, reply);
 }
 
 static void list(struct job *job)
 {
-	static const struct github_list issues = {"issues", issue_fields, .keeps = is_issue};
+	static const struct github_list issues = {"issues", issue_fields, .keeps = github_is_issue};
 	AUTO_BUF struct buf labels = {0};
 
 	JSPAN_EACH (label, job_value(job, "labels")) {
@@ -86,7 +85,7 @@ static bool is_own_issue(struct job *job, struct span hit)
 	AUTO_FREE char *url = jspan_dup(jspan_get(hit, "repository_url"));
 	AUTO_FREE char *ending = xasprintf("/repos/%s", job_text(job, "repository"));
 
-	return is_issue(job, hit) && url && strlen(url) >= strlen(ending) &&
+	return github_is_issue(job, hit) && url && strlen(url) >= strlen(ending) &&
 	       strcasecmp(url + strlen(url) - strlen(ending), ending) == 0;
 }
 
@@ -122,13 +121,13 @@ static void search(struct job *job)
 
 static void on_issue_to_show(struct job *job, struct span reply)
 {
-	if (require_issue(job, reply))
-		answer_issue(job, reply);
+	if (github_require_issue(job, reply))
+		github_answer_issue(job, reply);
 }
 
 static void get(struct job *job)
 {
-	get_issue(job, on_issue_to_show);
+	github_get_issue(job, on_issue_to_show);
 }
 
 static void on_issue_with_comments(struct job *job, struct span reply)
@@ -136,7 +135,7 @@ static void on_issue_with_comments(struct job *job, struct span reply)
 	static const struct github_list comments = {"comments", comment_fields,
 						    .long_text = "body"};
 
-	if (!require_issue(job, reply))
+	if (!github_require_issue(job, reply))
 		return;
 	github_aim_at_number(job, "/issues", "/comments");
 	job_add_query(job, "since", "since");
@@ -145,7 +144,7 @@ static void on_issue_with_comments(struct job *job, struct span reply)
 
 static void list_comments(struct job *job)
 {
-	get_issue(job, on_issue_with_comments);
+	github_get_issue(job, on_issue_with_comments);
 }
 
 static void create(struct job *job)
@@ -153,14 +152,14 @@ static void create(struct job *job)
 	github_aim(job, "/issues");
 	github_add_values(job, NAMES("title", "labels", "assignees"));
 	github_add_marked_body(job);
-	job_write(job, "POST", answer_issue);
+	job_write(job, "POST", github_answer_issue);
 }
 
 static void find_created(struct job *job)
 {
 	github_aim(job, "/issues?state=all");
 	github_skip_older(job);
-	github_find_marked(job, answer_issue);
+	github_find_marked(job, github_answer_issue);
 }
 
 static void answer_comment(struct job *job, struct span reply)
@@ -171,7 +170,7 @@ static void answer_comment(struct job *job, struct span reply)
 
 static void on_issue_to_comment_on(struct job *job, struct span reply)
 {
-	if (!require_issue(job, reply))
+	if (!github_require_issue(job, reply))
 		return;
 	github_aim_at_number(job, "/issues", "/comments");
 	github_add_marked_body(job);
@@ -180,7 +179,7 @@ static void on_issue_to_comment_on(struct job *job, struct span reply)
 
 static void comment(struct job *job)
 {
-	get_issue(job, on_issue_to_comment_on);
+	github_get_issue(job, on_issue_to_comment_on);
 }
 
 static void find_comment(struct job *job)
@@ -188,116 +187,6 @@ static void find_comment(struct job *job)
 	github_aim_at_number(job, "/issues", "/comments");
 	github_skip_older(job);
 	github_find_marked(job, answer_comment);
-}
-
-/* What an update sets outright, and the sets that it edits, which the API can only replace. */
-static const char *const *const settable = NAMES("title", "body", "state", "state_reason");
-static const struct set {
-	const char *name, *member, *add, *remove;
-} sets[] = {
-	{"labels", "name", "add_labels", "remove_labels"},
-	{"assignees", "login", "add_assignees", "remove_assignees"},
-};
-
-static bool check_update(struct span values, struct refusal *refusal)
-{
-	struct span state = jspan_get(values, "state");
-	bool changes = false;
-
-	for (size_t i = 0; settable[i]; i++)
-		changes |= jspan_get(values, settable[i]).ptr != NULL;
-	for (const struct set *set = sets; set < sets + COUNT(sets); set++) {
-		struct span added = jspan_get(values, set->add),
-			    removed = jspan_get(values, set->remove);
-
-		changes |= added.len > strlen("[]") || removed.len > strlen("[]");
-		JSPAN_EACH (item, added)
-			if (github_list_has(removed, set->member, item.value))
-				return refuse(refusal, CODE_INVALID_ARGUMENTS,
-					      "%s and %s must have nothing in common.", set->add,
-					      set->remove);
-	}
-	if (jspan_get(values, "state_reason").ptr && !jspan_is(state, "closed"))
-		return refuse(refusal, CODE_INVALID_ARGUMENTS, "state_reason needs state: closed.");
-	return changes ||
-	       refuse(refusal, CODE_INVALID_ARGUMENTS, "Give at least one thing to change.");
-}
-
-static bool set_is_as_asked(struct job *job, const struct set *set, struct span issue)
-{
-	struct span present = jspan_get(issue, set->name);
-
-	JSPAN_EACH (item, job_value(job, set->add))
-		if (!github_list_has(present, set->member, item.value))
-			return false;
-	JSPAN_EACH (item, job_value(job, set->remove))
-		if (github_list_has(present, set->member, item.value))
-			return false;
-	return true;
-}
-
-static void add_edited_set(struct job *job, const struct set *set, struct span issue)
-{
-	struct span present = jspan_get(issue, set->name);
-
-	jspan_add_member(&job->body, set->name, SPAN("["));
-	JSPAN_EACH (item, present) {
-		struct span name = jspan_type(item.value) == JSPAN_OBJECT
-					   ? jspan_get(item.value, set->member)
-					   : item.value;
-
-		if (name.ptr && !github_list_has(job_value(job, set->remove), set->member, name)) {
-			jspan_add_comma(&job->body);
-			buf_add(&job->body, name);
-		}
-	}
-	JSPAN_EACH (item, job_value(job, set->add))
-		if (!github_list_has(present, set->member, item.value)) {
-			jspan_add_comma(&job->body);
-			buf_add(&job->body, item.value);
-		}
-	buf_add_char(&job->body, ']');
-}
-
-static void on_issue_to_update(struct job *job, struct span reply)
-{
-	if (!require_issue(job, reply))
-		return;
-	github_add_values(job, settable);
-	for (size_t i = 0; i < COUNT(sets); i++)
-		if (!set_is_as_asked(job, &sets[i], reply))
-			add_edited_set(job, &sets[i], reply);
-	job_write(job, "PATCH", answer_issue);
-}
-
-static void update(struct job *job)
-{
-	get_issue(job, on_issue_to_update);
-}
-
-static void on_issue_maybe_updated(struct job *job, struct span reply)
-{
-	bool as_asked = is_issue(job, reply);
-
-	for (size_t i = 0; settable[i]; i++) {
-		const char *wanted = job_text(job, settable[i]);
-		AUTO_FREE char *present = jspan_dup(jspan_get(reply, settable[i]));
-
-		/* GitHub trims a title, and gives an empty body as null. */
-		as_asked &= !wanted ||
-			    span_equal(span_trim(span_of(wanted)), span_trim(span_of(present)));
-	}
-	for (size_t i = 0; i < COUNT(sets); i++)
-		as_asked &= set_is_as_asked(job, &sets[i], reply);
-	if (as_asked)
-		answer_issue(job, reply);
-	else
-		job_find_no_proof(job);
-}
-
-static void find_updated(struct job *job)
-{
-	get_issue(job, on_issue_maybe_updated);
 }
 
 #define LABELS(name) PARAMETER(name, .type = PARAMETER_TEXTS, .min = 1, .max = 50)
@@ -381,9 +270,9 @@ const struct builtin_tool github_issue_tools[] = {
 			LOGINS("remove_assignees")),
 		.writes = true,
 		.overwrites = true,
-		.check = check_update,
-		.run = update,
-		.reconcile = find_updated,
+		.check = github_check_update,
+		.run = github_update,
+		.reconcile = github_find_updated,
 	},
 	{0},
 };
