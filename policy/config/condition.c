@@ -18,6 +18,8 @@ struct selector read_selector(struct reader *reader, const struct node *node, co
 		selector.is_wild = true;
 		return selector;
 	}
+	if (text[0] == '$' && text_nearest(rest, WORDS("$paths", "$commands")))
+		choose(reader, node, "selector", text, WORDS("$paths", "$commands"));
 	if (!rest.len || text[0] == '.' || text[rest.len - 1] == '.' || strstr(text, ".."))
 		reject(reader, node, "\"%.80s\" does not name an argument; write a or a.b", text);
 	while (span_cut(&rest, '.', &step) && !reader->failed) {
@@ -109,10 +111,10 @@ static void read_command_pattern(struct reader *reader, const struct node *node,
 				 struct operand *operand)
 {
 	struct error cause;
+	char *pattern = command_pattern_new(read_text(reader, node), &cause);
 
-	operand->command = command_pattern_new(read_text(reader, node), &cause);
-	if (operand->command)
-		keep(reader, operand->command);
+	if (pattern)
+		operand->text = keep(reader, pattern);
 	else
 		reject(reader, node, "%s", cause.text);
 }

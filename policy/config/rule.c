@@ -143,6 +143,8 @@ static void read_limit(struct reader *reader, const struct node *node, struct ru
 	}
 	if (sum)
 		rule->summed = read_selector(reader, sum, read_text(reader, sum));
+	if (rule->summed.kind != SELECT_STEPS)
+		reject(reader, sum, "sum needs the name of an argument that holds a number");
 	if (!number_millionths(span_of(read_number(reader, maximum)), &rule->maximum) ||
 	    rule->maximum > LIMIT_LARGEST || (calls && rule->maximum % LIMIT_UNIT))
 		reject(reader, maximum, "%s must be a %snumber from 0 to 1000000000000",
@@ -159,7 +161,7 @@ static void read_redaction(struct reader *reader, const struct node *node, struc
 	rule->exempts = read_flag(reader, node_get(node, "exempt"), false);
 	if (rule->exempts == (patterns && patterns->count))
 		reject(reader, node, "a redact rule needs either patterns or exempt: true");
-	if (rule->when.count || rule->unless.count || rule->after.count)
+	if (!rule_is_unconditional(rule))
 		reject(reader, node,
 		       "a redact rule goes by the tool, without when, unless or after");
 	KEEP_EACH(reader, patterns, rule->patterns);

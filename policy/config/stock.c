@@ -28,5 +28,66 @@ const char starter_policy[] =
 	"  #   when: {command: {command: npm publish}}\n"
 	"  #   reason: Releases go through CI. Open a pull request.\n";
 
+#define VITAL_FOLDERS                                                                              \
+	"/|/bin|/boot|/dev|/etc|/home|/home/*|/lib|/lib64|/opt|/root|/sbin|/srv|/usr|/usr/bin|"    \
+	"/usr/lib|/usr/local|/var|/var/lib|/Users|/Users/*|/System|~|~/..|~/.config|~/.local|"     \
+	"~/.ssh|~/.gnupg|~/Desktop|~/Documents"
+#define DISKS                                                                                      \
+	"/dev/sd*|/dev/hd*|/dev/vd*|/dev/xvd*|/dev/nvme*|/dev/mmcblk*|/dev/disk*|/dev/mapper/*"
+
+static const char destructive_shell[] =
+	"- id: destructive-shell\n"
+	"  deny: '*'\n"
+	"  reason: It holds back commands that can wipe a system, a home folder or a disk, stop\n"
+	"    the machine, or overwrite shared history (git push --force-with-lease passes).\n"
+	"  when:\n"
+	"    $commands:\n"
+	"      command:\n"
+	"      - rm -r " VITAL_FOLDERS "\n"
+	"      - rm --no-preserve-root\n"
+	"      - chmod|chown|chgrp -R /|/bin|/boot|/etc|/home|/lib|/usr|/var|~\n"
+	"      - mkfs|mkfs.*|mke2fs|mkswap|wipefs|blkdiscard|shred /dev/**\n"
+	"      - dd of=/dev/?d?*|of=/dev/xvd*|of=/dev/nvme*|of=/dev/mmcblk*|of=/dev/*disk*\n"
+	"      - tee|> " DISKS "\n"
+	"      - shutdown|reboot|halt|poweroff\n"
+	"      - systemctl reboot|halt|poweroff\n"
+	"      - 'function :'\n"
+	"      - git push --force|--mirror\n"
+	"- id: destructive-shell-ask\n"
+	"  ask: '*'\n"
+	"  reason: The command can discard work for good, or runs a script that nobody has seen.\n"
+	"  when:\n"
+	"    $commands:\n"
+	"      command:\n"
+	"      - rm -r .|..|**/.git\n"
+	"      - find /|~ -delete\n"
+	"      - find /|~ -exec rm\n"
+	"      - git reset --hard\n"
+	"      - git clean --force\n"
+	"      - git checkout .\n"
+	"      - git stash clear\n"
+	"      - crontab -r\n"
+	"      - sh -s\n";
+
+static const char secret_files[] =
+	"- id: secret-files\n"
+	"  deny: '*'\n"
+	"  reason: Files that hold keys and passwords are off limits. Templates such as\n"
+	"    .env.example are not.\n"
+	"  when:\n"
+	"    $paths:\n"
+	"      path: ['*.env', .env.*, .envrc, .netrc, .pgpass, .pypirc, .git-credentials,\n"
+	"        .vault-token, id_rsa, id_dsa, id_ecdsa, id_ed25519, '*.pem', '*.key', '*.p12',\n"
+	"        '*.pfx', '*.kdbx', '**/.ssh/**', '**/.gnupg/**', '**/.aws', "
+	"'**/.aws/credentials',\n"
+	"        '**/.config/gcloud/**', '**/.azure/*token*', '**/.kube/config',\n"
+	"        '**/.docker/config.json', '**/.config/gh/hosts.yml', '**/etc/shadow',\n"
+	"        '**/proc/*/environ',\n"
+	"        '!*.example', '!*.sample', '!*.template', '!*.dist', '!*.defaults', "
+	"'!example.env',\n"
+	"        '!sample.env', '!process.env', '!*.pub', '!known_hosts', '!*cert.pem', "
+	"'!*ca.pem',\n"
+	"        '!*chain.pem', '!*bundle.pem', '!*public*.pem', '!**/ssl/certs/*']\n";
+
 const char *const pack_names[] = {"destructive-shell", "secret-files", NULL};
-const char *const pack_texts[] = {"[]", "[]"};
+const char *const pack_texts[] = {destructive_shell, secret_files};

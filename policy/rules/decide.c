@@ -205,11 +205,10 @@ struct verdict rules_foresee(const struct policy *policy, const struct question 
 		return verdict;
 	for (; *rules; rules++) {
 		const struct rule *rule = *rules;
-		bool certain = !rule->when.count && !rule->unless.count && !rule->after.count;
 
 		if (rule->verb > VERB_WARN || !rule_covers(rule, question))
 			continue;
-		if (certain || rule->verb == VERB_ALLOW)
+		if (rule_is_unconditional(rule) || rule->verb == VERB_ALLOW)
 			note_match(&hearing, rule, (struct doubt){0});
 		else if (rule->verb == VERB_ASK && !rule->stock && !may_ask)
 			may_ask = rule;

@@ -1,24 +1,213 @@
-/* Keeps calls away from agc's own home, whatever the policy says. */
+/*
+ * Keeps calls away from agc's own home and from agcctl, whatever the policy says. This stops an
+ * agent's shortcuts; a program that hides what it does needs a separate user.
+ */
+#include <fnmatch.h>
+
+#include "lib/text.h"
 #include "policy/rules/select.h"
+
+#define INTERPRETERS "python python3 node perl ruby php deno bun"
+#define AGCCTL_FLAGS "--json --help -h --version "
+#define AGCCTL_OPTIONS "--home --config"
+
+/* The agcctl commands that only read or tighten, each unless it has that word. */
+static const struct {
+	const char *names, *unless;
+} harmless_commands[] = {
+	{"status doctor approvals show deny grants revoke operations stop check access test "
+	 "suggest replay log bom logout help",
+	 NULL},
+	{"labels", "clear"},
+	{"tools", "accept"},
+	{"token", "issue"},
+	{"audit", "archive"},
+};
 
 struct guard {
 	struct locator locator;
+	struct script script;
 	struct span home; /* in lower case */
 	struct refusal *refusal;
 	bool refused;
 };
 
-static void check_path(void *context, struct span text, enum role role UNUSED)
+static bool name_fits(struct span written, struct span name, bool is_glob)
+{
+	if (!is_glob)
+		return span_equal(written, name);
+	AUTO_FREE char *pattern = span_dup(written);
+	AUTO_FREE char *text = span_dup(name);
+	return fnmatch(pattern, text, FNM_PERIOD) == 0;
+}
+
+/* Takes the names of folder off the front of path. */
+static bool take_folder(struct span *path, struct span folder, bool is_glob)
+{
+	struct span name, written;
+
+	while (span_cut(&folder, '/', &name))
+		if (!span_cut(path, '/', &written) || !name_fits(written, name, is_glob))
+			return false;
+	return true;
+}
+
+/*
+ * Whether a path that starts anywhere could be inside: it starts with the home's last names. A
+ * single name counts only if it is hidden, since a home may be called "data".
+ */
+static bool could_enter(struct span *path, struct span home, bool is_glob)
+{
+	struct span skipped;
+
+	while (take_prefix(path, "../") || take_prefix(path, "\1/") || take_prefix(path, "\2/"))
+		continue;
+	is_glob &= span_starts(*path, SPAN("."));
+	while (span_cut(&home, '/', &skipped) && home.len) {
+		struct span rest = *path;
+
+		if (take_folder(&rest, home, is_glob) &&
+		    (home.ptr[0] == '.' || span_has(home, '/') || span_is(rest, "agc.yaml"))) {
+			*path = rest;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* No name in the home has a space, so unless a path is promised, such text is a sentence. */
+static bool is_inside(struct guard *guard, const char *base, struct span text, bool is_glob,
+		      bool is_promised)
+{
+	struct locator *locator = &guard->locator;
+
+	if (!locate(locator, text, base))
+		return false;
+	for (size_t i = 0; i < locator->form_count; i++) {
+		struct span rest = locator->forms[i].folded;
+		bool inside = locator->relative ? could_enter(&rest, guard->home,
+							      is_glob && span_has(rest, '/'))
+						: take_folder(&rest, guard->home, is_glob);
+
+		if (inside && (is_promised || !span_has(rest, ' ')))
+			return true;
+	}
+	return false;
+}
+
+static void check_place(struct guard *guard, const char *base, struct span text, bool is_glob,
+			bool is_promised)
+{
+	if (guard->refused)
+		return;
+	/* A server may start a relative path elsewhere than agc believes. */
+	if (is_inside(guard, base, text, is_glob, is_promised) ||
+	    (base && !span_starts(text, SPAN("/")) &&
+	     is_inside(guard, NULL, text, is_glob, is_promised)))
+		guard->refused = !refuse(guard->refusal, CODE_HOME_PROTECTED,
+					 "This call names a path inside agc's own home, which no "
+					 "policy can allow.");
+}
+
+static void refuse_nul(struct guard *guard)
+{
+	guard->refused = !refuse(guard->refusal, CODE_INVALID_ARGUMENTS,
+				 "An argument holds a NUL, which no path or command can.");
+}
+
+static void check_argument(void *context, struct span text, enum role role)
 {
 	struct guard *guard = context;
-	struct span rest;
 
-	if (guard->refused || !locate(&guard->locator, text, guard->locator.facts->base))
-		return;
-	for (size_t i = 0; i < guard->locator.form_count; i++)
-		if (path_within(guard->locator.forms[i].folded, guard->home, &rest))
-			guard->refused = !refuse(guard->refusal, CODE_HOME_PROTECTED,
-						 "This call names a path inside agc's own home.");
+	if (span_has(text, '\0'))
+		refuse_nul(guard);
+	/* As a file's content, ".agc" is a line of a .gitignore. */
+	else if (role != ROLE_PROSE || strchr("/~$", text.ptr[0]) ||
+		 span_starts(text, SPAN("file:")))
+		check_place(guard, guard->locator.facts->base, text, false, role == ROLE_PATH);
+}
+
+static void check_word(void *context, const struct command *command, struct span path, bool is_glob)
+{
+	check_place(context, command->directory, path, is_glob, false);
+}
+
+static void check_quoted_parts(struct guard *guard, const struct command *command, struct span code)
+{
+	while (code.len) {
+		size_t length = strcspn(code.ptr, "'\"");
+
+		if (strchr("/~", code.ptr[0]))
+			check_word(guard, command, span_head(code, length), false);
+		code = span_skip(code, length + 1);
+	}
+}
+
+static bool could_have_word(const struct command *command, size_t first, const char *word)
+{
+	for (size_t i = first; i < command->count; i++)
+		if (span_is(command->words[i].text, word) || command->words[i].expands)
+			return true;
+	return command->open_ended;
+}
+
+static bool could_loosen(const struct command *command)
+{
+	size_t at = 1;
+
+	while (at < command->count &&
+	       (span_has(command->words[at].text, '=') ||
+		is_among(command->words[at].text, AGCCTL_FLAGS AGCCTL_OPTIONS)))
+		at += 1 + is_among(command->words[at].text, AGCCTL_OPTIONS);
+	for (size_t i = 1; i <= at && i < command->count; i++)
+		if (i == at ? command->words[i].expands : command->words[i].splits)
+			return true;
+	if (at >= command->count)
+		return command->open_ended;
+	for (size_t i = 0; i < COUNT(harmless_commands); i++)
+		if (is_among(command->words[at].text, harmless_commands[i].names))
+			return harmless_commands[i].unless &&
+			       could_have_word(command, at, harmless_commands[i].unless);
+	return true;
+}
+
+static bool is_agcctl(const struct command *command)
+{
+	struct span program = command_program(command);
+
+	return command->kind == COMMAND_RUN &&
+	       (text_equal_folded(program, SPAN("agcctl")) ||
+		(command->words[0].is_glob && span_starts(program, SPAN("a")) &&
+		 name_fits(program, SPAN("agcctl"), true)));
+}
+
+static size_t check_command(void *context, const struct command *command)
+{
+	struct guard *guard = context;
+	bool interprets = is_among(command_program(command), INTERPRETERS);
+
+	if (is_agcctl(command) && could_loosen(command))
+		guard->refused = !refuse(guard->refusal, CODE_HOME_PROTECTED,
+					 "This call runs an agcctl command that can loosen the "
+					 "rules, which only a person may do.");
+	for (size_t i = 0; i < command->count && !guard->refused; i++) {
+		/* A bare program is found through PATH. */
+		if (i || command->kind > COMMAND_REDIRECT ||
+		    span_has(command->words[0].text, '/') ||
+		    span_starts(command->words[0].text, SPAN(".")) ||
+		    span_starts(command->words[0].text, SPAN("-")))
+			word_paths(command, &command->words[i], check_word, guard);
+		if (interprets)
+			check_quoted_parts(guard, command, command->words[i].text);
+	}
+	return 0;
+}
+
+static void check_script(void *context, struct span value, struct span args)
+{
+	struct guard *guard = context;
+
+	script_read(&guard->script, value, args);
 }
 
 bool rules_guard_home(const struct question *question, const struct facts *facts,
@@ -27,11 +216,19 @@ bool rules_guard_home(const struct question *question, const struct facts *facts
 	AUTO_BUF struct buf scratch = {0};
 	struct guard guard = {
 		.locator = {.facts = facts, .expected_bytes = question->arguments.len},
+		.script = {.locator = &guard.locator, .visit = check_command, .context = &guard},
 		.home = fold_case(span_of(facts->agc_home), &scratch),
 		.refusal = refusal,
 	};
 
-	survey(question->arguments, &(struct surveyor){check_path, NULL, &guard});
+	survey(question->arguments, &(struct surveyor){check_argument, check_script, &guard});
 	locator_free(&guard.locator);
+	if (!guard.refused && guard.script.has_nul)
+		refuse_nul(&guard);
+	if (!guard.refused && guard.script.too_large)
+		return refuse(refusal, CODE_INVALID_ARGUMENTS,
+			      "A command is past the limit of %d words or %d levels of nesting, or "
+			      "expands to too much text.",
+			      SCRIPT_MAX_WORDS, SCRIPT_MAX_DEPTH);
 	return !guard.refused;
 }

@@ -98,6 +98,11 @@ bool rule_covers(const struct rule *rule, const struct question *question)
 	       rule_covers_agent(rule, question->agent);
 }
 
+bool rule_is_unconditional(const struct rule *rule)
+{
+	return !rule->when.count && !rule->unless.count && !rule->after.count;
+}
+
 struct rule_ref rule_ref(const struct rule *rule)
 {
 	struct rule_ref ref = {.line = rule->line};

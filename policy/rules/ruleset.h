@@ -47,7 +47,6 @@ struct operand {
 		struct regex *regex;
 		struct path_pattern *path;
 		struct host_pattern *host;
-		struct command_pattern *command;
 	};
 };
 
@@ -146,6 +145,7 @@ const struct agent *ruleset_agent(const struct ruleset *ruleset, const char *nam
 bool rule_covers_agent(const struct rule *rule, const char *agent);
 /* Whether the agent and the tool's hints are those that the rule is for. */
 bool rule_covers(const struct rule *rule, const struct question *question);
+bool rule_is_unconditional(const struct rule *rule);
 struct rule_ref rule_ref(const struct rule *rule);
 /* Lists the rule, if there is room. */
 void verdict_cite(struct verdict *verdict, const struct rule *rule);

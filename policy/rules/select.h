@@ -19,15 +19,22 @@ enum role {
 	ROLE_COMMAND,
 };
 
+/* Value and args are as script_read takes them. */
+typedef void command_visitor(void *context, struct span value, struct span args);
+
 struct surveyor {
 	/* Each string that may be a path, decoded. It holds a NUL only in ROLE_PATH. */
 	void (*path)(void *context, struct span text, enum role role);
-	/* Each string or list that may be a command, with the list of args beside it, if any. */
-	void (*command)(void *context, struct span value, struct span args);
+	/* Each string or list that may be a command; and once more with the args beside it. */
+	command_visitor *command;
 	void *context;
 };
 
-/* Goes through arguments of any shape. Either function may be NULL. True if it met a command. */
+/* Whether a list under this name is the words of one command, and not several commands. */
+bool names_words(struct span name);
+/* Offers a string or a list of words whole, and a list of commands one by one. */
+void each_command(struct span value, bool is_words, command_visitor *offer, void *context);
+/* Goes through arguments of any shape. The path function may be NULL. True if it met a command. */
 bool survey(struct span arguments, const struct surveyor *surveyor);
 
 #endif

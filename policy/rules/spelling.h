@@ -21,6 +21,11 @@ static inline enum truth truth_either(enum truth a, enum truth b)
 	return a > b ? a : b;
 }
 
+static inline enum truth truth_both(enum truth a, enum truth b)
+{
+	return a < b ? a : b;
+}
+
 static inline bool span_has(struct span text, char byte)
 {
 	return text.len && memchr(text.ptr, byte, text.len);

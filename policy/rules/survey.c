@@ -46,9 +46,16 @@ static enum role role_of(struct span name, bool *is_args)
 		return ROLE_COMMAND;
 	if (is_among(word, "content contents body text string str message title description "
 			   "comment summary note notes prompt thought query pattern patterns regex "
-			   "sql diff patch"))
+			   "sql diff patch exclude excludes ignore selector"))
 		return ROLE_PROSE;
 	return ROLE_UNKNOWN;
+}
+
+bool names_words(struct span name)
+{
+	char room[LONGEST_WORD];
+
+	return is_among(last_word(name, room), "command cmd argv args arguments exec");
 }
 
 /* The less a name promises a path, the more the text must look like one. */
@@ -66,17 +73,24 @@ static void offer_path(struct tour *tour, struct span string, enum role role)
 		tour->surveyor->path(tour->surveyor->context, text, role);
 }
 
-static void offer_command(struct tour *tour, struct span value, struct span args)
+void each_command(struct span value, bool is_words, command_visitor *offer, void *context)
 {
-	tour->met_command = true;
-	if (tour->surveyor->command)
-		tour->surveyor->command(tour->surveyor->context, value, args);
+	struct jspan_items first = jspan_items(value);
+
+	/* A program's name has no space, so ["make all"] is shell text under any name. */
+	if (!jspan_next(&first) || (is_words && !span_has(first.value, ' '))) {
+		offer(context, value, NO_SPAN);
+		return;
+	}
+	JSPAN_EACH (element, value)
+		offer(context, element.value, NO_SPAN);
 }
 
 static struct span visit(struct tour *tour, struct scan *scan, enum role role);
 
 static void visit_members(struct tour *tour, struct scan *scan)
 {
+	const struct surveyor *surveyor = tour->surveyor;
 	struct span key, program = NO_SPAN, args = NO_SPAN;
 
 	while (scan_member(scan, &key)) {
@@ -87,14 +101,16 @@ static void visit_members(struct tour *tour, struct scan *scan)
 
 		if (role != ROLE_COMMAND || (type != JSPAN_STRING && type != JSPAN_ARRAY))
 			continue;
-		offer_command(tour, value, NO_SPAN);
-		if (is_args && type == JSPAN_ARRAY)
+		tour->met_command = true;
+		each_command(value, names_words(jspan_text(key, &tour->scratch)), surveyor->command,
+			     surveyor->context);
+		if (is_args)
 			args = value;
-		else if (!is_args && type == JSPAN_STRING)
+		else if (type == JSPAN_STRING)
 			program = value;
 	}
 	if (program.ptr && args.ptr)
-		offer_command(tour, program, args);
+		surveyor->command(surveyor->context, program, args);
 }
 
 /* The elements of a list have its role; the members of an object have their own. */
@@ -106,11 +122,8 @@ static struct span visit(struct tour *tour, struct scan *scan, enum role role)
 	if (first == '{' && scan_enter(scan, '{')) {
 		visit_members(tour, scan);
 	} else if (first == '[' && scan_enter(scan, '[')) {
-		while (scan_element(scan)) {
-			struct span element = visit(tour, scan, role);
-			if (role == ROLE_COMMAND && jspan_type(element) == JSPAN_ARRAY)
-				offer_command(tour, element, NO_SPAN);
-		}
+		while (scan_element(scan))
+			visit(tour, scan, role);
 	} else {
 		struct span value = scan_value(scan);
 		if (first == '"' && role != ROLE_COMMAND)

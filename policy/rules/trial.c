@@ -8,6 +8,7 @@
 #include "policy/rules/number.h"
 #include "policy/rules/select.h"
 
+#define SPELL_IT_OUT "write the command out, without variables, substitutions or a piped script"
 #define HOLDS_NUL "holds a NUL, which no path or command can"
 
 /* One test, over all the elements that it reads. */
@@ -17,6 +18,8 @@ struct tally {
 	bool widens;
 	bool saw[TRUTH_TRUE + 1];
 	const char *advice;
+	struct script script;
+	uint64_t regex_budget;
 	struct buf text, folded, folded_operand;
 };
 
@@ -50,6 +53,11 @@ static void count(struct tally *tally, enum truth truth, const char *advice)
 	tally->saw[truth] = true;
 	if (truth == TRUTH_UNDECIDED)
 		tally->advice = advice;
+}
+
+static bool is_settled(const struct tally *tally)
+{
+	return tally->saw[tally->widens ? TRUTH_FALSE : TRUTH_TRUE];
 }
 
 static void count_wrong_type(struct tally *tally)
@@ -95,8 +103,7 @@ static void count_path(struct tally *tally, struct span text, const char *base, 
 	size_t fitting = 0;
 
 	if (!locate(locator, text, base)) {
-		if (!is_guess)
-			trial_reject(tally->trial, tally->test->argument.text, HOLDS_NUL);
+		trial_reject(tally->trial, tally->test->argument.text, HOLDS_NUL);
 		return;
 	}
 	for (size_t form = 0; form < locator->form_count; form++)
@@ -133,18 +140,16 @@ static void count_host(struct tally *tally, struct span text)
 
 static void count_regex(struct tally *tally, struct span text)
 {
-	uint64_t budget = tally->trial->regex_budget;
 	enum truth truth = TRUTH_FALSE;
 	struct span match;
 
 	for (size_t i = 0; i < tally->test->count && truth != TRUTH_TRUE; i++) {
-		enum regex_result result =
-			regex_find(tally->test->operands[i].regex, text, 0, &budget, &match);
+		enum regex_result result = regex_find(tally->test->operands[i].regex, text, 0,
+						      &tally->regex_budget, &match);
 		truth = truth_either(truth, result == REGEX_GAVE_UP
 						    ? TRUTH_UNDECIDED
 						    : truth_of(result == REGEX_FOUND));
 	}
-	tally->trial->regex_budget = budget;
 	count(tally, truth, "give shorter, well-formed text");
 }
 
@@ -203,13 +208,104 @@ static void count_string(struct tally *tally, struct span string)
 		count_compared(tally, JSPAN_STRING, text);
 }
 
-static void count_command(void *context, struct span value, struct span args)
+static bool is_url(struct span text)
+{
+	return span_contains(span_head(text, 16), SPAN("://")) && !take_prefix(&text, "file:");
+}
+
+/* Under a name that promises nothing, "menu.key" and "see a/.env" are not paths. */
+static void count_guessed_path(void *context, struct span text, enum role role)
+{
+	struct tally *tally = context;
+	bool looks_like_one = strchr("/~$", text.ptr[0]) ||
+			      (!span_has(text, ' ') && (text.ptr[0] == '.' || span_has(text, '/')));
+
+	if (!is_url(text) && (role == ROLE_PATH || (role == ROLE_UNKNOWN && looks_like_one)))
+		count_path(tally, text, tally->trial->locator.facts->base, true);
+}
+
+/* Of a glob, the shortest match stands for the rest: .env* for .env. */
+static void count_file(void *context, const struct command *command, struct span path, bool is_glob)
+{
+	struct tally *tally = context;
+	struct span piece;
+
+	if (is_url(path))
+		return;
+	count_path(tally, path, command->directory, true);
+	if (!is_glob || !span_has(path, '*'))
+		return;
+	buf_truncate(&tally->text, 0);
+	while (span_cut(&path, '*', &piece))
+		buf_add(&tally->text, piece);
+	count_path(tally, buf_span(&tally->text), command->directory, true);
+}
+
+static size_t count_part(void *context, const struct command *command)
+{
+	struct tally *tally = context;
+	const struct test *test = tally->test;
+	struct locator *locator = &tally->trial->locator;
+	enum truth truth = TRUTH_FALSE;
+	size_t vouched = 0;
+
+	if (test->kind != TEST_COMMAND) {
+		command_files(command, count_file, tally);
+		return 0;
+	}
+	for (size_t i = 0; i < test->count && !tally->widens && !is_settled(tally); i++)
+		truth = truth_either(truth,
+				     command_resembles(locator, command, test->operands[i].text));
+	for (size_t i = 0; i < test->count && tally->widens; i++) {
+		size_t words = command_starts_with(locator, command, test->operands[i].text);
+		vouched = words > vouched ? words : vouched;
+	}
+	if (tally->widens && (vouched || !command_is_harmless(command)))
+		count(tally, truth_of(vouched), NULL);
+	else if (!tally->widens &&
+		 (truth != TRUTH_UNDECIDED || test->argument.kind == SELECT_STEPS))
+		count(tally, truth, SPELL_IT_OUT);
+	return vouched;
+}
+
+static void count_script(void *context, struct span value, struct span args)
 {
 	struct tally *tally = context;
 
-	(void)value;
-	(void)args;
-	count(tally, TRUTH_UNDECIDED, "write plain shell");
+	script_read(&tally->script, value, args);
+}
+
+static void count_command(struct tally *tally, struct span value)
+{
+	const struct selector *argument = &tally->test->argument;
+	struct span args = NO_SPAN;
+
+	each_command(value, names_words(argument->steps[argument->step_count - 1]), count_script,
+		     tally);
+	if (tally->widens || argument->is_wild || argument->step_count > 1)
+		return;
+	if (!jspan_get_unambiguous(tally->trial->question->arguments, "args", &args))
+		trial_reject(tally->trial, "args", KEY_IN_OTHER_CASE);
+	if (args.ptr && args.ptr != value.ptr)
+		count_script(tally, value, args);
+}
+
+/* What $commands finds may be JavaScript or SQL, so there only what is plainly shell counts. */
+static void count_script_faults(struct tally *tally)
+{
+	const struct script *script = &tally->script;
+	bool is_strict = tally->widens || tally->test->argument.kind == SELECT_STEPS;
+
+	if (script->has_nul)
+		trial_reject(tally->trial, tally->test->argument.text, HOLDS_NUL);
+	if (script->too_large)
+		count(tally, TRUTH_UNDECIDED, "give a shorter and simpler command");
+	else if (script->broken &&
+		 (is_strict || strcmp(tally->trial->question->address, "host.shell") == 0))
+		count(tally, TRUTH_UNDECIDED,
+		      "give well-formed shell, with every quote and block closed");
+	else if ((script->dynamic && is_strict) || (script->opaque && tally->widens))
+		count(tally, TRUTH_UNDECIDED, SPELL_IT_OUT);
 }
 
 static void count_bound(struct tally *tally, struct span number)
@@ -217,11 +313,6 @@ static void count_bound(struct tally *tally, struct span number)
 	int order = number_compare(number, span_of(tally->test->operands[0].text));
 
 	count(tally, truth_of(tally->test->kind == TEST_MIN ? order >= 0 : order <= 0), NULL);
-}
-
-static bool is_settled(const struct tally *tally)
-{
-	return tally->saw[tally->widens ? TRUTH_FALSE : TRUTH_TRUE];
 }
 
 /* Only strings stand for their list: a tool may well take [false] for true. */
@@ -256,7 +347,7 @@ static void count_value(void *context, struct span value)
 	else if (kind == TEST_MAX_LENGTH)
 		count_length(tally, value);
 	else if (kind == TEST_COMMAND)
-		count_command(tally, value, NO_SPAN);
+		count_command(tally, value);
 	else if (type == JSPAN_STRING)
 		count_string(tally, value);
 	else
@@ -267,12 +358,19 @@ static void count_elements(struct tally *tally)
 {
 	const struct selector *argument = &tally->test->argument;
 	struct trial *trial = tally->trial;
+	struct surveyor surveyor = {.command = count_script, .context = tally};
 
-	if (tally->test->kind == TEST_REGEX)
-		trial->regex_budget = regex_budget(trial->question->arguments.len);
-	if (argument->kind == SELECT_STEPS &&
-	    !select_values(argument, trial->question, count_value, tally))
-		trial_reject(trial, argument->text, KEY_IN_OTHER_CASE);
+	tally->script = (struct script){&trial->locator, count_part, .context = tally};
+	tally->regex_budget = regex_budget(trial->question->arguments.len);
+	if (argument->kind == SELECT_PATHS)
+		surveyor.path = count_guessed_path;
+	if (argument->kind == SELECT_STEPS) {
+		if (!select_values(argument, trial->question, count_value, tally))
+			trial_reject(trial, argument->text, KEY_IN_OTHER_CASE);
+	} else if (surveyor.path || !trial->lacks_commands) {
+		trial->lacks_commands = !survey(trial->question->arguments, &surveyor);
+	}
+	count_script_faults(tally);
 }
 
 bool trial_passes(struct trial *trial, const struct test *test, bool widens)

@@ -7,8 +7,8 @@
 struct trial {
 	const struct question *question;
 	struct locator locator;
-	uint64_t regex_budget;
-	bool lacks_commands;
+
+	bool lacks_commands;     /* so $commands need not look again */
 	struct refusal *invalid; /* gets CODE_INVALID_ARGUMENTS if a rule cannot safely read them */
 	bool is_invalid;
 

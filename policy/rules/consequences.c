@@ -1,0 +1,103 @@
+/* What limit, label and redact rules say about a call. Acting on it is the gate's work. */
+#include <stdlib.h>
+
+#include "lib/text.h"
+#include "policy/rules/number.h"
+#include "policy/rules/select.h"
+#include "policy/rules/trial.h"
+
+#define PAST_ANY_LIMIT (LIMIT_LARGEST + 1)
+
+struct sum {
+	int64_t total;
+	bool has_terms;
+};
+
+static void add_term(void *context, struct span value)
+{
+	struct sum *sum = context;
+	int64_t term = 0;
+
+	sum->has_terms = true;
+	if (jspan_type(value) != JSPAN_NUMBER || !number_millionths(value, &term) ||
+	    term > LIMIT_LARGEST - sum->total)
+		sum->total = PAST_ANY_LIMIT;
+	else
+		sum->total += term;
+}
+
+/* A refund without an amount is often a full one, so no amount is not zero. */
+static int64_t amount_of(struct trial *trial, const struct selector *summed)
+{
+	struct sum sum = {0};
+
+	if (!summed->text)
+		return LIMIT_UNIT;
+	if (!select_values(summed, trial->question, add_term, &sum))
+		trial_reject(trial, summed->text, KEY_IN_OTHER_CASE);
+	return sum.has_terms ? sum.total : PAST_ANY_LIMIT;
+}
+
+static void add_label(struct consequences *out, const char *name, int64_t duration)
+{
+	size_t at = 0;
+
+	while (at < out->label_count && strcmp(out->labels[at].name, name) != 0)
+		at++;
+	struct label *label = at < out->label_count ? &out->labels[at]
+						    : ARRAY_PUSH(out->labels, out->label_count);
+	SET_TEXT(label->name, name);
+	if (label->duration < duration)
+		label->duration = duration;
+}
+
+bool rules_consequences(const struct policy *policy, const struct question *question,
+			const struct facts *facts, struct consequences *out,
+			struct refusal *refusal)
+{
+	const struct rule *const *rules = ruleset_for(policy->ruleset, question->address);
+	AUTO_TRIAL struct trial trial = trial_start(question, facts, refusal);
+
+	for (; *rules; rules++) {
+		const struct rule *rule = *rules;
+
+		if ((rule->verb != VERB_LIMIT && rule->verb != VERB_LABEL) ||
+		    !trial_matches(&trial, rule, NULL))
+			continue;
+		for (size_t i = 0; i < rule->labels.count; i++)
+			add_label(out, rule->labels.items[i], rule->duration);
+		if (rule->verb == VERB_LIMIT)
+			*ARRAY_PUSH(out->charges, out->charge_count) = (struct charge){
+				.rule = rule_ref(rule),
+				.reason = rule->reason,
+				.argument = rule->summed.text,
+				.window = rule->duration,
+				.maximum = rule->maximum,
+				.amount = amount_of(&trial, &rule->summed),
+				.past_limit = rule->asks_past_limit ? EFFECT_ASK : EFFECT_DENY,
+			};
+	}
+	return !trial.is_invalid;
+}
+
+void consequences_free(struct consequences *consequences)
+{
+	free(consequences->charges);
+	free(consequences->labels);
+	*consequences = (struct consequences){0};
+}
+
+struct redaction rules_redaction(const struct policy *policy, const struct question *question)
+{
+	const struct rule *const *rules = ruleset_for(policy->ruleset, question->address);
+	struct redaction redaction = {0};
+
+	for (; *rules; rules++) {
+		if ((*rules)->verb != VERB_REDACT || !rule_covers(*rules, question))
+			continue;
+		redaction.exempt |= (*rules)->exempts;
+		for (size_t i = 0; i < (*rules)->pattern_count; i++)
+			*ARRAY_PUSH(redaction.patterns, redaction.count) = (*rules)->patterns[i];
+	}
+	return redaction;
+}

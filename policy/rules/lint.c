@@ -1,0 +1,236 @@
+/* Finds rules that silently do less than they seem to. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/text.h"
+#include "policy/rules/number.h"
+#include "policy/rules/ruleset.h"
+
+#define HOST_TOOL(name, argument)                                                                  \
+	{                                                                                          \
+		"host." name, "{\"inputSchema\":{\"properties\":{\"" argument "\":{}}}}"           \
+	}
+
+static const char *const host_tools[][2] = {
+	HOST_TOOL("shell", "command"),
+	HOST_TOOL("read", "path"),
+	HOST_TOOL("write", "path"),
+	HOST_TOOL("fetch", "url"),
+};
+
+struct lint {
+	const struct policy *policy;
+	const struct rule *rule;
+	struct known_tool *tools;
+	const char **addresses; /* of the tools, then NULL */
+	size_t count;
+	struct strings *findings;
+};
+
+static void PRINTF(2) report(struct lint *lint, const char *format, ...)
+{
+	struct error finding;
+	va_list values;
+
+	va_start(values, format);
+	vsnprintf(finding.text, sizeof(finding.text), format, values);
+	va_end(values);
+	strings_add(lint->findings, xasprintf("%s:%u: the rule \"%s\" %s", lint->policy->path,
+					      lint->rule->line, lint->rule->id, finding.text));
+}
+
+static struct span server_of(const char *address)
+{
+	return (struct span){address, strcspn(address, ".")};
+}
+
+/* A server that was never seen may have any tool, and so may the host. */
+static bool knows_all_tools(const struct lint *lint, struct span server)
+{
+	for (size_t i = COUNT(host_tools); i < lint->count; i++)
+		if (glob_match(server, server_of(lint->addresses[i])))
+			return true;
+	return false;
+}
+
+static void check_address(struct lint *lint, const char *glob)
+{
+	struct span server = server_of(glob);
+
+	for (size_t i = 0; i < lint->count; i++)
+		if (glob_match(span_of(glob), span_of(lint->addresses[i])))
+			return;
+	if (strstr(glob, ".resources/") || strstr(glob, ".prompts/"))
+		return;
+	const char *nearest = text_nearest(span_of(glob), lint->addresses);
+	AUTO_FREE char *name = span_dup(server);
+	bool is_declared = policy_server(lint->policy, name)->name;
+
+	if (nearest && (!is_declared || knows_all_tools(lint, server)))
+		report(lint, "names %s, which is no known tool; did you mean %s?", glob, nearest);
+	else if (knows_all_tools(lint, server))
+		report(lint, "names %s, which is no known tool", glob);
+}
+
+static void check_argument(struct lint *lint, const struct known_tool *tool,
+			   const struct selector *argument)
+{
+	struct span properties =
+		jspan_get(jspan_get(tool->definition, "inputSchema"), "properties");
+
+	AUTO_BUF struct buf list = {0}, scratch = {0};
+
+	if (!argument->step_count || argument->steps[0].ptr[0] == '*' || !properties.ptr)
+		return;
+	JSPAN_EACH (property, properties) {
+		struct span name = jspan_text(property.key, &scratch);
+
+		if (span_equal(name, argument->steps[0]))
+			return;
+		buf_add_text(&list, list.len ? ", " : "");
+		text_add_visible(&list, name);
+	}
+	report(lint, "tests \"%s\", which %s lacks; its arguments are: %s", argument->text,
+	       tool->address, list.len ? buf_text(&list) : "none");
+}
+
+static void check_arguments(struct lint *lint, const struct known_tool *tool)
+{
+	const struct condition *conditions[] = {&lint->rule->when, &lint->rule->unless};
+	const char *last = NULL;
+
+	for (size_t i = 0; i < COUNT(conditions); i++) {
+		for (size_t j = 0; j < conditions[i]->count; j++) {
+			const struct selector *argument = &conditions[i]->tests[j].argument;
+
+			if (argument->text != last)
+				check_argument(lint, tool, argument);
+			last = argument->text;
+		}
+	}
+	check_argument(lint, tool, &lint->rule->summed);
+	for (size_t i = 0; i < lint->rule->change_count; i++)
+		check_argument(lint, tool, &lint->rule->changes[i].argument);
+}
+
+static void check_agent(struct lint *lint, const char *glob)
+{
+	const struct ruleset *ruleset = lint->policy->ruleset;
+
+	for (size_t i = 0; i < ruleset->agent_count; i++)
+		if (glob_match(span_of(glob), span_of(ruleset->agents[i].name)))
+			return;
+	if (ruleset->lists_agents)
+		report(lint, "names the agent %s, which is not listed under agents", glob);
+}
+
+static void check_label(struct lint *lint, const char *label)
+{
+	const struct ruleset *ruleset = lint->policy->ruleset;
+
+	for (size_t i = 0; i < ruleset->rule_count; i++)
+		if (strings_have(&ruleset->rules[i].labels, label))
+			return;
+	report(lint, "can never match: no label rule gives the label %s", label);
+}
+
+static bool contradicts(const struct test *a, const struct test *b)
+{
+	if (a == b || a->argument.text != b->argument.text || a->argument.is_wild)
+		return false;
+	if (a->kind == TEST_PRESENT)
+		return a->operands[0].excludes;
+	return a->kind == TEST_MIN && b->kind == TEST_MAX &&
+	       number_compare(span_of(a->operands[0].text), span_of(b->operands[0].text)) > 0;
+}
+
+static void check_tests(struct lint *lint)
+{
+	const struct condition *when = &lint->rule->when;
+
+	for (size_t i = 0; i < when->count; i++) {
+		for (size_t j = 0; j < when->count; j++) {
+			if (!contradicts(&when->tests[i], &when->tests[j]))
+				continue;
+			report(lint, "can never match: its tests on \"%s\" exclude each other",
+			       when->tests[i].argument.text);
+			return;
+		}
+	}
+}
+
+/* Whether other applies to every call that rule does, as far as their globs plainly show. */
+static bool overrides(const struct rule *other, const struct rule *rule)
+{
+	if (other->verb >= rule->verb || !rule_is_unconditional(other) || other->agents.count ||
+	    (other->read_only && other->read_only != rule->read_only) ||
+	    (other->open_world && other->open_world != rule->open_world))
+		return false;
+	for (size_t i = 0; i < rule->tools.count; i++)
+		if (!glob_match_any(&other->tools, span_of(rule->tools.items[i])))
+			return false;
+	return true;
+}
+
+static void check_overridden(struct lint *lint)
+{
+	const struct rule *rule = lint->rule;
+
+	if (rule->verb > VERB_ALLOW)
+		return;
+	for (const struct rule *const *other =
+		     ruleset_for(lint->policy->ruleset, rule->tools.items[0]);
+	     *other; other++) {
+		if (!overrides(*other, rule))
+			continue;
+		report(lint,
+		       "never decides: \"%s\" covers the same calls, and deny beats ask beats "
+		       "allow; "
+		       "give that rule an unless",
+		       (*other)->id);
+		return;
+	}
+}
+
+static void check_rule(struct lint *lint)
+{
+	const struct rule *rule = lint->rule;
+
+	for (size_t i = 0; i < rule->tools.count; i++)
+		check_address(lint, rule->tools.items[i]);
+	/* A rule for "*" is meant for whichever tools have the argument. */
+	for (size_t i = 0; i < lint->count && !strings_have(&rule->tools, "*"); i++)
+		if (glob_match_any(&rule->tools, span_of(lint->addresses[i])))
+			check_arguments(lint, &lint->tools[i]);
+	for (size_t i = 0; i < rule->agents.count; i++)
+		check_agent(lint, rule->agents.items[i]);
+	for (size_t i = 0; i < rule->after.count; i++)
+		check_label(lint, rule->after.items[i]);
+	check_tests(lint);
+	check_overridden(lint);
+}
+
+void rules_lint(const struct policy *policy, const struct known_tool *tools, size_t count,
+		struct strings *findings)
+{
+	struct lint lint = {
+		.policy = policy, .count = COUNT(host_tools) + count, .findings = findings};
+
+	lint.tools = xcalloc(lint.count, sizeof(*lint.tools));
+	lint.addresses = xcalloc(lint.count + 1, sizeof(*lint.addresses));
+	for (size_t i = 0; i < lint.count; i++) {
+		lint.tools[i] =
+			i < COUNT(host_tools)
+				? (struct known_tool){host_tools[i][0], span_of(host_tools[i][1])}
+				: tools[i - COUNT(host_tools)];
+		lint.addresses[i] = lint.tools[i].address;
+	}
+	for (size_t i = 0; i < policy->ruleset->rule_count; i++) {
+		lint.rule = &policy->ruleset->rules[i];
+		if (!lint.rule->stock)
+			check_rule(&lint);
+	}
+	free(lint.tools);
+	free(lint.addresses);
+}

@@ -1,0 +1,134 @@
+/*
+ * Modify rules. All their tests see the call as it came. Then defaults apply, then sets, then caps,
+ * so the order of the rules cannot matter; two that disagree about a value refuse the call.
+ */
+#include <stdlib.h>
+
+#include "policy/rules/number.h"
+#include "policy/rules/trial.h"
+
+struct edit {
+	const struct rule *rule;
+	const struct change *change;
+};
+
+struct editor {
+	struct trial *trial;
+	const struct change *change;
+	bool changed;
+};
+
+static struct span new_value(struct editor *editor, struct span old)
+{
+	const struct change *change = editor->change;
+	struct span wanted = span_of(change->json);
+	bool is_unset = !old.ptr || jspan_type(old) == JSPAN_NULL;
+
+	if (change->kind != CHANGE_CAP)
+		return change->kind == CHANGE_SET || is_unset ? wanted : old;
+	if (old.ptr && jspan_type(old) != JSPAN_NUMBER)
+		trial_reject(editor->trial, change->argument.text,
+			     "is capped, so it must be a number");
+	return jspan_type(old) == JSPAN_NUMBER && number_compare(old, wanted) > 0 ? wanted : old;
+}
+
+/* Adds object, which may be absent, with the change made at or below that step. */
+static void add_changed(struct editor *editor, struct span object, size_t step, struct buf *out)
+{
+	const struct selector *argument = &editor->change->argument;
+	AUTO_FREE char *name = span_dup(argument->steps[step]);
+	AUTO_BUF struct buf inner = {0};
+	struct span old, value;
+
+	if (!jspan_get_unambiguous(object, name, &old))
+		trial_reject(editor->trial, argument->text, KEY_IN_OTHER_CASE);
+	if (step + 1 == argument->step_count) {
+		value = new_value(editor, old);
+		editor->changed = !span_equal(value, old);
+	} else {
+		if (old.ptr && jspan_type(old) != JSPAN_OBJECT && jspan_type(old) != JSPAN_NULL)
+			trial_reject(editor->trial, argument->text, "must be inside an object");
+		add_changed(editor, old, step + 1, &inner);
+		value = buf_span(&inner);
+	}
+	if (editor->changed)
+		jspan_add_edited(out, object, &(struct jspan_edit){name, value}, 1);
+}
+
+/* By kind and name, so that an object is set before its members. */
+static int compare_edits(const void *left, const void *right)
+{
+	const struct change *a = ((const struct edit *)left)->change;
+	const struct change *b = ((const struct edit *)right)->change;
+
+	return a->kind != b->kind ? (int)a->kind - (int)b->kind
+				  : strcmp(a->argument.text, b->argument.text);
+}
+
+static void cite_once(struct verdict *verdict, const struct rule *rule)
+{
+	for (size_t i = 0; i < verdict->rule_count; i++)
+		if (strcmp(verdict->rules[i].id, rule->id) == 0)
+			return;
+	verdict_cite(verdict, rule);
+}
+
+static bool agree(const struct edit *edits, size_t count, struct verdict *verdict)
+{
+	for (const struct edit *edit = edits + 1; edit < edits + count; edit++) {
+		if (edit->change->kind == CHANGE_CAP || compare_edits(edit - 1, edit) != 0 ||
+		    strcmp(edit[-1].change->json, edit->change->json) == 0)
+			continue;
+		verdict_cite(verdict, edit[-1].rule);
+		verdict_cite(verdict, edit->rule);
+		return refuse(&verdict->why, CODE_DENIED_BY_RULE,
+			      "The rules \"%s\" and \"%s\" give \"%s\" different values, so the "
+			      "policy needs mending.",
+			      edit[-1].rule->id, edit->rule->id, edit->change->argument.text);
+	}
+	return true;
+}
+
+static void apply(struct trial *trial, const struct edit *edit, struct verdict *verdict,
+		  struct buf *out)
+{
+	struct editor editor = {.trial = trial, .change = edit->change};
+	AUTO_BUF struct buf next = {0};
+
+	add_changed(&editor, out->len ? buf_span(out) : trial->question->arguments, 0, &next);
+	if (!editor.changed)
+		return;
+	buf_set(out, buf_span(&next));
+	cite_once(verdict, edit->rule);
+}
+
+struct verdict rules_modify(const struct policy *policy, const struct question *question,
+			    const struct facts *facts, struct buf *out)
+{
+	const struct rule *const *rules = ruleset_for(policy->ruleset, question->address);
+	struct verdict verdict = {0};
+	AUTO_TRIAL struct trial trial = trial_start(question, facts, &verdict.why);
+	AUTO_FREE struct edit *edits = NULL;
+	size_t count = 0;
+
+	for (; *rules; rules++)
+		if ((*rules)->verb == VERB_MODIFY && trial_matches(&trial, *rules, NULL))
+			for (size_t i = 0; i < (*rules)->change_count; i++)
+				*ARRAY_PUSH(edits, count) =
+					(struct edit){*rules, &(*rules)->changes[i]};
+	if (count) {
+		qsort(edits, count, sizeof(*edits), compare_edits);
+		if (!agree(edits, count, &verdict))
+			return verdict;
+	}
+	for (size_t i = 0; i < count; i++)
+		apply(&trial, &edits[i], &verdict, out);
+	if (trial.is_invalid) {
+		buf_truncate(out, 0);
+		verdict.rule_count = 0;
+	} else {
+		verdict.effect = EFFECT_ALLOW;
+		verdict.why.code = CODE_ALLOWED;
+	}
+	return verdict;
+}

@@ -1,0 +1,505 @@
+/* The shell's grammar. No tree is built: each simple command is visited as it ends. */
+#include "policy/rules/shell.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define MAX_HEREDOCS 16 /* on one line, as in bash */
+#define AUTO_WORDS AUTO(words_free)
+
+enum closer {
+	CLOSER_END,
+	CLOSER_PARENTHESIS,
+	CLOSER_CASE_ARM,
+};
+
+/* Where a command's input comes from. */
+struct input {
+	bool piped, redirected;
+	size_t first_heredoc;
+	struct buf text; /* a here-string, or a guess at what the pipe brings */
+};
+
+bool shell_take(struct shell *shell, const char *text)
+{
+	if (shell_peek(shell, 0) != text[0] || !span_starts(shell->rest, span_of(text)))
+		return false;
+	shell->rest = span_skip(shell->rest, strlen(text));
+	return true;
+}
+
+bool shell_descend(struct shell *shell)
+{
+	shell->script->too_large |= shell->script->depth == SCRIPT_MAX_DEPTH;
+	if (shell->script->too_large) {
+		shell->rest = span_skip(shell->rest, shell->rest.len);
+		return false;
+	}
+	shell->script->depth++;
+	return true;
+}
+
+void shell_ascend(struct shell *shell)
+{
+	shell->script->depth--;
+}
+
+static void skip_blanks(struct shell *shell)
+{
+	while (shell_take(shell, " ") || shell_take(shell, "\t") || shell_take(shell, "\\\n"))
+		continue;
+	if (shell_peek(shell, 0) == '#') {
+		const char *end = memchr(shell->rest.ptr, '\n', shell->rest.len);
+		shell->rest = span_skip(shell->rest,
+					end ? (size_t)(end - shell->rest.ptr) : shell->rest.len);
+	}
+}
+
+static bool ends_word(char byte)
+{
+	return strchr(" \t\n;&|()<>", byte);
+}
+
+static bool at_word(const struct shell *shell)
+{
+	char byte = shell_peek(shell, 0);
+
+	return !shell->script->too_large &&
+	       (!ends_word(byte) || ((byte == '<' || byte == '>') && shell_peek(shell, 1) == '('));
+}
+
+/* The next word as written, or enough of it to tell that it is no keyword. */
+static struct span peek_word(const struct shell *shell)
+{
+	size_t length = 0;
+
+	while (length <= strlen("function") && !ends_word(shell_peek(shell, length)))
+		length++;
+	return span_head(shell->rest, length);
+}
+
+static bool take_keyword(struct shell *shell, const char *keywords)
+{
+	struct span word = peek_word(shell);
+
+	if (!is_among(word, keywords))
+		return false;
+	shell->rest = span_skip(shell->rest, word.len);
+	skip_blanks(shell);
+	return true;
+}
+
+static struct span take_heredoc_body(struct shell *shell, const struct heredoc *heredoc)
+{
+	struct span body = shell->rest, line;
+	bool continued = false;
+
+	for (size_t left = body.len; span_cut(&shell->rest, '\n', &line); left = shell->rest.len) {
+		while (heredoc->strips_tabs && take_prefix(&line, "\t"))
+			continue;
+		if (span_is(line, heredoc->delimiter)) {
+			/* Shells differ on whether a continued line ends the body. */
+			shell->script->dynamic |= continued;
+			return span_head(body, body.len - left);
+		}
+		continued = !heredoc->is_literal && line.len && line.ptr[line.len - 1] == '\\';
+		/* A backslash can also join the delimiter out of two lines. */
+		shell->script->dynamic |= continued && span_starts(span_of(heredoc->delimiter),
+								   span_head(line, line.len - 1));
+	}
+	shell->script->broken = true;
+	return body;
+}
+
+static void read_heredoc_bodies(struct shell *shell)
+{
+	for (size_t i = 0; i < shell->heredoc_count; i++) {
+		const struct heredoc *heredoc = &shell->heredocs[i];
+		struct span body = take_heredoc_body(shell, heredoc);
+		AUTO_BUF struct buf expanded = {0};
+
+		if (!heredoc->is_literal && (span_has(body, '$') || span_has(body, '`'))) {
+			shell_expand(shell->script, body, &expanded);
+			shell->script->dynamic |=
+				heredoc->is_script && !span_equal(body, buf_span(&expanded));
+			body = buf_span(&expanded);
+		}
+		if (heredoc->is_script)
+			shell_read(shell->script, body);
+		free(heredoc->delimiter);
+	}
+	shell->heredoc_count = 0;
+}
+
+static void skip_lines(struct shell *shell)
+{
+	for (skip_blanks(shell); shell_take(shell, "\n"); skip_blanks(shell))
+		read_heredoc_bodies(shell);
+}
+
+static void read_heredoc_start(struct shell *shell)
+{
+	AUTO_WORDS struct words words = {0};
+	bool strips_tabs = shell_take(shell, "-");
+
+	skip_blanks(shell);
+	struct span written = shell->rest;
+	shell_read_word(shell, &words, true);
+	written.len -= shell->rest.len;
+	shell->script->too_large |= shell->heredoc_count == MAX_HEREDOCS;
+	if (words.count != 1 || words.items[0].expands || span_has(written, '\n') ||
+	    span_has(written, '$') || span_has(written, '~')) {
+		shell->script->broken = true;
+		return;
+	}
+	*ARRAY_PUSH(shell->heredocs, shell->heredoc_count) = (struct heredoc){
+		.delimiter = span_dup(words.items[0].text),
+		.strips_tabs = strips_tabs,
+		.is_literal = !span_equal(written, words.items[0].text),
+	};
+}
+
+static bool is_descriptor(struct span text)
+{
+	return text.len && !text.ptr[strspn(text.ptr, "0123456789-")];
+}
+
+static void read_target(struct shell *shell, struct span direction, bool may_duplicate)
+{
+	AUTO_WORDS struct words words = {0};
+
+	skip_blanks(shell);
+	shell->script->broken |= !at_word(shell);
+	shell_read_word(shell, &words, false);
+	for (size_t i = 0; i < words.count; i++) {
+		struct word pair[] = {literal_word(direction), words.items[i]};
+
+		if (!may_duplicate || pair[1].expands || !is_descriptor(pair[1].text))
+			shell_visit(shell->script, (struct command){COMMAND_REDIRECT, .words = pair,
+								    .count = COUNT(pair)});
+	}
+}
+
+static bool read_redirection(struct shell *shell, struct input *input)
+{
+	AUTO_WORDS struct words words = {0};
+	size_t at = shell_peek(shell, 0) == '&' && shell_peek(shell, 1) == '>';
+
+	while (at < 4 && isdigit((unsigned char)shell_peek(shell, at)))
+		at++;
+	char sign = shell_peek(shell, at);
+	if ((sign != '<' && sign != '>') || shell_peek(shell, at + 1) == '(')
+		return false;
+	input->redirected |= sign == '<' && at == 0;
+	shell->rest = span_skip(shell->rest, at);
+	if (shell_take(shell, "<<<")) {
+		skip_blanks(shell);
+		shell_read_word(shell, &words, true);
+		buf_truncate(&input->text, 0);
+		words_join(words.items, words.count, ' ', &input->text);
+	} else if (shell_take(shell, "<<")) {
+		read_heredoc_start(shell);
+	} else if (shell_take(shell, ">&") || shell_take(shell, "<&")) {
+		read_target(shell, sign == '>' ? SPAN(">") : SPAN("<"), true);
+	} else if (shell_take(shell, ">>") || shell_take(shell, ">|") || shell_take(shell, "<>") ||
+		   shell_take(shell, ">")) {
+		read_target(shell, SPAN(">"), false);
+	} else if (shell_take(shell, "<")) {
+		skip_blanks(shell);
+		input->piped |= span_starts(shell->rest, SPAN("<("));
+		read_target(shell, SPAN("<"), false);
+	}
+	return true;
+}
+
+static bool at_assignment(const struct shell *shell)
+{
+	size_t name = shell_name_length(shell->rest);
+
+	return name && shell_peek(shell, name + (shell_peek(shell, name) == '+')) == '=';
+}
+
+static void visit_assignments(struct script *script, const struct words *words,
+			      enum command_kind kind)
+{
+	for (size_t i = 0; i < words->count; i++) {
+		shell_assign(script, words->items[i].text);
+		shell_visit(script, (struct command){kind, .words = &words->items[i], .count = 1});
+	}
+}
+
+static void run_input(struct shell *shell, const struct input *input)
+{
+	struct word words[] = {literal_word(SPAN("sh")), literal_word(SPAN("-s"))};
+
+	for (size_t i = input->piped ? 0 : input->first_heredoc; i < shell->heredoc_count; i++)
+		shell->heredocs[i].is_script = true;
+	shell_read(shell->script, buf_span(&input->text));
+	if (input->piped)
+		shell_visit(shell->script, (struct command){.words = words, .count = COUNT(words)});
+	shell->script->dynamic |= input->piped || !input->redirected;
+}
+
+static void guess_output(struct shell *shell, const struct command *command)
+{
+	struct span program = command_program(command);
+	size_t first = 1;
+
+	while (first < command->count && span_starts(command->words[first].text, SPAN("-")))
+		first++;
+	if (span_is(program, "pwd"))
+		buf_add_char(&shell->output, '.');
+	else if (is_among(program, "echo printf which command realpath"))
+		words_join(command->words + first, command->count - first, ' ', &shell->output);
+}
+
+static void visit_function(struct shell *shell, const struct words *name)
+{
+	struct word words[] = {literal_word(SPAN("function")), name->items[0]};
+
+	shell_visit(shell->script, (struct command){.words = words, .count = COUNT(words)});
+}
+
+static bool take_empty_parentheses(struct shell *shell)
+{
+	struct shell ahead = {.rest = shell->rest};
+
+	if (!shell_take(&ahead, "("))
+		return false;
+	skip_blanks(&ahead);
+	if (!shell_take(&ahead, ")"))
+		return false;
+	shell->rest = ahead.rest;
+	return true;
+}
+
+static void read_simple_command(struct shell *shell, bool piped)
+{
+	AUTO_WORDS struct words assignments = {0}, words = {0};
+	struct input input = {.piped = piped, .first_heredoc = shell->heredoc_count};
+
+	if (piped)
+		buf_add(&input.text, buf_span(&shell->output));
+	for (; !shell->script->too_large; skip_blanks(shell)) {
+		bool assigns = words.count == 0 && at_assignment(shell);
+
+		if (read_redirection(shell, &input))
+			continue;
+		if (!at_word(shell))
+			break;
+		shell_read_word(shell, assigns ? &assignments : &words, assigns);
+	}
+	struct command command = {.words = words.items, .count = words.count};
+	visit_assignments(shell->script, &assignments,
+			  words.count ? COMMAND_EXPORT : COMMAND_ASSIGN);
+	buf_truncate(&shell->output, 0);
+	if (words.count == 1 && take_empty_parentheses(shell)) {
+		visit_function(shell, &words);
+	} else if (words.count) {
+		shell->script->broken |= shell_peek(shell, 0) == '(';
+		if (shell_run(shell->script, command))
+			run_input(shell, &input);
+		guess_output(shell, &command);
+	}
+	buf_free(&input.text);
+}
+
+static void read_for(struct shell *shell)
+{
+	AUTO_WORDS struct words values = {0};
+	AUTO_BUF struct buf assignment = {0};
+	struct span name = span_head(shell->rest, shell_name_length(shell->rest));
+
+	if (shell_take(shell, "((")) {
+		shell_read_arithmetic(shell);
+		return;
+	}
+	shell->script->broken |= name.len == 0;
+	shell->rest = span_skip(shell->rest, name.len);
+	skip_lines(shell);
+	for (bool has_list = take_keyword(shell, "in"); has_list && at_word(shell);
+	     skip_blanks(shell))
+		shell_read_word(shell, &values, false);
+	for (size_t i = 0; i < values.count || i == 0; i++) {
+		struct word word = values.count ? values.items[i] : literal_word(SPAN("\1"));
+
+		buf_set(&assignment, span_head(name, NAME_SIZE));
+		buf_add_char(&assignment, '=');
+		buf_add(&assignment, word.text);
+		word.text = buf_span(&assignment);
+		shell_visit(shell->script,
+			    (struct command){COMMAND_ASSIGN, .words = &word, .count = 1});
+	}
+	/* The body is read once, so the variable stands for all its values. */
+	if (values.count) {
+		buf_truncate(&assignment, span_head(name, NAME_SIZE).len + 1);
+		words_join(values.items, values.count, MARK_BREAK, &assignment);
+	}
+	shell_assign(shell->script, buf_span(&assignment));
+}
+
+static void read_list(struct shell *shell, enum closer closer);
+
+static void read_case(struct shell *shell)
+{
+	AUTO_WORDS struct words ignored = {0};
+
+	shell_read_word(shell, &ignored, true);
+	skip_lines(shell);
+	bool well_formed = take_keyword(shell, "in");
+	for (skip_lines(shell); well_formed && !take_keyword(shell, "esac"); skip_lines(shell)) {
+		shell_take(shell, "(");
+		do {
+			skip_blanks(shell);
+			shell_read_word(shell, &ignored, true);
+			skip_blanks(shell);
+		} while (shell_take(shell, "|"));
+		well_formed = shell_take(shell, ")");
+		if (well_formed)
+			read_list(shell, CLOSER_CASE_ARM);
+	}
+	shell->script->broken |= !well_formed;
+}
+
+/* Inside [[ ]] the operators are words. */
+static void read_conditional(struct shell *shell)
+{
+	AUTO_WORDS struct words words = {0};
+
+	shell_read_word(shell, &words, true);
+	for (skip_lines(shell); !take_keyword(shell, "]]"); skip_lines(shell)) {
+		if (at_word(shell)) {
+			shell_read_word(shell, &words, true);
+		} else if (shell->rest.len && shell_peek(shell, 0) != ';' &&
+			   !shell->script->too_large) {
+			shell->rest = span_skip(shell->rest, 1);
+		} else {
+			shell->script->broken = true;
+			break;
+		}
+	}
+	/* A shell without [[ would run what follows && or ||. */
+	shell->script->opaque = true;
+	if (words.count)
+		shell_visit(shell->script,
+			    (struct command){.words = words.items, .count = words.count});
+}
+
+static void read_function_name(struct shell *shell)
+{
+	AUTO_WORDS struct words name = {0};
+
+	shell_read_word(shell, &name, true);
+	skip_blanks(shell);
+	take_empty_parentheses(shell);
+	if (name.count)
+		visit_function(shell, &name);
+}
+
+/* As a keyword, time may stand before any compound command; with options it is a program. */
+static bool take_time(struct shell *shell)
+{
+	struct span start = shell->rest;
+
+	if (take_keyword(shell, "time") && shell_peek(shell, 0) != '-')
+		return true;
+	shell->rest = start;
+	return false;
+}
+
+/* Reads one keyword, or one whole command. */
+static void read_command(struct shell *shell, bool piped)
+{
+	if (take_keyword(shell, "if do {"))
+		shell->open_blocks++;
+	else if (take_keyword(shell, "fi done }"))
+		shell->script->broken |= --shell->open_blocks < 0;
+	else if (take_keyword(shell, "then else elif while until ! coproc") || take_time(shell))
+		shell->script->broken |= shell->rest.len == 0;
+	else if (take_keyword(shell, "for select"))
+		read_for(shell);
+	else if (take_keyword(shell, "case"))
+		read_case(shell);
+	else if (take_keyword(shell, "function"))
+		read_function_name(shell);
+	else if (span_is(peek_word(shell), "[["))
+		read_conditional(shell);
+	else if (shell_take(shell, "(("))
+		shell_read_arithmetic(shell);
+	else if (shell_take(shell, "("))
+		shell_read_group(shell);
+	else
+		read_simple_command(shell, piped);
+}
+
+static bool take_closer(struct shell *shell, enum closer closer)
+{
+	if (closer == CLOSER_PARENTHESIS)
+		return shell_take(shell, ")");
+	if (closer == CLOSER_END)
+		return shell->rest.len == 0;
+	return shell_take(shell, ";;&") || shell_take(shell, ";;") || shell_take(shell, ";&") ||
+	       span_is(peek_word(shell), "esac");
+}
+
+static void read_list(struct shell *shell, enum closer closer)
+{
+	bool piped = false, owes_command = false;
+
+	if (!shell_descend(shell))
+		return;
+	for (skip_lines(shell); !take_closer(shell, closer); skip_lines(shell)) {
+		if (shell->rest.len == 0 || shell->script->too_large) {
+			owes_command = true;
+			break;
+		}
+		if (shell_take(shell, "&&") || shell_take(shell, "||")) {
+			owes_command = true;
+		} else if (shell_take(shell, "|&") || shell_take(shell, "|")) {
+			owes_command = piped = true;
+		} else if (shell_take(shell, ")") || shell_take(shell, ";;")) {
+			shell->script->broken = true;
+		} else if (!shell_take(shell, ";") &&
+			   (shell_peek(shell, 1) == '>' || !shell_take(shell, "&"))) {
+			read_command(shell, piped);
+			owes_command = piped = false;
+		}
+	}
+	shell->script->broken |= owes_command;
+	shell_ascend(shell);
+}
+
+/* A subshell has its own directory, and its lines do not start the bodies of earlier heredocs. */
+void shell_read_group(struct shell *shell)
+{
+	struct script *script = shell->script;
+	struct shell inner = {.script = script, .rest = shell->rest};
+	char *directory = script->directory ? xstrdup(script->directory) : NULL;
+	bool moved = script->moved;
+
+	read_list(&inner, CLOSER_PARENTHESIS);
+	shell->rest = inner.rest;
+	buf_set(&shell->output, buf_span(&inner.output));
+	shell_clear(&inner);
+	free(script->directory);
+	script->directory = directory;
+	script->moved = moved;
+}
+
+void shell_clear(struct shell *shell)
+{
+	shell->script->broken |= shell->heredoc_count || shell->open_blocks;
+	for (size_t i = 0; i < shell->heredoc_count; i++)
+		free(shell->heredocs[i].delimiter);
+	free(shell->heredocs);
+	buf_free(&shell->output);
+}
+
+void shell_read(struct script *script, struct span text)
+{
+	struct shell shell = {.script = script, .rest = text};
+
+	if (shell_spend(script, text.len))
+		read_list(&shell, CLOSER_END);
+	shell_clear(&shell);
+}
