@@ -184,7 +184,7 @@ static void read_test(struct reader *reader, const struct node *node, struct tes
 		       "a pattern with ! only takes away from others; add one without");
 }
 
-struct condition read_condition(struct reader *reader, const struct node *node)
+struct condition read_condition(struct reader *reader, const struct node *node, bool widens)
 {
 	const struct node *map = read_map(reader, node, node ? node->key : "", NULL);
 	struct condition condition = {0};
@@ -199,6 +199,10 @@ struct condition read_condition(struct reader *reader, const struct node *node)
 			is_bare ? (struct node){.items = (struct node *)member, .count = 1}
 				: *member;
 
+		if (widens && argument.kind != SELECT_STEPS)
+			reject(reader, member,
+			       "%s is a guess, so it can only hold calls back; name the argument",
+			       member->key);
 		if (tests.count == 0)
 			reject(reader, member, "%s has no test", member->key);
 		for (EACH_NODE(item, &tests)) {

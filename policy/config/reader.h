@@ -63,7 +63,7 @@ void read_servers(struct reader *reader, const struct node *node);
 void read_agents(struct reader *reader, const struct node *agents, const struct node *roles);
 void read_rules(struct reader *reader, const struct node *rules, const struct node *include);
 void read_cases(struct reader *reader, const struct node *node);
-struct condition read_condition(struct reader *reader, const struct node *node);
+struct condition read_condition(struct reader *reader, const struct node *node, bool widens);
 struct selector read_selector(struct reader *reader, const struct node *node, const char *text);
 struct regex *read_regex(struct reader *reader, const struct node *node);
 

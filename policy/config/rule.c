@@ -76,7 +76,7 @@ static struct strings read_tools(struct reader *reader, const struct node *node)
 	for (size_t i = 0; i < tools.count; i++) {
 		const char *tool = tools.items[i];
 
-		if (strchr(tool, ',') || strstr(tool, " - "))
+		if (strchr(tool, ',') || strchr(strchrnul(tool, ' '), '.'))
 			reject(reader, node, "write several tools as a list: [fs.read, fs.write]");
 		else if (!strpbrk(tool, ".*?"))
 			reject(reader, node,
@@ -197,8 +197,8 @@ static void read_rule(struct reader *reader, const struct node *node, struct rul
 	rule->read_only = read_hint(reader, node_get(node, "read_only"));
 	rule->open_world = read_hint(reader, node_get(node, "open_world"));
 	rule->after = read_labels(reader, node_get(node, "after"));
-	rule->when = read_condition(reader, node_get(node, "when"));
-	rule->unless = read_condition(reader, node_get(node, "unless"));
+	rule->when = read_condition(reader, node_get(node, "when"), rule->verb == VERB_ALLOW);
+	rule->unless = read_condition(reader, node_get(node, "unless"), rule->verb != VERB_ALLOW);
 	if (rule->verb == VERB_MODIFY)
 		read_changes(reader, node, rule);
 	if (rule->verb == VERB_LIMIT)

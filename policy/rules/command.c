@@ -286,6 +286,8 @@ enum truth command_resembles(struct locator *locator, const struct command *comm
 	enum truth truth = is_program(&match, programs);
 	if (truth == TRUTH_FALSE || (truth == TRUTH_UNDECIDED && command->words[0].splits))
 		return truth;
+	if (truth == TRUTH_UNDECIDED)
+		span_cut(&programs, '|', &match.program);
 	return truth_both(truth, has_words(&match, rest));
 }
 

@@ -3,6 +3,7 @@
  * agent's shortcuts; a program that hides what it does needs a separate user.
  */
 #include <fnmatch.h>
+#include <limits.h>
 
 #include "lib/text.h"
 #include "policy/rules/select.h"
@@ -92,6 +93,11 @@ static bool is_inside(struct guard *guard, const char *base, struct span text, b
 		if (inside && (is_promised || !span_has(rest, ' ')))
 			return true;
 	}
+	/* What follows a link that cannot be followed may start anywhere. */
+	struct span tail = span_head(locator->forms[0].folded, PATH_MAX), name;
+	while (locator->unresolved && span_cut(&tail, '/', &name))
+		if (could_enter(&(struct span){tail.ptr, tail.len}, guard->home, false))
+			return true;
 	return false;
 }
 

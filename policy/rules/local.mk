@@ -30,3 +30,22 @@ libagc_a_SOURCES += \
 	policy/rules/trial.c policy/rules/trial.h \
 	policy/rules/word.c \
 	policy/rules/wrapper.c
+
+EXTRA_DIST += examples/policies
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/config tests/unit/rules tests/unit/spellings tests/unit/stock
+judge_sources = tests/unit/judge.c tests/unit/judge.h
+tests_unit_config_SOURCES = tests/unit/config.c $(judge_sources)
+tests_unit_config_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_config_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_rules_SOURCES = tests/unit/rules.c $(judge_sources)
+tests_unit_rules_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_rules_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_spellings_SOURCES = tests/unit/spellings.c $(judge_sources)
+tests_unit_spellings_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_spellings_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_stock_SOURCES = tests/unit/stock.c $(judge_sources)
+tests_unit_stock_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_stock_LDADD = $(LDADD) $(CMOCKA_LIBS)
+endif

@@ -9,6 +9,7 @@
 #include "policy/rules/rules.h"
 
 #define MAX_LINKS 40
+#define MAX_LOOKUPS PATH_MAX
 
 /* What is missing or closed to this user holds no link that a tool of the same user could follow.
  */
@@ -31,7 +32,7 @@ static bool is_free_of_links(const char *path)
 struct walk {
 	struct buf done; /* without links, and empty at the root */
 	size_t dead_at;  /* the length of done where it stopped existing, or 0 */
-	unsigned links;
+	unsigned links, lookups;
 };
 
 static bool walk_path(struct walk *walk, struct span path);
@@ -45,6 +46,8 @@ static bool walk_name(struct walk *walk, struct span name)
 	buf_add(&walk->done, name);
 	if (walk->dead_at)
 		return true;
+	if (++walk->lookups > MAX_LOOKUPS)
+		return false;
 	ssize_t length = readlink(buf_text(&walk->done), buf_reserve(&target, PATH_MAX), PATH_MAX);
 	if (length <= 0) {
 		/* Past PATH_MAX the kernel could still get here through links, and this cannot. */
@@ -54,9 +57,12 @@ static bool walk_name(struct walk *walk, struct span name)
 		return walk->dead_at || errno == EINVAL;
 	}
 	buf_commit(&target, (size_t)length);
-	/* These lead elsewhere for the tool than for agc. */
-	if (strcmp(walk->done.data, "/proc/self") == 0 ||
-	    strcmp(walk->done.data, "/proc/thread-self") == 0)
+	/* The links in there, but for the root, lead elsewhere for the tool than for agc. */
+	struct span link = buf_span(&walk->done);
+	if (span_is(link, "/proc/self"))
+		return true;
+	if (span_is(link, "/proc/thread-self") ||
+	    (span_starts(link, SPAN("/proc/self/")) && !span_is(name, "root")))
 		return false;
 	buf_truncate(&walk->done, target.data[0] == '/' ? 0 : parent);
 	return ++walk->links <= MAX_LINKS && walk_path(walk, buf_span(&target));

@@ -58,7 +58,7 @@ struct script {
 	char *directory;
 	bool moved;
 	unsigned depth;
-	size_t words_read, bytes_given, bytes_spent;
+	size_t words_read, bytes_given, bytes_spent, brace_bytes;
 };
 
 /* Value is a JSON string of shell text or a list of words; args is absent, or more of either. */

@@ -477,6 +477,7 @@ void shell_read_group(struct shell *shell)
 	char *directory = script->directory ? xstrdup(script->directory) : NULL;
 	bool moved = script->moved;
 
+	script->too_large |= ++script->words_read > SCRIPT_MAX_WORDS;
 	read_list(&inner, CLOSER_PARENTHESIS);
 	shell->rest = inner.rest;
 	buf_set(&shell->output, buf_span(&inner.output));

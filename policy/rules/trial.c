@@ -97,6 +97,7 @@ static bool has_root(const struct test *test)
 	return false;
 }
 
+/* A word that only may be a path counts only if it fits. */
 static void count_path(struct tally *tally, struct span text, const char *base, bool is_guess)
 {
 	struct locator *locator = &tally->trial->locator;
@@ -110,11 +111,11 @@ static void count_path(struct tally *tally, struct span text, const char *base, 
 		fitting += form_fits(tally, form);
 	if (fitting && !tally->widens)
 		count(tally, TRUTH_TRUE, NULL);
-	else if (is_guess && !tally->widens)
+	else if (is_guess)
 		count(tally, TRUTH_FALSE, NULL);
 	else if (locator->relative && (tally->widens || has_root(tally->test)))
 		count(tally, TRUTH_UNDECIDED, "give an absolute path");
-	else if (locator->unresolved)
+	else if (locator->unresolved && tally->test->argument.kind == SELECT_STEPS)
 		count(tally, TRUTH_UNDECIDED, "give a path whose symbolic links can be followed");
 	else if (fitting == locator->form_count && locator->doubtful)
 		count(tally, TRUTH_UNDECIDED, "give a plain absolute path");
@@ -221,7 +222,7 @@ static void count_guessed_path(void *context, struct span text, enum role role)
 			      (!span_has(text, ' ') && (text.ptr[0] == '.' || span_has(text, '/')));
 
 	if (!is_url(text) && (role == ROLE_PATH || (role == ROLE_UNKNOWN && looks_like_one)))
-		count_path(tally, text, tally->trial->locator.facts->base, true);
+		count_path(tally, text, tally->trial->locator.facts->base, role != ROLE_PATH);
 }
 
 /* Of a glob, the shortest match stands for the rest: .env* for .env. */
@@ -294,7 +295,7 @@ static void count_command(struct tally *tally, struct span value)
 static void count_script_faults(struct tally *tally)
 {
 	const struct script *script = &tally->script;
-	bool is_strict = tally->widens || tally->test->argument.kind == SELECT_STEPS;
+	bool is_strict = tally->test->argument.kind == SELECT_STEPS;
 
 	if (script->has_nul)
 		trial_reject(tally->trial, tally->test->argument.text, HOLDS_NUL);

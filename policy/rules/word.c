@@ -6,6 +6,8 @@
 
 #define MAX_VARIABLES 64
 #define LONGEST_GUESS 4096
+#define MAX_BRACES 8
+#define MAX_BRACE_BYTES (32 * KIB)
 
 /* These stand in a draft for what was not quoted. */
 #define MARK_OPEN '\4'
@@ -165,6 +167,10 @@ static void read_braced(struct shell *shell, struct draft *draft, bool quoted)
 	take_prefix(&operation, ":");
 	shell->script->opaque |= inside.len > name.len &&
 				 !(name.len && operation.len && strchr("-?+#%", *operation.ptr));
+	/* Shells differ on quotes in here, and bash runs a process substitution. */
+	shell->script->dynamic |= (quoted && span_has(inside, '\'')) ||
+				  span_contains(inside, SPAN("<(")) ||
+				  span_contains(inside, SPAN(">("));
 	/* Since bash 5.3, ${ command; } is a substitution too. */
 	if (inside.len && strchr(" \t\n|", inside.ptr[0]))
 		shell_read(shell->script, span_skip(inside, 1));
@@ -335,34 +341,37 @@ static struct span find_choices(struct span text)
 	return NO_SPAN;
 }
 
-static void expand_braces(struct shell *shell, struct words *words, struct word word,
-			  struct span text)
+/* Compact JSON would multiply without end, so past a little work the word is left unknown. */
+static void expand_braces(struct script *script, struct words *words, struct word word,
+			  struct span text, unsigned depth)
 {
 	struct span choices = find_choices(text), choice;
 	AUTO_BUF struct buf variant = {0};
+	size_t cost = 0;
 
-	if (!choices.ptr) {
-		/* A range, as in {a..z}, is not spelled out. */
-		if (span_has(text, MARK_OPEN) && span_contains(text, SPAN("..")))
-			word = (struct word){.expands = true, .is_glob = word.is_glob};
+	for (size_t i = 0; i < choices.len; i++)
+		cost += choices.ptr[i] == MARK_COMMA ? text.len : 0;
+	if (!choices.ptr || depth == MAX_BRACES || script->brace_bytes + cost > MAX_BRACE_BYTES) {
+		if (span_has(text, MARK_OPEN) &&
+		    (span_has(text, MARK_COMMA) || span_contains(text, SPAN(".."))))
+			word = (struct word){
+				.expands = true, .splits = true, .is_glob = word.is_glob};
 		if (text.len)
-			add_word(shell->script, words, word, text);
+			add_word(script, words, word, text);
 		return;
 	}
 	size_t before = (size_t)(choices.ptr - text.ptr) - 1;
 	struct span after = span_skip(text, before + choices.len + 2);
-	if (!shell_descend(shell))
-		return;
+	script->brace_bytes += cost;
 	word.certain = 0;
-	for (bool more = true; more && shell_spend(shell->script, text.len);) {
+	for (bool more = true; more;) {
 		more = span_has(choices, MARK_COMMA);
 		buf_set(&variant, span_head(text, before));
 		if (span_cut(&choices, MARK_COMMA, &choice))
 			buf_add(&variant, choice);
 		buf_add(&variant, after);
-		expand_braces(shell, words, word, buf_span(&variant));
+		expand_braces(script, words, word, buf_span(&variant), depth + 1);
 	}
-	shell_ascend(shell);
 }
 
 static void read_tilde(struct shell *shell, struct draft *draft)
@@ -412,7 +421,7 @@ void shell_read_word(struct shell *shell, struct words *words, bool is_assignmen
 		add_word(shell->script, words, draft.word, rest);
 	while (span_cut(&rest, MARK_BREAK, &piece)) {
 		if (draft.has_braces)
-			expand_braces(shell, words, draft.word, piece);
+			expand_braces(shell->script, words, draft.word, piece, 0);
 		else if (piece.len || !rest.len)
 			add_word(shell->script, words, draft.word, piece);
 	}
