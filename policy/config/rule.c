@@ -243,8 +243,7 @@ static void add_packs(struct reader *reader, const struct node *include)
 
 static int compare_ids(const void *left, const void *right)
 {
-	const struct rule *a = *(const struct rule *const *)left;
-	const struct rule *b = *(const struct rule *const *)right;
+	const struct rule_ref *a = left, *b = right;
 	int order = strcmp(a->id, b->id);
 
 	return order ? order : (a->line > b->line) - (a->line < b->line);
@@ -254,23 +253,24 @@ static int compare_ids(const void *left, const void *right)
 static void make_ids_unique(struct reader *reader)
 {
 	struct ruleset *ruleset = reader->policy->ruleset;
-	AUTO_FREE struct rule **sorted = xcalloc(ruleset->rule_count, sizeof(*sorted));
+	AUTO_FREE struct rule_ref *sorted = xcalloc(ruleset->rule_count, sizeof(*sorted));
 	unsigned line = 0, on_line = 0;
 
 	for (size_t i = 0; i < ruleset->rule_count; i++) {
-		struct rule *rule = sorted[i] = &ruleset->rules[i];
+		struct rule *rule = &ruleset->rules[i];
 
 		on_line = rule->line == line ? on_line + 1 : 1;
 		line = rule->line;
 		if (!rule->named && on_line > 1)
 			rule->id = keep(reader, xasprintf("line-%u.%u", line, on_line));
+		sorted[i] = rule_ref(rule);
 	}
 	qsort(sorted, ruleset->rule_count, sizeof(*sorted), compare_ids);
 	for (size_t i = 1; i < ruleset->rule_count; i++)
-		if (strcmp(sorted[i - 1]->id, sorted[i]->id) == 0)
-			reject(reader, &(struct node){.line = sorted[i]->line},
-			       "duplicate id \"%s\"; line %u has it too", sorted[i]->id,
-			       sorted[i - 1]->line);
+		if (strcmp(sorted[i - 1].id, sorted[i].id) == 0)
+			reject(reader, &(struct node){.line = sorted[i].line},
+			       "duplicate id \"%s\"; line %u has it too", sorted[i].id,
+			       sorted[i - 1].line);
 }
 
 /* The file's own rules come first, so that a verdict gives the author's reason before a pack's. */

@@ -47,7 +47,7 @@ static const char destructive_shell[] =
 	"      - rm --no-preserve-root\n"
 	"      - chmod|chown|chgrp -R /|/bin|/boot|/etc|/home|/lib|/usr|/var|~\n"
 	"      - mkfs|mkfs.*|mke2fs|mkswap|wipefs|blkdiscard|shred /dev/**\n"
-	"      - dd of=/dev/?d?*|of=/dev/xvd*|of=/dev/nvme*|of=/dev/mmcblk*|of=/dev/*disk*\n"
+	"      - dd of=/dev/sd*|of=/dev/*vd*|of=/dev/nvme*|of=/dev/mmcblk*|of=/dev/*disk*\n"
 	"      - tee|> " DISKS "\n"
 	"      - shutdown|reboot|halt|poweroff\n"
 	"      - systemctl reboot|halt|poweroff\n"

@@ -193,7 +193,7 @@ static bool is_operand(struct match *match, const struct word *word, struct span
 				return true;
 		} else if (glob_match(fold_case(wanted, &match->folded_wanted), text) ||
 			   span_equal(wanted, buf_span(&match->text))) {
-			return span_is(wanted, ".") ? match->text.len : true;
+			return true;
 		}
 	}
 	return false;

@@ -104,12 +104,17 @@ static bool is_inside(struct guard *guard, const char *base, struct span text, b
 static void check_place(struct guard *guard, const char *base, struct span text, bool is_glob,
 			bool is_promised)
 {
+	bool is_hidden = text.len > 1 && text.ptr[0] == '.' && !strchr("./", text.ptr[1]);
+
 	if (guard->refused)
 		return;
-	/* A server may start a relative path elsewhere than agc believes. */
+	/* A tool may start a relative path elsewhere than agc believes, and ~/.agc may be a link.
+	 */
 	if (is_inside(guard, base, text, is_glob, is_promised) ||
 	    (base && !span_starts(text, SPAN("/")) &&
-	     is_inside(guard, NULL, text, is_glob, is_promised)))
+	     is_inside(guard, NULL, text, is_glob, is_promised)) ||
+	    (is_hidden &&
+	     is_inside(guard, guard->locator.facts->user_home, text, false, is_promised)))
 		guard->refused = !refuse(guard->refusal, CODE_HOME_PROTECTED,
 					 "This call names a path inside agc's own home, which no "
 					 "policy can allow.");

@@ -81,7 +81,8 @@ static void check_argument(struct lint *lint, const struct known_tool *tool,
 
 	AUTO_BUF struct buf list = {0}, scratch = {0};
 
-	if (!argument->step_count || argument->steps[0].ptr[0] == '*' || !properties.ptr)
+	if (!argument->step_count || argument->steps[0].ptr[0] == '*' || !properties.ptr ||
+	    (tool->looked_up && is_among(argument->steps[0], tool->looked_up)))
 		return;
 	JSPAN_EACH (property, properties) {
 		struct span name = jspan_text(property.key, &scratch);
@@ -220,10 +221,10 @@ void rules_lint(const struct policy *policy, const struct known_tool *tools, siz
 	lint.tools = xcalloc(lint.count, sizeof(*lint.tools));
 	lint.addresses = xcalloc(lint.count + 1, sizeof(*lint.addresses));
 	for (size_t i = 0; i < lint.count; i++) {
-		lint.tools[i] =
-			i < COUNT(host_tools)
-				? (struct known_tool){host_tools[i][0], span_of(host_tools[i][1])}
-				: tools[i - COUNT(host_tools)];
+		lint.tools[i] = i < COUNT(host_tools)
+					? (struct known_tool){host_tools[i][0],
+							      span_of(host_tools[i][1]), NULL}
+					: tools[i - COUNT(host_tools)];
 		lint.addresses[i] = lint.tools[i].address;
 	}
 	for (size_t i = 0; i < policy->ruleset->rule_count; i++) {

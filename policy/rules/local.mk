@@ -18,6 +18,7 @@ libagc_a_SOURCES += \
 	policy/rules/modify.c \
 	policy/rules/number.c policy/rules/number.h \
 	policy/rules/path.c policy/rules/path.h \
+	policy/rules/redirect.c \
 	policy/rules/regex.c policy/rules/regex.h \
 	policy/rules/resolve.c \
 	policy/rules/rules.h \
@@ -27,11 +28,13 @@ libagc_a_SOURCES += \
 	policy/rules/shell.c policy/rules/shell.h \
 	policy/rules/spelling.c policy/rules/spelling.h \
 	policy/rules/survey.c \
+	policy/rules/tally.c \
 	policy/rules/trial.c policy/rules/trial.h \
 	policy/rules/word.c \
 	policy/rules/wrapper.c
 
-EXTRA_DIST += examples/policies
+dist_man_MANS += man/agc.yaml.5
+EXTRA_DIST += docs/agc.schema.json docs/policy.md examples/policies
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/config tests/unit/rules tests/unit/spellings tests/unit/stock

@@ -143,6 +143,7 @@ const struct policy_case *rules_cases(const struct policy *policy, size_t *count
 struct known_tool {
 	const char *address;
 	struct span definition; /* an MCP Tool, or absent */
+	const char *looked_up; /* the names, between spaces, that rules can test besides; or NULL */
 };
 
 /*

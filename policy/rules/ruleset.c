@@ -50,11 +50,12 @@ static struct entry *entry_new(struct ruleset *ruleset, struct span address)
 	size_t count = 0;
 
 	entry->address = span_dup(address);
+	entry->rules = xcalloc(ruleset->rule_count + 1, sizeof(void *));
 	for (size_t i = 0; i < ruleset->rule_count; i++)
 		if (glob_match_any(&ruleset->rules[i].tools, address))
-			*ARRAY_PUSH(entry->rules, count) = &ruleset->rules[i];
-	*ARRAY_PUSH(entry->rules, count) = NULL;
-	ruleset->index->bytes += sizeof(*entry) + address.len + count * sizeof(*entry->rules);
+			entry->rules[count++] = &ruleset->rules[i];
+	entry->rules = xreallocarray(entry->rules, count + 1, sizeof(void *));
+	ruleset->index->bytes += sizeof(*entry) + address.len + count * sizeof(void *);
 	return entry;
 }
 

@@ -132,7 +132,7 @@ struct ruleset {
 	size_t case_count;
 
 	struct strings owned; /* all memory that the policy points into */
-	struct regex **regexes;
+	void **regexes;
 	size_t regex_count;
 	struct rule_index *index;
 };

@@ -4,20 +4,10 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#define MAX_HEREDOCS 16 /* on one line, as in bash */
-#define AUTO_WORDS AUTO(words_free)
-
 enum closer {
 	CLOSER_END,
 	CLOSER_PARENTHESIS,
 	CLOSER_CASE_ARM,
-};
-
-/* Where a command's input comes from. */
-struct input {
-	bool piped, redirected;
-	size_t first_heredoc;
-	struct buf text; /* a here-string, or a guess at what the pipe brings */
 };
 
 bool shell_take(struct shell *shell, const char *text)
@@ -44,7 +34,7 @@ void shell_ascend(struct shell *shell)
 	shell->script->depth--;
 }
 
-static void skip_blanks(struct shell *shell)
+void shell_skip_blanks(struct shell *shell)
 {
 	while (shell_take(shell, " ") || shell_take(shell, "\t") || shell_take(shell, "\\\n"))
 		continue;
@@ -60,7 +50,7 @@ static bool ends_word(char byte)
 	return strchr(" \t\n;&|()<>", byte);
 }
 
-static bool at_word(const struct shell *shell)
+bool shell_at_word(const struct shell *shell)
 {
 	char byte = shell_peek(shell, 0);
 
@@ -85,131 +75,14 @@ static bool take_keyword(struct shell *shell, const char *keywords)
 	if (!is_among(word, keywords))
 		return false;
 	shell->rest = span_skip(shell->rest, word.len);
-	skip_blanks(shell);
+	shell_skip_blanks(shell);
 	return true;
-}
-
-static struct span take_heredoc_body(struct shell *shell, const struct heredoc *heredoc)
-{
-	struct span body = shell->rest, line;
-	bool continued = false;
-
-	for (size_t left = body.len; span_cut(&shell->rest, '\n', &line); left = shell->rest.len) {
-		while (heredoc->strips_tabs && take_prefix(&line, "\t"))
-			continue;
-		if (span_is(line, heredoc->delimiter)) {
-			/* Shells differ on whether a continued line ends the body. */
-			shell->script->dynamic |= continued;
-			return span_head(body, body.len - left);
-		}
-		continued = !heredoc->is_literal && line.len && line.ptr[line.len - 1] == '\\';
-		/* A backslash can also join the delimiter out of two lines. */
-		shell->script->dynamic |= continued && span_starts(span_of(heredoc->delimiter),
-								   span_head(line, line.len - 1));
-	}
-	shell->script->broken = true;
-	return body;
-}
-
-static void read_heredoc_bodies(struct shell *shell)
-{
-	for (size_t i = 0; i < shell->heredoc_count; i++) {
-		const struct heredoc *heredoc = &shell->heredocs[i];
-		struct span body = take_heredoc_body(shell, heredoc);
-		AUTO_BUF struct buf expanded = {0};
-
-		if (!heredoc->is_literal && (span_has(body, '$') || span_has(body, '`'))) {
-			shell_expand(shell->script, body, &expanded);
-			shell->script->dynamic |=
-				heredoc->is_script && !span_equal(body, buf_span(&expanded));
-			body = buf_span(&expanded);
-		}
-		if (heredoc->is_script)
-			shell_read(shell->script, body);
-		free(heredoc->delimiter);
-	}
-	shell->heredoc_count = 0;
 }
 
 static void skip_lines(struct shell *shell)
 {
-	for (skip_blanks(shell); shell_take(shell, "\n"); skip_blanks(shell))
-		read_heredoc_bodies(shell);
-}
-
-static void read_heredoc_start(struct shell *shell)
-{
-	AUTO_WORDS struct words words = {0};
-	bool strips_tabs = shell_take(shell, "-");
-
-	skip_blanks(shell);
-	struct span written = shell->rest;
-	shell_read_word(shell, &words, true);
-	written.len -= shell->rest.len;
-	shell->script->too_large |= shell->heredoc_count == MAX_HEREDOCS;
-	if (words.count != 1 || words.items[0].expands || span_has(written, '\n') ||
-	    span_has(written, '$') || span_has(written, '~')) {
-		shell->script->broken = true;
-		return;
-	}
-	*ARRAY_PUSH(shell->heredocs, shell->heredoc_count) = (struct heredoc){
-		.delimiter = span_dup(words.items[0].text),
-		.strips_tabs = strips_tabs,
-		.is_literal = !span_equal(written, words.items[0].text),
-	};
-}
-
-static bool is_descriptor(struct span text)
-{
-	return text.len && !text.ptr[strspn(text.ptr, "0123456789-")];
-}
-
-static void read_target(struct shell *shell, struct span direction, bool may_duplicate)
-{
-	AUTO_WORDS struct words words = {0};
-
-	skip_blanks(shell);
-	shell->script->broken |= !at_word(shell);
-	shell_read_word(shell, &words, false);
-	for (size_t i = 0; i < words.count; i++) {
-		struct word pair[] = {literal_word(direction), words.items[i]};
-
-		if (!may_duplicate || pair[1].expands || !is_descriptor(pair[1].text))
-			shell_visit(shell->script, (struct command){COMMAND_REDIRECT, .words = pair,
-								    .count = COUNT(pair)});
-	}
-}
-
-static bool read_redirection(struct shell *shell, struct input *input)
-{
-	AUTO_WORDS struct words words = {0};
-	size_t at = shell_peek(shell, 0) == '&' && shell_peek(shell, 1) == '>';
-
-	while (at < 4 && isdigit((unsigned char)shell_peek(shell, at)))
-		at++;
-	char sign = shell_peek(shell, at);
-	if ((sign != '<' && sign != '>') || shell_peek(shell, at + 1) == '(')
-		return false;
-	input->redirected |= sign == '<' && at == 0;
-	shell->rest = span_skip(shell->rest, at);
-	if (shell_take(shell, "<<<")) {
-		skip_blanks(shell);
-		shell_read_word(shell, &words, true);
-		buf_truncate(&input->text, 0);
-		words_join(words.items, words.count, ' ', &input->text);
-	} else if (shell_take(shell, "<<")) {
-		read_heredoc_start(shell);
-	} else if (shell_take(shell, ">&") || shell_take(shell, "<&")) {
-		read_target(shell, sign == '>' ? SPAN(">") : SPAN("<"), true);
-	} else if (shell_take(shell, ">>") || shell_take(shell, ">|") || shell_take(shell, "<>") ||
-		   shell_take(shell, ">")) {
-		read_target(shell, SPAN(">"), false);
-	} else if (shell_take(shell, "<")) {
-		skip_blanks(shell);
-		input->piped |= span_starts(shell->rest, SPAN("<("));
-		read_target(shell, SPAN("<"), false);
-	}
-	return true;
+	for (shell_skip_blanks(shell); shell_take(shell, "\n"); shell_skip_blanks(shell))
+		shell_read_heredoc_bodies(shell);
 }
 
 static bool at_assignment(const struct shell *shell)
@@ -266,7 +139,7 @@ static bool take_empty_parentheses(struct shell *shell)
 
 	if (!shell_take(&ahead, "("))
 		return false;
-	skip_blanks(&ahead);
+	shell_skip_blanks(&ahead);
 	if (!shell_take(&ahead, ")"))
 		return false;
 	shell->rest = ahead.rest;
@@ -280,12 +153,12 @@ static void read_simple_command(struct shell *shell, bool piped)
 
 	if (piped)
 		buf_add(&input.text, buf_span(&shell->output));
-	for (; !shell->script->too_large; skip_blanks(shell)) {
+	for (; !shell->script->too_large; shell_skip_blanks(shell)) {
 		bool assigns = words.count == 0 && at_assignment(shell);
 
-		if (read_redirection(shell, &input))
+		if (shell_read_redirection(shell, &input))
 			continue;
-		if (!at_word(shell))
+		if (!shell_at_word(shell))
 			break;
 		shell_read_word(shell, assigns ? &assignments : &words, assigns);
 	}
@@ -317,8 +190,8 @@ static void read_for(struct shell *shell)
 	shell->script->broken |= name.len == 0;
 	shell->rest = span_skip(shell->rest, name.len);
 	skip_lines(shell);
-	for (bool has_list = take_keyword(shell, "in"); has_list && at_word(shell);
-	     skip_blanks(shell))
+	for (bool has_list = take_keyword(shell, "in"); has_list && shell_at_word(shell);
+	     shell_skip_blanks(shell))
 		shell_read_word(shell, &values, false);
 	for (size_t i = 0; i < values.count || i == 0; i++) {
 		struct word word = values.count ? values.items[i] : literal_word(SPAN("\1"));
@@ -350,9 +223,9 @@ static void read_case(struct shell *shell)
 	for (skip_lines(shell); well_formed && !take_keyword(shell, "esac"); skip_lines(shell)) {
 		shell_take(shell, "(");
 		do {
-			skip_blanks(shell);
+			shell_skip_blanks(shell);
 			shell_read_word(shell, &ignored, true);
-			skip_blanks(shell);
+			shell_skip_blanks(shell);
 		} while (shell_take(shell, "|"));
 		well_formed = shell_take(shell, ")");
 		if (well_formed)
@@ -368,7 +241,7 @@ static void read_conditional(struct shell *shell)
 
 	shell_read_word(shell, &words, true);
 	for (skip_lines(shell); !take_keyword(shell, "]]"); skip_lines(shell)) {
-		if (at_word(shell)) {
+		if (shell_at_word(shell)) {
 			shell_read_word(shell, &words, true);
 		} else if (shell->rest.len && shell_peek(shell, 0) != ';' &&
 			   !shell->script->too_large) {
@@ -390,7 +263,7 @@ static void read_function_name(struct shell *shell)
 	AUTO_WORDS struct words name = {0};
 
 	shell_read_word(shell, &name, true);
-	skip_blanks(shell);
+	shell_skip_blanks(shell);
 	take_empty_parentheses(shell);
 	if (name.count)
 		visit_function(shell, &name);

@@ -1,5 +1,4 @@
-/* What the parts of the shell reader share: word.c lexes, shell.c parses, wrapper.c sees through.
- */
+/* What the parts of the shell reader share. Others use script.h. */
 #ifndef POLICY_RULES_SHELL_H
 #define POLICY_RULES_SHELL_H
 
@@ -11,6 +10,8 @@ struct words {
 	struct word *items;
 	size_t count;
 };
+
+#define AUTO_WORDS AUTO(words_free)
 
 struct heredoc {
 	char *delimiter;
@@ -26,6 +27,13 @@ struct shell {
 	int open_blocks;
 };
 
+/* Where a command's input comes from. */
+struct input {
+	bool piped, redirected;
+	size_t first_heredoc;
+	struct buf text; /* a here-string, or a guess at what the pipe brings */
+};
+
 /* The next byte but so many, or NUL. */
 static inline char shell_peek(const struct shell *shell, size_t ahead)
 {
@@ -33,6 +41,9 @@ static inline char shell_peek(const struct shell *shell, size_t ahead)
 }
 
 bool shell_take(struct shell *shell, const char *text);
+/* And a comment. */
+void shell_skip_blanks(struct shell *shell);
+bool shell_at_word(const struct shell *shell);
 /* Text that expansion makes, or that is read again, is limited in proportion to the input. */
 MUST_CHECK bool shell_spend(struct script *script, size_t bytes);
 /* Every recursion goes between these. Past a limit, all text is dropped and this is false. */
@@ -43,6 +54,10 @@ void shell_clear(struct shell *shell);
 void shell_read(struct script *script, struct span text);
 /* Reads commands up to and including a closing parenthesis. */
 void shell_read_group(struct shell *shell);
+
+/* False if none comes next. */
+bool shell_read_redirection(struct shell *shell, struct input *input);
+void shell_read_heredoc_bodies(struct shell *shell);
 
 /* One word of an assignment is neither split nor brace-expanded. */
 void shell_read_word(struct shell *shell, struct words *words, bool is_assignment);

@@ -397,6 +397,8 @@ static void read_draft(struct shell *shell, struct draft *draft)
 				return;
 			read_part(shell, draft, false);
 		} else if (shell_take(shell, "<(") || shell_take(shell, ">(")) {
+			shell_skip_blanks(shell);
+			shell->script->broken |= shell_peek(shell, 0) == ')';
 			shell_read_group(shell);
 			buf_add_text(&draft->text, "/dev/fd/63");
 		} else {

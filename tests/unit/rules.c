@@ -285,10 +285,10 @@ static void lint_finds_idle_rules(void **state UNUSED)
 		{"{deny: fs.move, when: {source: {min: 2, max: 1}}}", "exclude each other"},
 		{"{allow: fs.move}, {ask: 'fs.*'}", "never decides"},
 		{"{deny: [other.a, host.Task, fs.resources/read]}", NULL},
-		{"{allow: fs.move, when: {source: x}}, {deny: '*', when: {url: x}}", NULL},
+		{"{allow: fs.move, when: {folder: x}}, {deny: '*', when: {url: x}}", NULL},
 	};
-	struct known_tool move = {"fs.move",
-				  SPAN("{\"inputSchema\":{\"properties\":{\"source\":{}}}}")};
+	struct known_tool move = {
+		"fs.move", SPAN("{\"inputSchema\":{\"properties\":{\"source\":{}}}}"), "folder"};
 
 	for (size_t i = 0; i < COUNT(rows); i++) {
 		AUTO_FREE char *text = xasprintf("agents: {a: }\nrules: [%s]", rows[i][0]);

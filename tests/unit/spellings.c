@@ -160,7 +160,8 @@ static void commands_that_hold_the_pattern(void **state UNUSED)
 		{"echo a#b; git push -f", DOUBT}, {"g=git; $g push -f", DOUBT}, {"$CMD", DOUBT},
 		{"git push $FLAGS", DOUBT}, {"git \"$verb\" --force", DOUBT}, {"eval \"$x\"", DOUBT},
 		{"sh -c \"echo $x\"", DOUBT}, {"/usr/bin/g?t push -f", DOUBT}, {"echo 'open", DOUBT},
-		{"echo $(ls", DOUBT}, {"if true; then ls", DOUBT}, {"ls &&", DOUBT}, {"ls )", DOUBT});
+		{"echo $(ls", DOUBT}, {"if true; then ls", DOUBT}, {"ls &&", DOUBT}, {"ls )", DOUBT},
+		{"<()git push -f", DOUBT});
 }
 
 static void everyday_commands(void **state UNUSED)

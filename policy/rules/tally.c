@@ -1,0 +1,371 @@
+/*
+ * One test against one call.
+ *
+ * Doubt always counts against the call. A test that widens what may run needs at least one element
+ * and all of them true; a test that narrows it needs one element true or undecided.
+ */
+#include "lib/text.h"
+#include "policy/rules/number.h"
+#include "policy/rules/select.h"
+#include "policy/rules/trial.h"
+
+#define SPELL_IT_OUT "write the command out, without variables, substitutions or a piped script"
+#define HOLDS_NUL "holds a NUL, which no path or command can"
+
+/* One test, over all the elements that it reads. */
+struct tally {
+	struct trial *trial;
+	const struct test *test;
+	bool widens;
+	bool saw[TRUTH_TRUE + 1];
+	const char *advice;
+	struct script script;
+	uint64_t regex_budget;
+	struct buf text, folded, folded_operand;
+};
+
+static void count(struct tally *tally, enum truth truth, const char *advice)
+{
+	tally->saw[truth] = true;
+	if (truth == TRUTH_UNDECIDED)
+		tally->advice = advice;
+}
+
+static bool is_settled(const struct tally *tally)
+{
+	return tally->saw[tally->widens ? TRUTH_FALSE : TRUTH_TRUE];
+}
+
+static void count_wrong_type(struct tally *tally)
+{
+	enum test_kind kind = tally->test->kind;
+	enum jspan_type wanted = kind <= TEST_IN ? tally->test->operands[0].type : JSPAN_STRING;
+
+	if (tally->test->argument.is_wild)
+		return;
+	if (kind == TEST_MIN || kind == TEST_MAX || wanted == JSPAN_NUMBER)
+		count(tally, TRUTH_UNDECIDED, "give it as a number");
+	else
+		count(tally, TRUTH_UNDECIDED,
+		      wanted == JSPAN_BOOLEAN ? "give it as true or false" : "give it as a string");
+}
+
+/* A form fits if a pattern takes it in and none with ! takes it out. */
+static bool form_fits(struct tally *tally, size_t form)
+{
+	const struct operand *first = tally->test->operands, *end = first + tally->test->count;
+	struct locator *locator = &tally->trial->locator;
+	bool fits = false;
+
+	for (const struct operand *operand = first; operand < end && !fits; operand++)
+		fits = !operand->excludes &&
+		       path_matches(locator, form, operand->path, !tally->widens);
+	for (const struct operand *operand = first; operand < end && fits; operand++)
+		fits = !operand->excludes || !path_matches(locator, form, operand->path, true);
+	return fits;
+}
+
+static bool has_root(const struct test *test)
+{
+	for (size_t i = 0; i < test->count; i++)
+		if (test->operands[i].path->root.ptr)
+			return true;
+	return false;
+}
+
+/* A word that only may be a path counts only if it fits. */
+static void count_path(struct tally *tally, struct span text, const char *base, bool is_guess)
+{
+	struct locator *locator = &tally->trial->locator;
+	size_t fitting = 0;
+
+	if (!locate(locator, text, base)) {
+		trial_reject(tally->trial, tally->test->argument.text, HOLDS_NUL);
+		return;
+	}
+	for (size_t form = 0; form < locator->form_count; form++)
+		fitting += form_fits(tally, form);
+	if (fitting && !tally->widens)
+		count(tally, TRUTH_TRUE, NULL);
+	else if (is_guess)
+		count(tally, TRUTH_FALSE, NULL);
+	else if (locator->relative && (tally->widens || has_root(tally->test)))
+		count(tally, TRUTH_UNDECIDED, "give an absolute path");
+	else if (locator->unresolved && tally->test->argument.kind == SELECT_STEPS)
+		count(tally, TRUTH_UNDECIDED, "give a path whose symbolic links can be followed");
+	else if (fitting == locator->form_count && locator->doubtful)
+		count(tally, TRUTH_UNDECIDED, "give a plain absolute path");
+	else
+		count(tally, truth_of(fitting == locator->form_count), NULL);
+}
+
+static void count_host(struct tally *tally, struct span text)
+{
+	enum truth truth = TRUTH_FALSE;
+	struct host host;
+	bool readable = host_of_url(text, &host);
+
+	if (!readable && tally->test->argument.is_wild && !tally->widens &&
+	    !span_contains(span_head(span_trim(text), 16), SPAN(":")))
+		return;
+	for (size_t i = 0; readable && i < tally->test->count; i++)
+		truth = truth_either(
+			truth, host_matches(tally->test->operands[i].host, &host, tally->widens));
+	count(tally, readable ? truth : TRUTH_UNDECIDED,
+	      "give a plain URL, such as https://example.com/path, with its host in ASCII");
+}
+
+static void count_regex(struct tally *tally, struct span text)
+{
+	enum truth truth = TRUTH_FALSE;
+	struct span match;
+
+	for (size_t i = 0; i < tally->test->count && truth != TRUTH_TRUE; i++) {
+		enum regex_result result = regex_find(tally->test->operands[i].regex, text, 0,
+						      &tally->regex_budget, &match);
+		truth = truth_either(truth, result == REGEX_GAVE_UP
+						    ? TRUTH_UNDECIDED
+						    : truth_of(result == REGEX_FOUND));
+	}
+	count(tally, truth, "give shorter, well-formed text");
+}
+
+/* Value is the text of a string, or any other scalar as JSON. */
+static void count_compared(struct tally *tally, enum jspan_type type, struct span value)
+{
+	bool is_glob = tally->test->kind == TEST_GLOB, comparable = false, fits = false;
+
+	if (!tally->widens)
+		value = fold_case(value, &tally->folded);
+	for (size_t i = 0; i < tally->test->count && !fits; i++) {
+		struct span operand = span_of(tally->test->operands[i].text);
+
+		if (!is_glob && tally->test->operands[i].type != type) {
+			comparable |= tally->test->operands[i].type == JSPAN_NULL;
+			continue;
+		}
+		comparable = true;
+		if (!tally->widens)
+			operand = fold_case(operand, &tally->folded_operand);
+		if (type == JSPAN_NUMBER)
+			fits = number_compare(value, operand) == 0;
+		else
+			fits = is_glob ? glob_match(operand, value) : span_equal(operand, value);
+	}
+	if (comparable)
+		count(tally, truth_of(fits), NULL);
+	else
+		count_wrong_type(tally);
+}
+
+static void count_length(struct tally *tally, struct span value)
+{
+	struct span text = jspan_text(value, &tally->text);
+	int64_t length = 0;
+
+	for (size_t i = 0; i < text.len; i++)
+		length += ((unsigned char)text.ptr[i] & 0xc0) != 0x80;
+	JSPAN_EACH (element, value)
+		length++;
+	count(tally, truth_of(length <= tally->test->operands[0].length), NULL);
+}
+
+static void count_string(struct tally *tally, struct span string)
+{
+	struct span text = jspan_text(string, &tally->text);
+	enum test_kind kind = tally->test->kind;
+
+	if (kind == TEST_UNDER || kind == TEST_PATH)
+		count_path(tally, text, tally->trial->locator.facts->base, false);
+	else if (kind == TEST_HOST)
+		count_host(tally, text);
+	else if (kind == TEST_REGEX)
+		count_regex(tally, text);
+	else
+		count_compared(tally, JSPAN_STRING, text);
+}
+
+static bool is_url(struct span text)
+{
+	return span_contains(span_head(text, 16), SPAN("://")) && !take_prefix(&text, "file:");
+}
+
+/* Under a name that promises nothing, "menu.key" and "see a/.env" are not paths. */
+static void count_guessed_path(void *context, struct span text, enum role role)
+{
+	struct tally *tally = context;
+	bool looks_like_one = strchr("/~$", text.ptr[0]) ||
+			      (!span_has(text, ' ') && (text.ptr[0] == '.' || span_has(text, '/')));
+
+	if (!is_url(text) && (role == ROLE_PATH || (role == ROLE_UNKNOWN && looks_like_one)))
+		count_path(tally, text, tally->trial->locator.facts->base, role != ROLE_PATH);
+}
+
+/* Of a glob, the shortest match stands for the rest: .env* for .env. */
+static void count_file(void *context, const struct command *command, struct span path, bool is_glob)
+{
+	struct tally *tally = context;
+	struct span piece;
+
+	if (is_url(path))
+		return;
+	count_path(tally, path, command->directory, true);
+	if (!is_glob || !span_has(path, '*'))
+		return;
+	buf_truncate(&tally->text, 0);
+	while (span_cut(&path, '*', &piece))
+		buf_add(&tally->text, piece);
+	count_path(tally, buf_span(&tally->text), command->directory, true);
+}
+
+static size_t count_part(void *context, const struct command *command)
+{
+	struct tally *tally = context;
+	const struct test *test = tally->test;
+	struct locator *locator = &tally->trial->locator;
+	enum truth truth = TRUTH_FALSE;
+	size_t vouched = 0;
+
+	if (test->kind != TEST_COMMAND) {
+		command_files(command, count_file, tally);
+		return 0;
+	}
+	for (size_t i = 0; i < test->count && !tally->widens && !is_settled(tally); i++)
+		truth = truth_either(truth,
+				     command_resembles(locator, command, test->operands[i].text));
+	for (size_t i = 0; i < test->count && tally->widens; i++) {
+		size_t words = command_starts_with(locator, command, test->operands[i].text);
+		vouched = words > vouched ? words : vouched;
+	}
+	if (tally->widens && (vouched || !command_is_harmless(command)))
+		count(tally, truth_of(vouched), NULL);
+	else if (!tally->widens &&
+		 (truth != TRUTH_UNDECIDED || test->argument.kind == SELECT_STEPS))
+		count(tally, truth, SPELL_IT_OUT);
+	return vouched;
+}
+
+static void count_script(void *context, struct span value, struct span args)
+{
+	struct tally *tally = context;
+
+	script_read(&tally->script, value, args);
+}
+
+static void count_command(struct tally *tally, struct span value)
+{
+	const struct selector *argument = &tally->test->argument;
+	struct span args = NO_SPAN;
+
+	each_command(value, names_words(argument->steps[argument->step_count - 1]), count_script,
+		     tally);
+	if (tally->widens || argument->is_wild || argument->step_count > 1)
+		return;
+	if (!jspan_get_unambiguous(tally->trial->question->arguments, "args", &args))
+		trial_reject(tally->trial, "args", KEY_IN_OTHER_CASE);
+	if (args.ptr && args.ptr != value.ptr)
+		count_script(tally, value, args);
+}
+
+/* What $commands finds may be JavaScript or SQL, so there only what is plainly shell counts. */
+static void count_script_faults(struct tally *tally)
+{
+	const struct script *script = &tally->script;
+	bool is_strict = tally->test->argument.kind == SELECT_STEPS;
+
+	if (script->has_nul)
+		trial_reject(tally->trial, tally->test->argument.text, HOLDS_NUL);
+	if (script->too_large)
+		count(tally, TRUTH_UNDECIDED, "give a shorter and simpler command");
+	else if (script->broken &&
+		 (is_strict || strcmp(tally->trial->question->address, "host.shell") == 0))
+		count(tally, TRUTH_UNDECIDED,
+		      "give well-formed shell, with every quote and block closed");
+	else if ((script->dynamic && is_strict) || (script->opaque && tally->widens))
+		count(tally, TRUTH_UNDECIDED, SPELL_IT_OUT);
+}
+
+static void count_bound(struct tally *tally, struct span number)
+{
+	int order = number_compare(number, span_of(tally->test->operands[0].text));
+
+	count(tally, truth_of(tally->test->kind == TEST_MIN ? order >= 0 : order <= 0), NULL);
+}
+
+/* Only strings stand for their list: a tool may well take [false] for true. */
+static void count_list(struct tally *tally, struct span list)
+{
+	JSPAN_EACH (element, list) {
+		if (jspan_type(element.value) == JSPAN_STRING)
+			count_string(tally, element.value);
+		else
+			count_wrong_type(tally);
+	}
+}
+
+static void count_value(void *context, struct span value)
+{
+	struct tally *tally = context;
+	enum test_kind kind = tally->test->kind;
+	enum jspan_type type = jspan_type(value);
+	bool is_text = type == JSPAN_STRING || type == JSPAN_ARRAY;
+	bool is_bound = kind == TEST_MIN || kind == TEST_MAX;
+
+	if (type == JSPAN_ABSENT)
+		count(tally, TRUTH_UNDECIDED, "give an object for each part of that name");
+	else if (kind == TEST_PRESENT)
+		count(tally, truth_of(!tally->test->operands[0].excludes), NULL);
+	else if (is_bound && type == JSPAN_NUMBER)
+		count_bound(tally, value);
+	else if (kind <= TEST_IN && !is_text)
+		count_compared(tally, type, value);
+	else if (is_bound || !is_text)
+		count_wrong_type(tally);
+	else if (kind == TEST_MAX_LENGTH)
+		count_length(tally, value);
+	else if (kind == TEST_COMMAND)
+		count_command(tally, value);
+	else if (type == JSPAN_STRING)
+		count_string(tally, value);
+	else
+		count_list(tally, value);
+}
+
+static void count_elements(struct tally *tally)
+{
+	const struct selector *argument = &tally->test->argument;
+	struct trial *trial = tally->trial;
+	struct surveyor surveyor = {.command = count_script, .context = tally};
+
+	tally->script = (struct script){&trial->locator, count_part, .context = tally};
+	tally->regex_budget = regex_budget(trial->question->arguments.len);
+	if (argument->kind == SELECT_PATHS)
+		surveyor.path = count_guessed_path;
+	if (argument->kind == SELECT_STEPS) {
+		if (!select_values(argument, trial->question, count_value, tally))
+			trial_reject(trial, argument->text, KEY_IN_OTHER_CASE);
+	} else if (surveyor.path || !trial->lacks_commands) {
+		trial->lacks_commands = !survey(trial->question->arguments, &surveyor);
+	}
+	count_script_faults(tally);
+}
+
+bool trial_passes(struct trial *trial, const struct test *test, bool widens)
+{
+	struct tally tally = {.trial = trial, .test = test, .widens = widens};
+	const bool *saw = tally.saw;
+
+	count_elements(&tally);
+	buf_free(&tally.text);
+	buf_free(&tally.folded);
+	buf_free(&tally.folded_operand);
+	if (is_settled(&tally))
+		return !widens;
+	if (saw[TRUTH_UNDECIDED]) {
+		trial->doubt = (struct doubt){test->argument.text, tally.advice};
+		return !widens;
+	}
+	if (!saw[TRUTH_TRUE] && !saw[TRUTH_FALSE])
+		return test->kind == TEST_PRESENT && test->operands[0].excludes;
+	return widens;
+}
