@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "lib/process.h"
 #include "lib/text.h"
 
 #define LONGEST_DURATION (36500 * DAY)
@@ -33,6 +34,25 @@ int64_t clock_steady(void)
 	return read_clock(CLOCK_BOOTTIME);
 }
 
+struct stamp stamp_now(void)
+{
+	struct stamp now = {.wall = clock_wall(), .steady = clock_steady()};
+
+	SET_TEXT(now.boot, boot_id());
+	return now;
+}
+
+int64_t stamp_age(const struct stamp *stamp)
+{
+	struct stamp now = stamp_now();
+	int64_t by_wall = now.wall - stamp->wall;
+	int64_t by_steady = strcmp(now.boot, stamp->boot) == 0 ? now.steady - stamp->steady : 0;
+
+	if (by_wall < -MINUTE)
+		return LONGEST_DURATION;
+	return by_wall > by_steady ? by_wall : by_steady;
+}
+
 /* Every audit record has a time, so the last one's spelling is kept. */
 void time_add(struct buf *out, int64_t wall)
 {
@@ -48,6 +68,13 @@ void time_add(struct buf *out, int64_t wall)
 		known = wall;
 	}
 	buf_add_text(out, text);
+}
+
+void time_add_string(struct buf *out, int64_t wall)
+{
+	buf_add_char(out, '"');
+	time_add(out, wall);
+	buf_add_char(out, '"');
 }
 
 bool time_parse(const char *text, int64_t *wall)

@@ -14,8 +14,20 @@ int64_t clock_wall(void);
 /* Since boot, sleep included; cannot be set. */
 int64_t clock_steady(void);
 
+/* A moment by both clocks, for a lifetime that setting the clock must not stretch. */
+struct stamp {
+	int64_t wall, steady;
+	char boot[40];
+};
+
+struct stamp stamp_now(void);
+/* By the clock that gives more. A stamp from the future is as old as can be. */
+int64_t stamp_age(const struct stamp *stamp);
+
 /* RFC 3339 in UTC: 2027-01-02T03:04:05.678Z. */
 void time_add(struct buf *out, int64_t wall);
+/* The same in double quotes. */
+void time_add_string(struct buf *out, int64_t wall);
 /* A date, or an RFC 3339 time; without a zone it is local. */
 bool time_parse(const char *text, int64_t *wall);
 

@@ -13,10 +13,11 @@
 
 #include "lib/clock.h"
 #include "lib/process.h"
+#include "lib/text.h"
 
 #define LOCK_PATIENCE (10 * SECOND)
 
-static bool read_all(int fd, const char *path, struct buf *out, struct error *error)
+bool file_read_fd(int fd, const char *path, struct buf *out, struct error *error)
 {
 	char chunk[4 * KIB];
 	ssize_t count;
@@ -39,7 +40,8 @@ bool file_read(const char *path, struct buf *out, struct error *error)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
-	return fd >= 0 ? read_all(fd, path, out, error) : fail_errno(error, "cannot open %s", path);
+	return fd >= 0 ? file_read_fd(fd, path, out, error)
+		       : fail_errno(error, "cannot open %s", path);
 }
 
 static bool check_private(int fd, const char *path, mode_t type, struct error *error)
@@ -67,18 +69,16 @@ bool file_read_private(const char *path, struct buf *out, struct error *error)
 		return fail(error, "%s is a symbolic link; name the file itself", path);
 	if (fd < 0)
 		return fail_errno(error, "cannot open %s", path);
-	return check_private(fd, path, S_IFREG, error) && read_all(fd, path, out, error);
+	return check_private(fd, path, S_IFREG, error) && file_read_fd(fd, path, out, error);
 }
 
 bool file_read_secret(const char *path, struct buf *out, struct error *error)
 {
 	AUTO_BUF struct buf content = {.limit = 16 * KIB};
-	const struct span bom = SPAN("\xef\xbb\xbf");
 
 	if (!file_read_private(path, &content, error))
 		return false;
-	struct span secret = buf_span(&content);
-	secret = span_trim(span_skip(secret, span_starts(secret, bom) ? bom.len : 0));
+	struct span secret = span_trim(text_without_bom(buf_span(&content)));
 	if (secret.len == 0)
 		return fail(error, "%s is empty", path);
 	for (size_t i = 0; i < secret.len; i++)

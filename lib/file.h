@@ -6,6 +6,7 @@
 
 /* Each adds the file to out, and fails past out's limit. errno is ENOENT if there is no file. */
 MUST_CHECK bool file_read(const char *path, struct buf *out, struct error *error);
+MUST_CHECK bool file_read_fd(int fd, const char *path, struct buf *out, struct error *error);
 /* Only a regular file of this user, closed to others, and not a symlink. */
 MUST_CHECK bool file_read_private(const char *path, struct buf *out, struct error *error);
 /* The one line of a private file, without a BOM or white space around it. */

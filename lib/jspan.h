@@ -51,11 +51,15 @@ struct span jspan_text(struct span string, struct buf *scratch);
 char *jspan_dup(struct span value);
 bool jspan_is(struct span value, const char *text);
 bool jspan_is_true(struct span value);
+/* The same in canonical form. */
+bool jspan_equal(struct span a, struct span b);
 /* False unless value is written as an integer and fits. */
 bool jspan_integer(struct span value, int64_t *number);
 
 /* Adds text as a string; bytes that are not UTF-8 become U+FFFD. */
 void jspan_add_string(struct buf *out, struct span text);
+/* Adds an array of strings. */
+void jspan_add_strings(struct buf *out, const struct strings *texts);
 /* Adds "name": to an open object, after a comma if one is due. The name needs no escapes. */
 void jspan_add_key(struct buf *out, const char *name);
 /* Adds a comma unless out ends with an opening bracket. */
@@ -63,6 +67,8 @@ void jspan_add_comma(struct buf *out);
 /* These add a whole member, or nothing if the value is absent. */
 void jspan_add_member(struct buf *out, const char *name, struct span value);
 void jspan_add_text_member(struct buf *out, const char *name, const char *text);
+/* The same for a key that is already a JSON string. */
+void jspan_add_pair(struct buf *out, struct span key, struct span value);
 /* Adds what jansson built, and releases it. */
 void jspan_add_built(struct buf *out, json_t *value);
 

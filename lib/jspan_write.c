@@ -52,6 +52,16 @@ void jspan_add_comma(struct buf *out)
 		buf_add_char(out, ',');
 }
 
+void jspan_add_strings(struct buf *out, const struct strings *texts)
+{
+	buf_add_char(out, '[');
+	for (size_t i = 0; i < texts->count; i++) {
+		jspan_add_comma(out);
+		jspan_add_string(out, span_of(texts->items[i]));
+	}
+	buf_add_char(out, ']');
+}
+
 void jspan_add_key(struct buf *out, const char *name)
 {
 	jspan_add_comma(out);
@@ -76,6 +86,14 @@ void jspan_add_text_member(struct buf *out, const char *name, const char *text)
 	}
 }
 
+void jspan_add_pair(struct buf *out, struct span key, struct span value)
+{
+	jspan_add_comma(out);
+	buf_add(out, key);
+	buf_add_char(out, ':');
+	buf_add(out, value);
+}
+
 static int add_chunk(const char *bytes, size_t length, void *out)
 {
 	buf_add(out, (struct span){bytes, length});
@@ -97,12 +115,8 @@ void jspan_add_edited(struct buf *out, struct span object, const struct jspan_ed
 		size_t i = 0;
 		while (i < count && !jspan_is(member.key, edits[i].name))
 			i++;
-		if (i < count || !member.key.ptr)
-			continue;
-		jspan_add_comma(out);
-		buf_add(out, member.key);
-		buf_add_char(out, ':');
-		buf_add(out, member.value);
+		if (i == count && member.key.ptr)
+			jspan_add_pair(out, member.key, member.value);
 	}
 	for (size_t i = 0; i < count; i++) {
 		if (edits[i].value.len == 0)
@@ -240,4 +254,14 @@ bool jspan_add_canonical(struct buf *out, struct span value, struct error *error
 
 	return add_canonical(out, &scan, error) &&
 	       (scan_finish(&scan) || fail(error, "%s", scan.problem));
+}
+
+bool jspan_equal(struct span a, struct span b)
+{
+	AUTO_BUF struct buf left = {0}, right = {0};
+	struct error error;
+
+	return span_equal(a, b) ||
+	       (jspan_add_canonical(&left, a, &error) && jspan_add_canonical(&right, b, &error) &&
+		span_equal(buf_span(&left), buf_span(&right)));
 }

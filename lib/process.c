@@ -71,3 +71,14 @@ void process_restore_signals(void)
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
+
+const char *boot_id(void)
+{
+	static char id[37];
+	AUTO_CLOSE int fd =
+		id[0] ? -1 : open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0 && read(fd, id, sizeof(id) - 1) < 0)
+		id[0] = '\0';
+	return id;
+}

@@ -11,6 +11,9 @@ void process_hide_memory(void);
 /* Between fork and exec: undoes what process_prepare did to signals. */
 void process_restore_signals(void);
 
+/* Differs after each start of the machine; empty if it cannot be read. */
+const char *boot_id(void);
+
 /* A stopped process keeps its locks, so job control waits between these two. They nest. */
 void suspension_defer(void);
 void suspension_allow(void);

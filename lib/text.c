@@ -44,6 +44,13 @@ void utf8_encode(struct buf *out, uint32_t code_point)
 	buf_add(out, (struct span){bytes, length});
 }
 
+struct span text_without_bom(struct span text)
+{
+	const struct span bom = SPAN("\xef\xbb\xbf");
+
+	return span_skip(text, span_starts(text, bom) ? bom.len : 0);
+}
+
 struct span utf8_head(struct span text, size_t max_bytes)
 {
 	while (max_bytes > 0 && max_bytes < text.len && is_continuation(text.ptr[max_bytes]))

@@ -9,6 +9,7 @@
 /* The length of the character that text starts with, or 0 if that is not well-formed UTF-8. */
 size_t utf8_decode(struct span text, uint32_t *code_point);
 void utf8_encode(struct buf *out, uint32_t code_point);
+struct span text_without_bom(struct span text);
 /* At most max_bytes of text, not ending inside a character. */
 struct span utf8_head(struct span text, size_t max_bytes);
 

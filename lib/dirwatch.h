@@ -1,0 +1,10 @@
+/* Hears of files being saved, replaced or removed. It is a hint: events can be missed. */
+#ifndef LIB_DIRWATCH_H
+#define LIB_DIRWATCH_H
+
+struct dirwatch *dirwatch_new(void (*on_change)(void *context), void *context);
+/* The path is absolute, and the file need not exist. */
+void dirwatch_add(struct dirwatch *watch, const char *path);
+void dirwatch_free(struct dirwatch *watch);
+
+#endif

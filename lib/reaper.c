@@ -1,0 +1,117 @@
+#include "lib/reaper.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/clock.h"
+
+#define GRACE SECOND
+#define KILL_ROUNDS 50
+
+struct reaper {
+	pid_t child; /* zero once it has been collected */
+	int control, signals;
+};
+
+void fate_report(int control, struct fate fate)
+{
+	send(control, &fate, sizeof(fate), MSG_NOSIGNAL);
+}
+
+void reaper_prepare(void)
+{
+	setsid();
+	signal(SIGCHLD, SIG_DFL);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	prctl(PR_SET_NAME, "agc-reaper");
+}
+
+/* Collects the dead. False when no descendant is left. */
+static bool collect(struct reaper *reaper)
+{
+	struct signalfd_siginfo signal;
+	int status;
+	pid_t pid;
+
+	while (read(reaper->signals, &signal, sizeof(signal)) > 0)
+		continue;
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (pid == reaper->child) {
+			fate_report(reaper->control, (struct fate){FATE_ENDED, status});
+			reaper->child = 0;
+		}
+	}
+	return pid == 0;
+}
+
+static bool outlive(struct reaper *reaper, int64_t patience, bool only_the_child)
+{
+	struct pollfd signals = {.fd = reaper->signals, .events = POLLIN};
+	int64_t deadline = clock_steady() + patience;
+
+	while (collect(reaper)) {
+		int64_t left = deadline - clock_steady();
+		if (left <= 0 || (only_the_child && !reaper->child))
+			return false;
+		poll(&signals, 1, (int)left);
+	}
+	return true;
+}
+
+static long parent_of(const char *pid)
+{
+	char path[300], line[512];
+
+	snprintf(path, sizeof(path), "/proc/%s/stat", pid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? 0 : read(fd, line, sizeof(line) - 1);
+	line[length > 0 ? length : 0] = '\0';
+	/* "pid (name) S parent", where the name may hold anything. */
+	const char *name_end = strrchr(line, ')');
+	return name_end && strlen(name_end) > 4 ? strtol(name_end + 4, NULL, 10) : 0;
+}
+
+/* Descendants that left the child's group become this process's children as their parents die. */
+static void signal_children(int number)
+{
+	DIR *processes = opendir("/proc");
+	const struct dirent *entry;
+
+	while (processes && (entry = readdir(processes))) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (pid <= 0 || parent_of(entry->d_name) != getpid())
+			continue;
+		pid_t group = getpgid(pid);
+		kill(group > 1 && group != getpgrp() ? -group : pid, number);
+	}
+	if (processes)
+		closedir(processes);
+}
+
+void reaper_run(pid_t child, int control)
+{
+	sigset_t deaths;
+
+	sigemptyset(&deaths);
+	sigaddset(&deaths, SIGCHLD);
+	struct reaper reaper = {child, control, signalfd(-1, &deaths, SFD_NONBLOCK)};
+	struct pollfd watched[] = {{control, POLLIN, 0}, {reaper.signals, POLLIN, 0}};
+
+	while (collect(&reaper) && reaper.child && !watched[0].revents)
+		poll(watched, COUNT(watched), -1);
+	if (!outlive(&reaper, GRACE, true))
+		signal_children(SIGTERM);
+	for (int round = 0; round < KILL_ROUNDS && !outlive(&reaper, round ? 20 : GRACE, false);
+	     round++)
+		signal_children(SIGKILL);
+	_exit(0);
+}
