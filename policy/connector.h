@@ -81,6 +81,11 @@ struct catalog {
 	uint64_t generation; /* rises whenever any of the above is replaced */
 };
 
+/* Adds a wrapped server's tool with the hints that it declares. False if it has no usable name. */
+bool catalog_add(struct catalog *catalog, struct span definition);
+/* Empties a catalog that catalog_add filled, and raises its generation. */
+void catalog_clear(struct catalog *catalog);
+
 /* Why agc answers in a tool's place. Detail is one or two sentences, for the model. */
 struct refusal {
 	enum code code;
@@ -112,6 +117,7 @@ struct permit;
 struct errand {
 	const struct server_config *server;
 	const char *tool;
+	bool is_method;        /* the tool is an MCP method, such as resources/read */
 	struct span arguments; /* a JSON object */
 	bool may_write;        /* false for a read-only tool and for every look-up */
 	const char *operation; /* the id of a write: 16 hex digits; else empty */
@@ -123,6 +129,9 @@ struct errand {
 const struct errand *permit_errand(const struct permit *permit);
 /* One pointer for the connector's own use, NULL at first. */
 void **permit_state(struct permit *permit);
+/* Records the answers that a server asked for in mid-call. False if they may not be sent. */
+MUST_CHECK bool permit_next_round(struct permit *permit, struct span answers,
+				  struct refusal *refusal);
 /* Ends the permit. Call it once, at once or later, unless the gate cancels first. */
 void permit_finish(struct permit *permit, const struct outcome *outcome);
 
@@ -158,7 +167,8 @@ struct connector_ops {
 /* The first member of every connector. */
 struct connector {
 	const struct connector_ops *ops;
-	char *identity; /* what approvals bind: command line and directory, or URL */
+	char *identity;  /* the command line or the URL, which pins and approvals bind */
+	char *directory; /* the working directory, which approvals bind too; or NULL */
 	bool built_in;
 	/* Set by the gate. Call it when catalog would now answer differently. */
 	void (*on_change)(void *context);

@@ -9,6 +9,9 @@
 
 #include "lib/buf.h"
 
+/* A file in the home that agcctl writes after each deed, to wake idle sidecars. */
+#define HOME_BELL "bell"
+
 #define KEY_BYTES 32
 #define ID_SIZE 17 /* 16 hex digits and a NUL */
 #define TRACE_ID_SIZE 33

@@ -11,7 +11,7 @@
 
 /* The first byte of every key. Stored data depends on these. */
 enum table {
-	TABLE_META = 'M',      /* format, checkpoint */
+	TABLE_META = 'M',      /* format, checkpoint, deeds */
 	TABLE_APPROVER = 'A',  /* name */
 	TABLE_POLICY = 'Y',    /* digest of the path */
 	TABLE_SWITCH = 'W',    /* agent or server; * for all */
@@ -20,9 +20,8 @@ enum table {
 	TABLE_ASKED = 'Q',     /* agent/binding: the open proposal for that call */
 	TABLE_OPERATION = 'O', /* id */
 	TABLE_KEY = 'K',       /* digest of agent and key: the operation that it binds */
-	TABLE_TWIN = 'T',      /* digest of the request/id: its operations */
+	TABLE_TWIN = 'T',      /* digest of a request: its runs; with /id, one that is in doubt */
 	TABLE_UNSETTLED = 'U', /* sender/id: operations in flight */
-	TABLE_SENDER = 'S',    /* id */
 	TABLE_PIN = 'N',       /* server/digest of identity and capabilities */
 	TABLE_VAULT = 'V',     /* digest of the name */
 };

@@ -1,0 +1,154 @@
+/* What is said about a call: to the agent, and in the log. */
+#include <ctype.h>
+
+#include "lib/jspan.h"
+#include "policy/job.h"
+#include "policy/record.h"
+
+#define NOTHING_RAN "Nothing ran. "
+#define ASK_THE_USER "Do not retry or work around this; tell the user if the call is needed."
+#define MEND_THE_CALL "Correct the call and try again."
+
+static const char *const advice[] = {
+	[CODE_INVALID_ARGUMENTS] = NOTHING_RAN MEND_THE_CALL,
+	[CODE_UNKNOWN_TOOL] = NOTHING_RAN "Use a name from the list of tools.",
+	[CODE_APPROVAL_DENIED] = NOTHING_RAN "Do not repeat the call or work around the denial.",
+	[CODE_APPROVAL_EXPIRED] =
+		NOTHING_RAN "If it is still needed, make the call again to ask anew.",
+	[CODE_APPROVAL_MISMATCH] = NOTHING_RAN "Make the original call again to ask anew.",
+	[CODE_APPROVAL_SPENT] = NOTHING_RAN "Make the call again to ask anew.",
+	[CODE_ALREADY_EXECUTED] = "It was not sent again. Do not repeat it.",
+	[CODE_IDEMPOTENCY_CONFLICT] = NOTHING_RAN "Use a new key for a different call.",
+	[CODE_OUTCOME_UNKNOWN] =
+		"It may have run, and agc will not send it again. Check whether it took "
+		"effect before you retry; a person can settle it with agcctl resolve.",
+	[CODE_LIMIT_EXCEEDED] = NOTHING_RAN "Stay within the limit.",
+	[CODE_AUDIT_FAILURE] = NOTHING_RAN "No call goes unrecorded, so tell the user.",
+	[CODE_LEDGER_FAILURE] = NOTHING_RAN "Tell the user.",
+	[CODE_SERVER_UNAVAILABLE] = NOTHING_RAN "Try again later, or tell the user.",
+	[CODE_TIMED_OUT] = NOTHING_RAN "It is safe to try again.",
+	[CODE_CREDENTIAL_UNAVAILABLE] = NOTHING_RAN "Tell the user.",
+	[CODE_RATE_LIMITED] = NOTHING_RAN "Wait, then try again.",
+	[CODE_PROVIDER_REFUSED] = "Nothing was changed.",
+};
+
+static void add_advice(const struct job *job, enum code code, struct buf *out)
+{
+	if (job->verdict.effect != EFFECT_ASK) {
+		buf_add_text(out, code < COUNT(advice) && advice[code] ? advice[code]
+								       : NOTHING_RAN ASK_THE_USER);
+		return;
+	}
+	buf_add_text(out, "Nothing has run yet. Tell the user, and then repeat the identical call");
+	if (job_calls_tool(job) &&
+	    (job->traits.always_asks || live_may_ask(&job->gate->live, job->call->agent)))
+		buf_printf(out, ", or call " RESUME_TOOL " with {\"approval_id\":\"%s\"}",
+			   job->approval_id);
+	buf_add_text(out, ".");
+}
+
+static void add_verdict(const struct job *job, enum code code, struct buf *out)
+{
+	record_add(out, "decision", verdict_word(&job->verdict));
+	record_add(out, "code", code_name(code));
+	jspan_add_key(out, "rules");
+	verdict_add_rules(out, &job->verdict);
+	record_add(out, "approval_id", job->approval_id);
+}
+
+void job_begin_record(const struct job *job, const char *event, struct buf *out)
+{
+	record_begin(out, event);
+	record_add(out, "trace_id", job->call->trace_id);
+	record_add(out, "agent", job->call->agent);
+	record_add(out, "tool", job->address);
+	if (job->write) {
+		record_add(out, "operation", job->write->operation.id);
+		record_add(out, "sender", job->write->operation.sender);
+	}
+}
+
+void job_add_record(const struct job *job, const char *event, struct buf *out)
+{
+	job_begin_record(job, event, out);
+	add_verdict(job, job->verdict.why.code, out);
+	record_add(out, "approver", job->approver);
+	record_add(out, "digest", job->digest.hex);
+	if (job->write)
+		record_add(out, "request", job->request.hex);
+	record_end(out);
+}
+
+/* The job is freed first, so that the callback may do anything. */
+static void deliver(struct job *job, const struct answer *answer)
+{
+	struct call *call = job->call;
+
+	call->job = NULL;
+	job_free(job);
+	if (call->on_answer)
+		call->on_answer(call, answer);
+}
+
+static void explain(struct job *job, const struct refusal *why, const char *own_advice)
+{
+	AUTO_BUF struct buf text = {0}, decision = {0};
+	size_t length = strlen(why->detail);
+
+	buf_printf(&text, "agc: %s%s ", why->detail,
+		   length && isalnum((unsigned char)why->detail[length - 1]) ? "." : "");
+	if (own_advice)
+		buf_add_text(&text, own_advice);
+	else
+		add_advice(job, why->code, &text);
+	buf_add_char(&decision, '{');
+	add_verdict(job, why->code, &decision);
+	record_add(&decision, "trace_id", job->call->trace_id);
+	record_add(&decision, "operation", job->operation_id);
+	jspan_add_member(&decision, "receipt", buf_span(&job->receipt));
+	buf_add_char(&decision, '}');
+	deliver(job, &(struct answer){.is_error = true,
+				      .code = why->code,
+				      .text = buf_span(&text),
+				      .decision = buf_span(&decision)});
+}
+
+/* A refusal stands whether or not it can be recorded. */
+void job_refuse(struct job *job)
+{
+	AUTO_BUF struct buf record = {0};
+	struct error error;
+
+	if (job->verdict.effect == EFFECT_ALLOW)
+		job_denial(job);
+	job_add_record(job, "call", &record);
+	if (job->call->kind != CALL_RECONCILE &&
+	    !audit_commit(job->gate->audit, buf_span(&record), false, &error) &&
+	    job->verdict.why.code != CODE_AUDIT_FAILURE)
+		notice("%s", error.text);
+	explain(job, &job->verdict.why, NULL);
+}
+
+void job_answer(struct job *job, const struct outcome *outcome)
+{
+	if (!outcome->refusal) {
+		deliver(job, &(struct answer){outcome->result, outcome->error,
+					      outcome->is_error || outcome->error.ptr,
+					      .code = CODE_ALLOWED});
+		return;
+	}
+	struct refusal why = *outcome->refusal;
+
+	if (outcome->state == OUTCOME_FAILED) {
+		explain(job, &why, NULL);
+	} else if (!job->writes) {
+		explain(job, &why,
+			"The outcome is unknown, but the call only reads, so it is safe to try "
+			"again.");
+	} else if (outcome->state == OUTCOME_EXECUTED) {
+		explain(job, &why, "The call did run, so do not repeat it.");
+	} else {
+		why.code = CODE_OUTCOME_UNKNOWN;
+		explain(job, &why, NULL);
+	}
+}

@@ -1,0 +1,81 @@
+/*
+ * The one way from an agent to a tool. A way in submits a call and gets exactly one answer, at
+ * once or later, unless it cancels first.
+ */
+#ifndef POLICY_GATE_H
+#define POLICY_GATE_H
+
+#include "policy/ledger/operations.h"
+#include "policy/live.h"
+
+#define MAX_ARGUMENT_BYTES (8 * MIB)
+#define MAX_CALLS_IN_FLIGHT 1024
+#define MAX_PENDING_PROPOSALS 256
+
+#define RESUME_TOOL "agc_resume"
+
+enum call_kind {
+	CALL_TOOL,
+	CALL_READ,       /* resources/read or prompts/get, judged as a read-only tool */
+	CALL_INCIDENTAL, /* a read that goes through unless a rule objects */
+	CALL_PASSED,     /* likewise, a write: a method that the configuration passes */
+	CALL_RESUME,     /* runs the stored call whose approval_id the arguments give */
+	CALL_HOST,       /* one of a host's own tools, which has no scope */
+	CALL_RECONCILE,  /* finds out whether an uncertain write ran, and sends nothing */
+};
+
+/* Has a result, an error, or else agc's own text and decision. It lasts through the callback. */
+struct answer {
+	struct span result, error;
+	bool is_error;
+	enum code code;
+	struct span text;     /* for the model: what happened, whether it ran, what to do next */
+	struct span decision; /* a JSON object */
+};
+
+/* The call, and all that it points to, must last until it is answered or cancelled. */
+struct call {
+	enum call_kind kind;
+	const char *agent;
+	const char *credential; /* its id; NULL over stdio */
+	struct server *server;  /* NULL if the name leads to none */
+	const char *tool;
+	struct span arguments;           /* JSON, or absent */
+	struct span key;                 /* the idempotency key as JSON, or absent */
+	char trace_id[TRACE_ID_SIZE];    /* left empty, the gate makes one */
+	const char *flaw;                /* why the way in could not read the call; it is refused */
+	const struct operation *doubted; /* for CALL_RECONCILE */
+	void *origin;                    /* for the connector */
+	void (*on_answer)(struct call *call, const struct answer *answer);
+	struct job *job; /* the gate's own */
+};
+
+struct gate *gate_new(struct home *home, const char *config_path, enum policy_source source,
+		      struct error *error);
+/* No call may be open. */
+void gate_free(struct gate *gate);
+const struct live *gate_policy(const struct gate *gate);
+/* From now on, calls back soon after the tools of any server, or the policy, may have changed. */
+void gate_observe(struct gate *gate, void (*on_change)(void *context), void *context);
+/* Notices a saved policy, or a person's deed, even while no call comes. */
+void gate_watch_home(struct gate *gate);
+
+/* Takes ownership of the connector. */
+struct server *gate_add_server(struct gate *gate, const char *name, struct connector *connector);
+
+void gate_submit(struct gate *gate, struct call *call);
+/* The caller no longer wants an answer, and gets none. */
+void gate_cancel(struct call *call);
+/* Answers held calls now, and holds no more. With abandon, answers those in flight too. */
+void gate_wind_down(struct gate *gate, bool abandon);
+/* What would become of a call, with nothing sent, held or recorded. */
+struct verdict gate_check(struct gate *gate, struct call *call);
+
+/* Whether a call of the tool could ever be let through; if not, it is not listed. */
+struct verdict gate_foresee(struct server *server, const char *agent, const struct tool *tool);
+/* The same for resources/read or prompts/get. */
+bool gate_offers(struct server *server, const char *agent, const char *method);
+/* Takes up what changed in the ledger and the policy file. Every call does so by itself. */
+MUST_CHECK bool gate_refresh(struct gate *gate, struct error *error);
+
+#endif

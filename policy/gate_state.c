@@ -1,0 +1,148 @@
+/* What a gate keeps between calls: its servers, and its view of the policy and the ledger. */
+#include <stdlib.h>
+
+#include "lib/dirwatch.h"
+#include "lib/text.h"
+#include "policy/job.h"
+
+/* An editor's save is several events. */
+#define SAVE_TIME 30
+
+static void on_tell(void *context)
+{
+	struct gate *gate = context;
+	struct error error;
+
+	if (!gate_refresh(gate, &error))
+		notice("%s", error.text);
+	if (gate->on_change)
+		gate->on_change(gate->context);
+}
+
+struct gate *gate_new(struct home *home, const char *config_path, enum policy_source source,
+		      struct error *error)
+{
+	struct gate *gate = xcalloc(1, sizeof(*gate));
+
+	gate->home = home;
+	gate->audit = audit_new(home);
+	gate->sender = sender_new(home, gate->audit);
+	gate->flush = (struct task){gate_flush, gate, NULL};
+	gate->poll = (struct task){gate_poll, gate, NULL};
+	gate->tell = (struct task){on_tell, gate, NULL};
+	TAILQ_INIT(&gate->jobs);
+	TAILQ_INIT(&gate->queue);
+	if (live_start(&gate->live, home, config_path, source, error) && gate_refresh(gate, error))
+		return gate;
+	gate_free(gate);
+	return NULL;
+}
+
+void gate_free(struct gate *gate)
+{
+	if (!gate)
+		return;
+	for (size_t i = 0; i < gate->server_count; i++)
+		server_free(gate->servers[i]);
+	free(gate->servers);
+	audit_free(gate->audit);
+	sender_free(gate->sender);
+	dirwatch_free(gate->watch);
+	task_cancel(&gate->flush);
+	task_cancel(&gate->poll);
+	task_cancel(&gate->tell);
+	live_free(&gate->live);
+	strings_free(&gate->stopped);
+	buf_free(&gate->intents);
+	buf_free(&gate->scratch);
+	free(gate);
+}
+
+const struct live *gate_policy(const struct gate *gate)
+{
+	return &gate->live;
+}
+
+static bool read_ledger(struct gate *gate, struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_read(gate->home->ledger);
+
+	strings_free(&gate->stopped);
+	switches_stopped(&txn, &gate->stopped);
+	live_read_ledger(&gate->live, &txn);
+	int64_t deeds = deeds_count(&txn);
+	if (!txn_end(&txn, error))
+		return false;
+	gate->deeds = deeds;
+	return true;
+}
+
+bool gate_refresh(struct gate *gate, struct error *error)
+{
+	uint64_t version = ledger_version(gate->home->ledger), generation = gate->live.generation;
+
+	if (version != gate->ledger_version && !read_ledger(gate, error))
+		return false;
+	gate->ledger_version = version;
+	live_read_file(&gate->live);
+	if (generation != gate->live.generation)
+		task_soon(&gate->tell);
+	return true;
+}
+
+void gate_observe(struct gate *gate, void (*on_change)(void *context), void *context)
+{
+	gate->on_change = on_change;
+	gate->context = context;
+}
+
+static void on_saved(void *context)
+{
+	task_after(&((struct gate *)context)->tell, SAVE_TIME);
+}
+
+void gate_watch_home(struct gate *gate)
+{
+	if (gate->watch)
+		return;
+	AUTO_FREE char *bell = home_file(gate->home, HOME_BELL);
+
+	gate->watch = dirwatch_new(on_saved, gate);
+	dirwatch_add(gate->watch, gate->live.path);
+	dirwatch_add(gate->watch, bell);
+}
+
+static void on_server_change(void *context)
+{
+	struct server *server = context;
+	struct job *job;
+
+	TAILQ_FOREACH (job, &server->gate->jobs, link)
+		if (job->stage == STAGE_AWAITING_TOOLS && job->server == server)
+			task_soon(&job->wake);
+	task_soon(&server->gate->tell);
+}
+
+struct server *gate_add_server(struct gate *gate, const char *name, struct connector *connector)
+{
+	struct server *server = xcalloc(1, sizeof(*server));
+
+	SET_TEXT(server->name, name);
+	server->gate = gate;
+	server->connector = connector;
+	server->first_policy = policy_share(gate->live.policy);
+	connector->on_change = on_server_change;
+	connector->context = server;
+	*ARRAY_PUSH(gate->servers, gate->server_count) = server;
+	return server;
+}
+
+bool gate_record(struct gate *gate, struct span records, bool sync, struct error *error)
+{
+	enum audit_mode mode = gate->live.policy->audit.mode;
+
+	if (audit_commit(gate->audit, records, sync && mode == AUDIT_STRICT, error))
+		return true;
+	notice("%s", error->text);
+	return mode == AUDIT_BEST_EFFORT;
+}

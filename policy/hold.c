@@ -1,0 +1,392 @@
+/*
+ * Calls that wait for a person. A job that has joined a proposal runs only by spending it, even
+ * if the policy comes to allow the call, so that of several repeats just one runs.
+ */
+#include "lib/jspan.h"
+#include "lib/text.h"
+#include "policy/job.h"
+#include "policy/record.h"
+
+#define POLL_INTERVAL 10
+/* A call that was asleep this long past its hold has surely been given up by its host. */
+#define OVERSLEPT (5 * SECOND)
+
+/* Anything in the ledger may settle an operation, but only a person decides a proposal. */
+static uint64_t news_for(const struct job *job)
+{
+	const struct gate *gate = job->gate;
+
+	return gate->live.generation +
+	       (job->stage == STAGE_HELD ? (uint64_t)gate->deeds : gate->ledger_version);
+}
+
+/* Polls memory that is shared with the ledger, and only while a call waits. */
+void gate_poll(void *context)
+{
+	struct gate *gate = context;
+	struct error error;
+	bool broken = !gate_refresh(gate, &error), waiting = false;
+	struct job *job;
+
+	TAILQ_FOREACH (job, &gate->jobs, link) {
+		if (job->stage != STAGE_HELD && job->stage != STAGE_AWAITING_TWIN)
+			continue;
+		waiting = true;
+		if (broken || job->news != news_for(job))
+			task_soon(&job->wake);
+	}
+	if (waiting)
+		task_after(&gate->poll, POLL_INTERVAL);
+}
+
+static int64_t time_waited(const struct job *job)
+{
+	return clock_steady() - job->started;
+}
+
+bool job_wait(struct job *job, enum stage stage, int64_t patience)
+{
+	int64_t left = patience - time_waited(job);
+
+	if (left <= 0 || job->dry || (job->gate->winding_down && stage == STAGE_HELD))
+		return false;
+	job->stage = stage;
+	job->news = news_for(job);
+	task_after(&job->wake, left);
+	if (!task_is_due(&job->gate->poll))
+		task_after(&job->gate->poll, POLL_INTERVAL);
+	return true;
+}
+
+/* Presence tells agcctl whether a call is waiting. The process has one claim for all its jobs. */
+void job_leave_proposal(struct job *job)
+{
+	const struct job *other;
+
+	if (!job->is_present)
+		return;
+	job->is_present = false;
+	TAILQ_FOREACH (other, &job->gate->jobs, link)
+		if (other->is_present && strcmp(other->approval_id, job->approval_id) == 0)
+			return;
+	presence_release(job->gate->home, job->approval_id);
+}
+
+static enum step follow_spent(struct job *job, const struct proposal *proposal)
+{
+	struct operation operation;
+	struct error error;
+
+	if (!proposal->operation[0])
+		return REFUSE(job, CODE_ALREADY_EXECUTED,
+			      "This call already ran, and its result went to "
+			      "the repeat that spent the approval.");
+	if (!sender_catch_up(job->gate->sender, &error))
+		return REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	if (!operation_load(&txn, proposal->operation, &operation))
+		txn_break(&txn, "operation %s is missing", proposal->operation);
+	return job_end_txn(job, &txn, STEP_ON) == STEP_ON ? job_follow(job, &operation)
+							  : STEP_REFUSE;
+}
+
+/* STEP_ON while the proposal is pending or approved. */
+static enum step check_open(struct job *job, const struct proposal *proposal)
+{
+	switch (proposal->state) {
+	case PROPOSAL_PENDING:
+	case PROPOSAL_APPROVED:
+		return STEP_ON;
+	case PROPOSAL_SPENT:
+		return follow_spent(job, proposal);
+	case PROPOSAL_DENIED:
+		return REFUSE(job, CODE_APPROVAL_DENIED, "A person denied this call%s%s",
+			      proposal->reason[0] ? ", saying: " : ".", proposal->reason);
+	default:
+		return REFUSE(job, CODE_APPROVAL_EXPIRED,
+			      "The request for approval has expired, %s.",
+			      proposal->person[0] ? "approved but unused"
+						  : "neither approved nor denied");
+	}
+}
+
+static struct server *find_server(const struct gate *gate, const char *name)
+{
+	for (size_t i = 0; i < gate->server_count; i++)
+		if (strcmp(gate->servers[i]->name, name) == 0)
+			return gate->servers[i];
+	return NULL;
+}
+
+/* For agc_resume, puts the stored call in the place of the one that came. */
+enum step step_recall(struct job *job)
+{
+	struct proposal proposal;
+	struct span given;
+
+	if (job->call->kind != CALL_RESUME || job->stored.arguments.len)
+		return STEP_ON;
+	AUTO_FREE char *id = jspan_get_unambiguous(job->arguments, "approval_id", &given)
+				     ? jspan_dup(given)
+				     : NULL;
+	if (!id || strlen(id) >= DIGEST_SIZE)
+		return REFUSE(job, CODE_INVALID_ARGUMENTS, "The argument approval_id is required.");
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	bool is_own = proposal_load(&txn, id, &proposal) && proposal.is_tool &&
+		      strcmp(proposal.agent, job->call->agent) == 0;
+	struct server *server = is_own ? find_server(job->gate, proposal.server) : NULL;
+	bool is_stored = server && proposal_call(&txn, job->gate->home, &proposal, &job->stored);
+
+	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
+		return STEP_REFUSE;
+	if (!is_own)
+		return REFUSE(job, CODE_APPROVAL_MISMATCH,
+			      "This agent has no tool call with that approval_id.");
+	if (!server)
+		return REFUSE(job, CODE_APPROVAL_MISMATCH,
+			      "That request is for the server %s; use the " RESUME_TOOL
+			      " beside its tools.",
+			      proposal.server);
+	job->server = server;
+	SET_TEXT(job->tool, proposal.tool);
+	SET_TEXT(job->approval_id, proposal.id);
+	job_name_address(job);
+	if (is_stored)
+		job->arguments = buf_span(&job->stored.arguments);
+	else if (proposal.state != PROPOSAL_SPENT && proposal.state != PROPOSAL_DENIED)
+		proposal.state = PROPOSAL_EXPIRED;
+	return check_open(job, &proposal);
+}
+
+/* The proposal that this job would make. */
+static bool draft(const struct job *job, struct proposal *proposal, struct error *error)
+{
+	const struct connector *connector = job->server->connector;
+	const struct home *home = job->gate->home;
+	AUTO_BUF struct buf definition = {0}, rules = {0};
+	struct digest binding;
+
+	*proposal = (struct proposal){.state = PROPOSAL_PENDING,
+				      .is_tool = job->known,
+				      .writes = job->writes,
+				      .takes_key = job->traits.needs_key,
+				      .since = stamp_now(),
+				      .lifetime = job->policy->approvals.expires};
+	proposal->created = proposal->since.wall;
+	if (job->known &&
+	    !jspan_add_canonical(&definition, span_of(job->known->live->definition), error))
+		return false;
+	SET_TEXT(proposal->agent, job->call->agent);
+	SET_TEXT(proposal->server, job->server->name);
+	SET_TEXT(proposal->tool, job->tool);
+	SET_TEXT(proposal->setting,
+		 HOME_DIGEST(home, SPAN("setting"), span_of(job->call->credential),
+			     span_of(connector->identity), span_of(connector->directory),
+			     buf_span(&definition))
+			 .hex);
+	if (!proposal_binding(home, proposal, job->arguments, buf_span(&job->effective), &binding,
+			      error))
+		return false;
+	verdict_add_rules(&rules, &job->verdict);
+	random_id(proposal->id, sizeof(proposal->id));
+	SET_TEXT(proposal->binding, binding.hex);
+	SET_TEXT(proposal->request, job_request_digest(job).hex);
+	SET_TEXT(proposal->trace_id, job->call->trace_id);
+	SET_TEXT(proposal->code, code_name(job->verdict.why.code));
+	SET_TEXT(proposal->detail, job->verdict.why.detail);
+	SET_TEXT(proposal->rules, buf_text(&rules));
+	return true;
+}
+
+static bool add_key(struct proposal *proposal, const struct digest *key)
+{
+	size_t used = strlen(proposal->keys);
+
+	if (!key->hex[0] || strstr(proposal->keys, key->hex) ||
+	    used + DIGEST_SIZE > sizeof(proposal->keys))
+		return false;
+	memcpy(proposal->keys + used, key->hex, DIGEST_SIZE);
+	return true;
+}
+
+static enum step record_hold(struct job *job)
+{
+	AUTO_BUF struct buf record = {0};
+	struct error error;
+
+	job_add_record(job, "hold", &record);
+	return gate_record(job->gate, buf_span(&record), false, &error)
+		       ? STEP_ON
+		       : REFUSE(job, CODE_AUDIT_FAILURE, "%s.", error.text);
+}
+
+static enum step refuse_unheard(struct job *job)
+{
+	struct refusal why = job->verdict.why;
+
+	job->verdict.effect = EFFECT_DENY;
+	refuse(&job->verdict.why, why.code == CODE_TOOL_CHANGED ? why.code : CODE_NO_APPROVER,
+	       "%s There is nobody to approve it until a person runs: agcctl init.", why.detail);
+	return STEP_REFUSE;
+}
+
+static void announce(struct job *job, const struct proposal *proposal)
+{
+	AUTO_FREE char *text =
+		xasprintf("Agent %s asks to call %s (request %s). Run: agcctl review",
+			  proposal->agent, job->address, proposal->id);
+
+	gate_notify(job->gate, text, proposal);
+}
+
+/* Makes the draft a proposal, or replaces it with the one that is open for the same call. */
+static enum step join_proposal(struct job *job, struct proposal *proposal)
+{
+	AUTO_TXN struct txn txn = txn_write(job->gate->home->ledger);
+	struct proposal open;
+	bool is_new = !proposal_find(&txn, proposal->agent, proposal->binding, &open);
+	struct operation holder;
+
+	/* The call was spent by another since it was judged, so there is nothing left to ask. */
+	if (job->key.hex[0] && key_find(&txn, job->key.hex, &holder)) {
+		task_soon(&job->wake);
+		return job_end_txn(job, &txn, STEP_WAIT);
+	}
+	if (is_new && proposals_tidy(&txn, proposal->agent) >= MAX_PENDING_PROPOSALS)
+		return job_end_txn(
+			job, &txn,
+			REFUSE(job, CODE_LIMIT_EXCEEDED,
+			       "This agent is at its limit of 256 requests awaiting approval."));
+	if (!is_new)
+		*proposal = open;
+	bool key_is_new = add_key(proposal, &job->key);
+	if (is_new)
+		proposal_create(&txn, job->gate->home, proposal, job->arguments,
+				buf_span(&job->effective));
+	else if (key_is_new)
+		proposal_save(&txn, proposal);
+	SET_TEXT(job->approval_id, proposal->id);
+	job->is_present = presence_claim(job->gate->home, job->approval_id, false);
+	if ((proposal->state == PROPOSAL_PENDING && !txn.broken && record_hold(job) != STEP_ON) ||
+	    job_end_txn(job, &txn, STEP_ON) != STEP_ON) {
+		job_leave_proposal(job);
+		job->approval_id[0] = '\0';
+		return STEP_REFUSE;
+	}
+	if (is_new)
+		announce(job, proposal);
+	return STEP_ON;
+}
+
+/* Replaces the draft with the proposal that the job has joined, which must be for the same call. */
+static enum step rejoin_proposal(struct job *job, struct proposal *proposal)
+{
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	struct proposal joined;
+
+	if (!proposal_load(&txn, job->approval_id, &joined))
+		txn_break(&txn, "request %s is missing", job->approval_id);
+	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
+		return STEP_REFUSE;
+	if (strcmp(joined.binding, proposal->binding) != 0)
+		return REFUSE(job, CODE_APPROVAL_MISMATCH,
+			      "The server or the tool is no longer what it "
+			      "was when approval was asked for.");
+	*proposal = joined;
+	job->is_present = presence_claim(job->gate->home, job->approval_id, false);
+	return STEP_ON;
+}
+
+static enum step tell_pending(struct job *job)
+{
+	struct refusal why = job->verdict.why;
+
+	job->verdict.effect = EFFECT_ASK;
+	refuse(&job->verdict.why, why.code == CODE_TOOL_CHANGED ? why.code : CODE_APPROVAL_PENDING,
+	       "%s The call awaits a person's approval (agcctl review) as request %s.", why.detail,
+	       job->approval_id);
+	return STEP_REFUSE;
+}
+
+enum step step_hold(struct job *job)
+{
+	int64_t hold = job->policy->approvals.hold;
+	struct proposal proposal;
+	struct error error;
+
+	if (job->verdict.effect == EFFECT_ALLOW && !job->approval_id[0])
+		return STEP_ON;
+	if (!job->gate->live.is_signed)
+		return refuse_unheard(job);
+	if (!draft(job, &proposal, &error))
+		return REFUSE(job, CODE_INTERNAL_ERROR, "%s.", error.text);
+	enum step step = job->approval_id[0] ? rejoin_proposal(job, &proposal)
+					     : join_proposal(job, &proposal);
+	if (step == STEP_ON)
+		step = check_open(job, &proposal);
+	if (step != STEP_ON)
+		return step;
+	if (job->was_held && (time_waited(job) > hold + OVERSLEPT || job->gate->winding_down))
+		return tell_pending(job);
+	if (proposal.state == PROPOSAL_APPROVED || job->verdict.effect == EFFECT_ALLOW)
+		return STEP_ON;
+	job->was_held = true;
+	int64_t until_expiry = time_waited(job) + proposal_time_left(&proposal) + 2;
+	return job_wait(job, STAGE_HELD, hold < until_expiry ? hold : until_expiry)
+		       ? STEP_WAIT
+		       : tell_pending(job);
+}
+
+enum step job_spend(struct job *job, struct txn *txn)
+{
+	struct home *home = job->gate->home;
+	struct proposal proposal;
+	bool allowed = job->verdict.effect == EFFECT_ALLOW;
+
+	if (!proposal_load(txn, job->approval_id, &proposal) ||
+	    (proposal.state != PROPOSAL_APPROVED &&
+	     !(allowed && proposal.state == PROPOSAL_PENDING)))
+		return STEP_WAIT;
+	if (!allowed && !signature_holds(txn, &proposal.signature,
+					 proposal_statement(home, &proposal), ROLE_REVIEWER))
+		return REFUSE(job, CODE_APPROVAL_MISMATCH, "The approval has no valid signature.");
+	if (!proposal_call(txn, home, &proposal, &job->stored))
+		return REFUSE(job, CODE_APPROVAL_MISMATCH,
+			      "The approved call is no longer stored.");
+	job->arguments = buf_span(&job->stored.arguments);
+	for (size_t at = 0; job->write && proposal.keys[at]; at += DIGEST_SIZE - 1) {
+		char key[DIGEST_SIZE];
+		SET_TEXT(key, proposal.keys + at);
+		key_claim(txn, key, &job->write->operation);
+	}
+	if (job->write)
+		SET_TEXT(proposal.operation, job->write->operation.id);
+	else
+		runs_add_one(txn, proposal.request);
+	proposal.state = PROPOSAL_SPENT;
+	proposal_save(txn, &proposal);
+	if (!allowed) {
+		job->verdict.effect = EFFECT_ALLOW;
+		job->verdict.why.code = CODE_APPROVED;
+		SET_TEXT(job->approver, proposal.signature.approver);
+	}
+	return STEP_ON;
+}
+
+/* Only for a call that never left. If this fails the approval stays spent, which is safe. */
+void job_unspend(struct job *job)
+{
+	struct home *home = job->gate->home;
+	AUTO_TXN struct txn txn = txn_write(home->ledger);
+	struct proposal proposal;
+	struct error error;
+
+	if (proposal_load(&txn, job->approval_id, &proposal)) {
+		proposal.state = proposal.signature.hex[0] ? PROPOSAL_APPROVED : PROPOSAL_PENDING;
+		proposal.operation[0] = '\0';
+		proposal_create(&txn, home, &proposal, job->arguments,
+				buf_span(&job->stored.effective));
+	}
+	if (!txn_end(&txn, &error))
+		notice("%s", error.text);
+}

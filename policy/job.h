@@ -1,0 +1,159 @@
+/* The inside of the gate, for its own files only. A job is one call on its way through. */
+#ifndef POLICY_JOB_H
+#define POLICY_JOB_H
+
+#include "lib/loop.h"
+#include "policy/gate.h"
+#include "policy/ledger/proposals.h"
+#include "policy/sender.h"
+#include "policy/server.h"
+
+struct gate {
+	struct home *home;
+	struct audit *audit;
+	struct sender *sender;
+	struct live live;
+	struct server **servers;
+	size_t server_count;
+
+	/* As of ledger_version. */
+	uint64_t ledger_version;
+	struct strings stopped;
+	int64_t deeds;
+
+	TAILQ_HEAD(, job) jobs, queue;
+	size_t job_count;
+	struct buf intents; /* of the queue */
+	struct buf scratch;
+	struct task flush, poll, tell;
+	bool winding_down;
+
+	void (*on_change)(void *context);
+	void *context;
+	struct dirwatch *watch;
+};
+
+struct permit {
+	struct errand errand;
+	void *state;
+	void (*on_finish)(struct job *job, const struct outcome *outcome);
+};
+
+enum stage {
+	STAGE_JUDGING,
+	STAGE_AWAITING_TOOLS,
+	STAGE_HELD,
+	STAGE_AWAITING_TWIN, /* the same write is in flight, and its outcome will be the answer */
+	STAGE_QUEUED,
+	STAGE_PERMITTED, /* a connector holds the permit */
+};
+
+struct job {
+	struct gate *gate;
+	struct call *call;
+	enum stage stage;
+	bool dry; /* only a check */
+	int64_t started, sent;
+	struct task wake;
+	TAILQ_ENTRY(job) link, queue_link;
+
+	/* What is judged. */
+	struct policy *policy;
+	struct server *server;
+	char tool[TOOL_NAME_SIZE], address[ADDRESS_SIZE], scope[NAME_SIZE + 16];
+	struct tool traits;              /* without its strings */
+	const struct served_tool *known; /* only while judging */
+	bool writes;
+	struct span arguments;
+	struct proposed_call stored;
+	struct buf effective, looked_up;
+	struct digest digest, request, key;
+	bool has_looked_up;
+
+	/* What came of it. */
+	struct verdict verdict;
+	char approval_id[ID_SIZE], approver[NAME_SIZE], operation_id[ID_SIZE];
+	bool is_present, was_held;
+	bool may_send; /* its intent is in the log */
+	struct {
+		char id[ID_SIZE];
+		int64_t dispatched;
+	} doubted; /* the earlier write that the connector was asked about */
+	struct buf receipt;
+	uint64_t news; /* how much there had been when it began to wait */
+	struct permit permit;
+	struct open_write *write;
+};
+
+/* What a step says. STEP_WAIT means that something else will now wake or end the job. */
+enum step {
+	STEP_REFUSE,
+	STEP_WAIT,
+	STEP_ON,
+};
+
+/* Sets a denial with no rule behind it, and gives STEP_REFUSE. */
+#define REFUSE(job, ...) (refuse(job_denial(job), __VA_ARGS__), STEP_REFUSE)
+struct refusal *job_denial(struct job *job);
+/* Ends the transaction. Gives step if it was sound, else a refusal. */
+enum step job_end_txn(struct job *job, struct txn *txn, enum step step);
+void job_free(struct job *job);
+
+/* judge.c */
+enum step step_refresh(struct job *job);
+enum step step_switches(struct job *job);
+enum step step_agent(struct job *job);
+enum step step_tool(struct job *job);
+enum step step_scope(struct job *job);
+enum step step_arguments(struct job *job);
+enum step step_look_up(struct job *job);
+enum step step_rules(struct job *job);
+enum step step_pin(struct job *job);
+/* And not some other method. */
+bool job_calls_tool(const struct job *job);
+void job_name_address(struct job *job);
+/* Turns an allow into an ask for this reason. */
+void job_escalate(struct job *job, const struct refusal *why);
+/* The same for identical calls by any agent, under any key. */
+struct digest job_request_digest(const struct job *job);
+
+/* repeat.c */
+enum step step_reconcile(struct job *job);
+enum step step_repeats(struct job *job);
+/* Answers with what became of an earlier dispatch of the same call. */
+enum step job_follow(struct job *job, const struct operation *earlier);
+
+/* hold.c */
+enum step step_recall(struct job *job);
+enum step step_hold(struct job *job);
+/* Spends the job's proposal, and takes the stored arguments. STEP_WAIT: another was quicker. */
+enum step job_spend(struct job *job, struct txn *txn);
+void job_unspend(struct job *job);
+/* Sleeps in a stage until there is news. False if patience, counted from the start, is spent. */
+bool job_wait(struct job *job, enum stage stage, int64_t patience);
+void job_leave_proposal(struct job *job);
+void gate_poll(void *context);
+
+/* dispatch.c */
+enum step step_commit(struct job *job);
+void gate_flush(void *context);
+/* Gives the connector a permit through act, with the server's timeout. */
+void job_permit(struct job *job, void (*act)(struct connector *, struct permit *),
+		void (*on_finish)(struct job *, const struct outcome *));
+struct errand job_errand(const struct job *job);
+/* Ends a job at any stage, with this reason unless its call was cancelled. */
+void job_abort(struct job *job, const struct refusal *why);
+
+/* answer.c: the first two answer the call and free the job. */
+void job_refuse(struct job *job);
+void job_answer(struct job *job, const struct outcome *outcome);
+void job_begin_record(const struct job *job, const char *event, struct buf *out);
+/* A whole record of the call and its verdict. */
+void job_add_record(const struct job *job, const char *event, struct buf *out);
+
+/* Writes records. In best_effort mode a failure is only reported. */
+MUST_CHECK bool gate_record(struct gate *gate, struct span records, bool sync, struct error *error);
+/* Runs the notify command. */
+void gate_notify(struct gate *gate, const char *text, const struct proposal *proposal);
+
+#endif

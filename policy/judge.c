@@ -1,0 +1,372 @@
+/* The steps that judge a call by the policy, in the order in which gate.c takes them. */
+#include "lib/file.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+#include "policy/job.h"
+#include "policy/record.h"
+
+#define MAX_KEY_BYTES 128
+
+static void join(char *out, size_t size, const char *first, char separator, const char *second)
+{
+	size_t length = strlen(first);
+
+	text_set(out, size - 1, span_of(first));
+	out[length] = separator;
+	text_set(out + length + 1, size - length - 1, span_of(second));
+}
+
+bool job_calls_tool(const struct job *job)
+{
+	enum call_kind kind = job->call->kind;
+
+	return kind == CALL_TOOL || kind == CALL_RESUME || kind == CALL_RECONCILE;
+}
+
+void job_name_address(struct job *job)
+{
+	if (job->server)
+		join(job->address, sizeof(job->address), job->server->name, '.', job->tool);
+	else
+		SET_TEXT(job->address, job->tool);
+}
+
+static size_t calls_in_flight(const struct gate *gate, const char *agent)
+{
+	const struct job *job;
+	size_t count = 0;
+
+	TAILQ_FOREACH (job, &gate->jobs, link)
+		count += strcmp(job->call->agent, agent) == 0;
+	return count;
+}
+
+enum step step_refresh(struct job *job)
+{
+	struct gate *gate = job->gate;
+	bool is_new = !job->policy;
+	struct error error;
+
+	job_name_address(job);
+	if (!gate_refresh(gate, &error))
+		return REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
+	policy_free(job->policy);
+	job->policy = policy_share(gate->live.policy);
+	if (is_new && gate->job_count > MAX_CALLS_IN_FLIGHT &&
+	    calls_in_flight(gate, job->call->agent) > MAX_CALLS_IN_FLIGHT)
+		return REFUSE(job, CODE_LIMIT_EXCEEDED,
+			      "This agent is at its limit of 1,024 calls in flight.");
+	if (job->call->flaw)
+		return REFUSE(job, CODE_INVALID_ARGUMENTS, "The call is refused because %s.",
+			      job->call->flaw);
+	return STEP_ON;
+}
+
+static bool check_switches(const struct gate *gate, const char *agent, const struct server *server,
+			   struct refusal *why)
+{
+	if (strings_have(&gate->stopped, EVERYTHING))
+		return refuse(why, CODE_STOPPED, "A person has stopped all calls.");
+	if (strings_have(&gate->stopped, agent))
+		return refuse(why, CODE_STOPPED, "A person has stopped the agent %s.", agent);
+	if (server && strings_have(&gate->stopped, server->name))
+		return refuse(why, CODE_STOPPED, "A person has stopped the server %s.",
+			      server->name);
+	return true;
+}
+
+enum step step_switches(struct job *job)
+{
+	return check_switches(job->gate, job->call->agent, job->server, &job->verdict.why)
+		       ? STEP_ON
+		       : STEP_REFUSE;
+}
+
+enum step step_agent(struct job *job)
+{
+	const struct question question = {.agent = job->call->agent, .address = job->address};
+
+	return live_admit(&job->gate->live, &question, &job->verdict.why) ? STEP_ON : STEP_REFUSE;
+}
+
+static bool is_read_only(const struct server_config *config, const struct tool *tool)
+{
+	if (tool->scope)
+		return tool->read_only;
+	return !glob_match_any(&config->writes, span_of(tool->name)) &&
+	       (tool->read_only || glob_match_any(&config->reads, span_of(tool->name)));
+}
+
+static void name_scope(char *scope, size_t size, const char *server, const struct tool *tool,
+		       bool read_only)
+{
+	if (tool->scope)
+		text_set(scope, size, span_of(tool->scope));
+	else
+		join(scope, size, server, ':', read_only ? "read" : "write");
+}
+
+/* A connector's bounds, such as its repositories, are those of the policy in force. */
+static bool is_still_configured(const struct server *server, const struct policy *policy)
+{
+	const struct server_config *then = policy_server(server->first_policy, server->name);
+	const struct server_config *now = policy_server(policy, server->name);
+
+	return !server->connector->built_in ||
+	       (now->kind == then->kind &&
+		span_equal(span_of(now->api_url), span_of(then->api_url)));
+}
+
+static void take_traits(struct job *job, const struct tool *listed, const struct tool *live)
+{
+	const struct server_config *config = policy_server(job->policy, job->server->name);
+
+	job->traits = (struct tool){
+		.read_only = is_read_only(config, listed),
+		.idempotent = listed->idempotent && live->idempotent,
+		.open_world = listed->open_world,
+		.always_asks = listed->always_asks,
+		.needs_key = listed->needs_key,
+	};
+	job->writes = !job->traits.read_only || !is_read_only(config, live);
+	name_scope(job->scope, sizeof(job->scope), job->server->name, listed,
+		   job->traits.read_only);
+}
+
+enum step step_tool(struct job *job)
+{
+	struct server *server = job->server;
+	struct refusal *why = &job->verdict.why;
+
+	job->known = NULL;
+	if (!server)
+		return REFUSE(job, CODE_UNKNOWN_TOOL, "There is no tool of that name.");
+	if (!is_still_configured(server, job->policy))
+		return REFUSE(job, CODE_SERVER_UNAVAILABLE,
+			      "%s was removed or moved in the policy; agc needs a restart.",
+			      server->name);
+	if (!(job->dry ? server_tools(server, why) : server_tools_pinned(server, why))) {
+		job->stage = STAGE_AWAITING_TOOLS;
+		return why->code ? STEP_REFUSE : STEP_WAIT;
+	}
+	if (!job_calls_tool(job) && server->connector->built_in)
+		return REFUSE(job, CODE_UNKNOWN_TOOL, "%s has only tools.", server->name);
+	if (!job_calls_tool(job)) {
+		const struct tool method = {.name = job->tool,
+					    .read_only = job->call->kind == CALL_READ ||
+							 job->call->kind == CALL_INCIDENTAL};
+		take_traits(job, &method, &method);
+		return STEP_ON;
+	}
+	job->known = server_find(server, job->tool);
+	if (!job->known)
+		return REFUSE(job, CODE_UNKNOWN_TOOL, "%s has no tool of that name.", server->name);
+	if (job->known->standing == STANDING_NEW)
+		return REFUSE(job, CODE_TOOL_CHANGED,
+			      "%s added this tool after it was pinned, so it is "
+			      "withheld until a person runs: agcctl tools accept %s.",
+			      server->name, server->name);
+	take_traits(job, &job->known->tool, job->known->live);
+	return STEP_ON;
+}
+
+static struct question question_of(const struct job *job)
+{
+	return (struct question){
+		.agent = job->call->agent,
+		.address = job->address,
+		.scope = job->scope,
+		.read_only = job->traits.read_only,
+		.open_world = job->traits.open_world,
+		.host_tool = job->call->kind == CALL_HOST,
+		.arguments = job->effective.len ? buf_span(&job->effective) : job->arguments,
+		.looked_up = job->looked_up.len ? buf_span(&job->looked_up) : NO_SPAN,
+	};
+}
+
+static struct facts facts_of(const struct job *job)
+{
+	return (struct facts){
+		.user_home = user_home(),
+		.agc_home = job->gate->home->path,
+		.resolve = path_resolve,
+	};
+}
+
+enum step step_scope(struct job *job)
+{
+	const struct question question = question_of(job);
+
+	return live_admit(&job->gate->live, &question, &job->verdict.why) ? STEP_ON : STEP_REFUSE;
+}
+
+static bool take_key(struct job *job, struct refusal *why)
+{
+	AUTO_BUF struct buf scratch = {0};
+	struct span given = job->call->key, argument = NO_SPAN;
+
+	if (job->traits.needs_key &&
+	    (!jspan_get_unambiguous(job->arguments, KEY_ARGUMENT, &argument) || !argument.ptr))
+		return refuse(why, CODE_INVALID_ARGUMENTS,
+			      "The argument " KEY_ARGUMENT " is required, once: "
+			      "a string that is new for each write and the same for its retries.");
+	if (argument.ptr && given.ptr && !jspan_equal(argument, given))
+		return refuse(why, CODE_INVALID_ARGUMENTS,
+			      "The argument " KEY_ARGUMENT " and the key in _meta differ.");
+	given = argument.ptr ? argument : given;
+	if (!given.ptr)
+		return true;
+	struct span key = jspan_text(given, &scratch);
+	if (key.len == 0 || key.len > MAX_KEY_BYTES)
+		return refuse(why, CODE_INVALID_ARGUMENTS,
+			      "An idempotency key is a string of 1 to 128 bytes.");
+	if (job->writes)
+		job->key =
+			HOME_DIGEST(job->gate->home, SPAN("key"), span_of(job->call->agent), key);
+	return true;
+}
+
+static bool take_digests(struct job *job, struct refusal *why)
+{
+	struct error error;
+
+	if (jspan_type(job->arguments) != JSPAN_OBJECT)
+		return refuse(why, CODE_INVALID_ARGUMENTS, "The arguments must be a JSON object.");
+	if (job->arguments.len > MAX_ARGUMENT_BYTES)
+		return refuse(why, CODE_LIMIT_EXCEEDED,
+			      "The arguments are larger than the limit of 8 MiB.");
+	if (!arguments_digest(job->gate->home, job->arguments, job->traits.needs_key, &job->digest,
+			      &error))
+		return refuse(why, CODE_INVALID_ARGUMENTS, "In the arguments, %s.", error.text);
+	if (job->writes)
+		job->request = job_request_digest(job);
+	return true;
+}
+
+struct digest job_request_digest(const struct job *job)
+{
+	return HOME_DIGEST(job->gate->home, SPAN("request"), span_of(job->address),
+			   span_of(job->server->connector->identity), span_of(job->digest.hex));
+}
+
+enum step step_arguments(struct job *job)
+{
+	const struct connector_ops *ops = job->server->connector->ops;
+	struct refusal *why = &job->verdict.why;
+
+	buf_truncate(&job->effective, 0);
+	const struct question question = question_of(job);
+	const struct facts facts = facts_of(job);
+	const struct errand errand = job_errand(job);
+
+	if (!take_digests(job, why) || !take_key(job, why))
+		return STEP_REFUSE;
+	/* A built-in tool's paths and commands are not this machine's. */
+	if (ops->screen)
+		return ops->screen(&errand, &job->effective, why) ? STEP_ON : STEP_REFUSE;
+	return rules_guard_home(&question, &facts, why) ? STEP_ON : STEP_REFUSE;
+}
+
+static void on_looked_up(struct job *job, const struct outcome *outcome)
+{
+	if (outcome->refusal) {
+		*job_denial(job) = *outcome->refusal;
+		job_refuse(job);
+		return;
+	}
+	buf_set(&job->looked_up, outcome->result);
+	task_soon(&job->wake);
+}
+
+enum step step_look_up(struct job *job)
+{
+	const struct connector_ops *ops = job->server->connector->ops;
+
+	if (!ops->look_up || job->has_looked_up || job->dry)
+		return STEP_ON;
+	job->has_looked_up = true;
+	job_permit(job, ops->look_up, on_looked_up);
+	return STEP_WAIT;
+}
+
+void job_escalate(struct job *job, const struct refusal *why)
+{
+	job->verdict.effect = EFFECT_ASK;
+	job->verdict.why = *why;
+}
+
+enum step step_rules(struct job *job)
+{
+	struct question question = question_of(job);
+	const struct facts facts = facts_of(job);
+	struct refusal why;
+
+	question.host_tool |= job->call->kind == CALL_INCIDENTAL || job->call->kind == CALL_PASSED;
+	job->verdict = live_decide(&job->gate->live, &question, &facts);
+	if (job->verdict.effect == EFFECT_ALLOW && job->traits.always_asks) {
+		refuse(&why, CODE_APPROVAL_REQUIRED, "This tool always needs a person's approval.");
+		job_escalate(job, &why);
+	}
+	return job->verdict.effect == EFFECT_DENY ? STEP_REFUSE : STEP_ON;
+}
+
+enum step step_pin(struct job *job)
+{
+	struct refusal why;
+
+	if (job->known && job->known->standing != STANDING_TRUSTED) {
+		refuse(&why, CODE_TOOL_CHANGED,
+		       "%s has changed this tool since it was pinned, and no person "
+		       "has accepted that yet (agcctl tools accept %s).",
+		       job->server->name, job->server->name);
+		job_escalate(job, &why);
+	}
+	return STEP_ON;
+}
+
+struct verdict gate_foresee(struct server *server, const char *agent, const struct tool *tool)
+{
+	const struct live *live = &server->gate->live;
+	char address[ADDRESS_SIZE], scope[NAME_SIZE + 16];
+	const struct question question = {
+		.agent = agent,
+		.address = address,
+		.scope = scope,
+		.read_only = is_read_only(policy_server(live->policy, server->name), tool),
+		.open_world = tool->open_world,
+	};
+
+	join(address, sizeof(address), server->name, '.', tool->name);
+	name_scope(scope, sizeof(scope), server->name, tool, question.read_only);
+	struct verdict verdict = live_foresee(live, &question);
+	if (verdict.effect == EFFECT_ALLOW && tool->always_asks) {
+		verdict.effect = EFFECT_ASK;
+		verdict.why.code = CODE_APPROVAL_REQUIRED;
+	}
+	return verdict;
+}
+
+bool gate_offers(struct server *server, const char *agent, const char *method)
+{
+	const struct tool tool = {.name = (char *)method, .read_only = true};
+
+	return gate_foresee(server, agent, &tool).effect != EFFECT_DENY;
+}
+
+/* An answer can change what a call does, so each round is recorded and can be stopped. */
+bool permit_next_round(struct permit *permit, struct span answers, struct refusal *refusal)
+{
+	struct job *job = CONTAINER_OF(permit, struct job, permit);
+	AUTO_BUF struct buf record = {0};
+	struct error error;
+
+	if (!gate_refresh(job->gate, &error))
+		return refuse(refusal, CODE_LEDGER_FAILURE, "%s.", error.text);
+	if (!check_switches(job->gate, job->call->agent, job->server, refusal))
+		return false;
+	job_begin_record(job, "input", &record);
+	record_add(&record, "digest", HOME_DIGEST(job->gate->home, SPAN("input"), answers).hex);
+	record_end(&record);
+	return gate_record(job->gate, buf_span(&record), job->writes, &error) ||
+	       refuse(refusal, CODE_AUDIT_FAILURE, "%s.", error.text);
+}

@@ -1,0 +1,89 @@
+#include "policy/ledger/people.h"
+
+#include <inttypes.h>
+
+#include "lib/jspan.h"
+
+const char *const role_names[] = {"removed", "reviewer", "admin", NULL};
+
+static const struct field approver_fields[] = {
+	FIELD(struct approver, name, TEXT),
+	CHOICE(struct approver, role, role_names),
+	FIELD(struct approver, added, NUMBER),
+	FIELD(struct approver, public_key, TEXT),
+	FIELD(struct approver, locked_seed, TEXT),
+	FIELD(struct approver, salt, TEXT),
+	FIELD(struct approver, passes, NUMBER),
+	FIELD(struct approver, memory, NUMBER),
+	{0},
+};
+
+bool approver_load(struct txn *txn, const char *name, struct approver *approver)
+{
+	return row_parse(txn, ledger_get(txn, TABLE_APPROVER, name), approver_fields, approver);
+}
+
+void approver_save(struct txn *txn, const struct approver *approver)
+{
+	row_put(txn, TABLE_APPROVER, approver->name, approver_fields, approver);
+}
+
+void approver_names(struct txn *txn, enum role least, struct strings *names)
+{
+	struct approver approver;
+
+	LEDGER_EACH (row, txn, TABLE_APPROVER, "")
+		if (row_parse(txn, row.value, approver_fields, &approver) && approver.role >= least)
+			strings_add(names, xstrdup(approver.name));
+}
+
+bool approver_exists(struct txn *txn)
+{
+	LEDGER_EACH (row, txn, TABLE_APPROVER, "")
+		return true;
+	return false;
+}
+
+bool signature_holds(struct txn *txn, const struct signature *signature, struct digest statement,
+		     enum role least)
+{
+	unsigned char bytes[crypto_sign_BYTES], key[crypto_sign_PUBLICKEYBYTES];
+	struct approver approver;
+
+	return approver_load(txn, signature->approver, &approver) && approver.role >= least &&
+	       hex_decode(span_of(approver.public_key), key, sizeof(key)) &&
+	       hex_decode(span_of(signature->hex), bytes, sizeof(bytes)) &&
+	       crypto_sign_verify_detached(bytes, (const void *)statement.hex, DIGEST_SIZE - 1,
+					   key) == 0;
+}
+
+void switch_stop(struct txn *txn, const char *target)
+{
+	ledger_put(txn, TABLE_SWITCH, target, SPAN("{}"));
+}
+
+void switch_resume(struct txn *txn, const char *target)
+{
+	ledger_delete(txn, TABLE_SWITCH, target);
+}
+
+void switches_stopped(struct txn *txn, struct strings *targets)
+{
+	LEDGER_EACH (row, txn, TABLE_SWITCH, "")
+		strings_add(targets, xstrdup(row.key));
+}
+
+int64_t deeds_count(struct txn *txn)
+{
+	int64_t count = 0;
+
+	jspan_integer(ledger_get(txn, TABLE_META, "deeds"), &count);
+	return count;
+}
+
+void deeds_add_one(struct txn *txn)
+{
+	AUTO_FREE char *count = xasprintf("%" PRId64, deeds_count(txn) + 1);
+
+	ledger_put(txn, TABLE_META, "deeds", span_of(count));
+}

@@ -1,0 +1,55 @@
+/* Approvers, their signatures, and the switches that people throw. */
+#ifndef POLICY_LEDGER_PEOPLE_H
+#define POLICY_LEDGER_PEOPLE_H
+
+#include "policy/connector.h"
+#include "policy/home.h"
+#include "policy/ledger/ledger.h"
+
+#define HEX_SIZE(bytes) (2 * (bytes) + 1)
+#define EVERYTHING "*"
+
+enum role {
+	ROLE_REMOVED, /* kept so that the policy that they signed still verifies */
+	ROLE_REVIEWER,
+	ROLE_ADMIN,
+};
+
+extern const char *const role_names[];
+
+struct approver {
+	char name[NAME_SIZE];
+	enum role role;
+	int64_t added;
+	char public_key[HEX_SIZE(crypto_sign_PUBLICKEYBYTES)];
+	/* The private key's seed, in a box whose key Argon2id derives from the passphrase. */
+	char locked_seed[HEX_SIZE(crypto_sign_SEEDBYTES + crypto_secretbox_MACBYTES)];
+	char salt[HEX_SIZE(crypto_pwhash_SALTBYTES)];
+	int64_t passes, memory;
+};
+
+struct signature {
+	char approver[NAME_SIZE];
+	char hex[HEX_SIZE(crypto_sign_BYTES)];
+};
+
+bool approver_load(struct txn *txn, const char *name, struct approver *approver);
+void approver_save(struct txn *txn, const struct approver *approver);
+/* Adds the names of those who hold at least the role. */
+void approver_names(struct txn *txn, enum role least, struct strings *names);
+bool approver_exists(struct txn *txn);
+
+/* Whether someone who holds at least the role signed exactly this statement. */
+MUST_CHECK bool signature_holds(struct txn *txn, const struct signature *signature,
+				struct digest statement, enum role least);
+
+/* The target is an agent, a server, or EVERYTHING. */
+void switch_stop(struct txn *txn, const char *target);
+void switch_resume(struct txn *txn, const char *target);
+void switches_stopped(struct txn *txn, struct strings *targets);
+
+/* Rises with all that a person does, which tells sidecars to judge their held calls again. */
+int64_t deeds_count(struct txn *txn);
+void deeds_add_one(struct txn *txn);
+
+#endif

@@ -1,0 +1,39 @@
+/*
+ * A pin is a server's tools and instructions as they were first seen. An update is what the server
+ * offers instead, kept beside the pin until a person accepts it.
+ */
+#ifndef POLICY_LEDGER_PINS_H
+#define POLICY_LEDGER_PINS_H
+
+#include "policy/ledger/people.h"
+
+struct pin_key {
+	char text[NAME_SIZE + ID_SIZE];
+};
+
+enum pin_part {
+	PIN_TRUSTED,
+	PIN_UPDATE,
+};
+
+/* One pin for each name, command line and set of client capabilities. */
+struct pin_key pin_key(const struct home *home, const char *server, const char *identity,
+		       const char *capabilities);
+/* Adds the keys of a server's pins, or with NULL of all pins. */
+void pin_keys(struct txn *txn, const char *server, struct strings *keys);
+
+/* Fills an empty catalog, and the time if that is not NULL. */
+bool pin_load(struct txn *txn, const char *key, enum pin_part part, struct catalog *catalog,
+	      int64_t *time);
+/* NULL deletes. */
+void pin_save(struct txn *txn, const char *key, enum pin_part part, const struct catalog *catalog);
+
+/* Equal as JSON; NULL equals only NULL. */
+bool definitions_equal(const char *a, const char *b);
+/* The first is sorted, as pin_load leaves it. */
+bool catalogs_equal(const struct catalog *a, const struct catalog *b);
+/* Sorts the tools by name, for catalog_find. */
+void catalog_sort(struct catalog *catalog);
+const struct tool *catalog_find(const struct catalog *sorted, const char *name);
+
+#endif

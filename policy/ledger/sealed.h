@@ -1,0 +1,17 @@
+/* Encrypted rows. One that is moved to another key no longer opens. */
+#ifndef POLICY_LEDGER_SEALED_H
+#define POLICY_LEDGER_SEALED_H
+
+#include "policy/connector.h"
+#include "policy/home.h"
+#include "policy/ledger/ledger.h"
+
+/* False for an absent row, and for a damaged one, which also breaks the transaction. */
+bool sealed_get(struct txn *txn, const struct home *home, enum table table, const char *key,
+		struct buf *out);
+void sealed_put(struct txn *txn, const struct home *home, enum table table, const char *key,
+		struct span plain);
+
+struct vault *home_vault(struct home *home);
+
+#endif

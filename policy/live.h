@@ -1,0 +1,71 @@
+/*
+ * The policy in force. In a home with an approver that is the signed copy in the ledger, and the
+ * file, where it differs, can only refuse more. In a home without one it is the file.
+ */
+#ifndef POLICY_LIVE_H
+#define POLICY_LIVE_H
+
+#include <sys/stat.h>
+
+#include "policy/ledger/people.h"
+#include "policy/rules/rules.h"
+
+/* The row that vouches for an applied text. */
+struct applied {
+	int64_t time;
+	struct signature signature;
+};
+
+enum policy_source {
+	POLICY_IN_FORCE,
+	POLICY_DRAFT, /* the file alone, for checks: a gate with a draft sends nothing */
+};
+
+struct live {
+	enum policy_source source;
+	struct home *home;
+	char *path;
+	struct policy *policy; /* in force */
+	struct policy *edited; /* the file, if it is sound and differs */
+	struct error problem;  /* why the file is not sound; else empty */
+	uint64_t generation;   /* rises when either policy is replaced */
+
+	bool is_signed;
+	struct applied applied;
+	struct buf text; /* of the policy in force */
+	struct buf file_text;
+	struct stat file_status;
+	bool file_is_settled;
+};
+
+/* Fails if there is no policy to start from. */
+MUST_CHECK bool live_start(struct live *live, struct home *home, const char *path,
+			   enum policy_source source, struct error *error);
+void live_free(struct live *live);
+/* Takes up a newly applied copy. Breaks the transaction if that cannot be trusted. */
+void live_read_ledger(struct live *live, struct txn *txn);
+/* Takes up a newly saved file, at the cost of one stat if there is none. */
+void live_read_file(struct live *live);
+
+/* A server that the policy in force can start, or NULL and what to do about it. */
+const struct server_config *live_server(const struct live *live, const char *name,
+					struct error *error);
+
+/* These ask both policies, and give the stricter answer. */
+MUST_CHECK bool live_admit(const struct live *live, const struct question *question,
+			   struct refusal *refusal);
+struct verdict live_decide(const struct live *live, const struct question *question,
+			   const struct facts *facts);
+struct verdict live_foresee(const struct live *live, const struct question *question);
+bool live_may_ask(const struct live *live, const char *agent);
+
+/* Reads and parses a policy file. errno is ENOENT if there is none. */
+struct policy *policy_read(const char *path, struct buf *text, struct error *error);
+/* What an approver signs to apply text, and where that is kept. */
+struct digest applied_statement(const struct home *home, const char *path, struct span text);
+/* Absent if this path was never applied. */
+struct span applied_text(struct txn *txn, const struct home *home, const char *path);
+void applied_save(struct txn *txn, const struct home *home, const char *path, struct span text,
+		  const struct signature *signature);
+
+#endif

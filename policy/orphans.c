@@ -1,0 +1,149 @@
+#include "policy/orphans.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "lib/jspan.h"
+#include "lib/process.h"
+#include "lib/text.h"
+#include "policy/record.h"
+
+struct search {
+	const char *sender;
+	struct operation *found;
+	size_t count;
+};
+
+/* The file is not synced, so "idle" is believed only within the boot that it names. */
+void mark_add(struct buf *out, struct audit_position from, bool busy)
+{
+	buf_printf(out, "{\"segment\":%20" PRId64 ",\"offset\":%20" PRId64 ",\"idle\":\"%-36s\"}\n",
+		   from.segment, from.offset, busy ? "" : boot_id());
+}
+
+static void copy_member(char *array, size_t size, struct span record, const char *name)
+{
+	AUTO_BUF struct buf scratch = {0};
+
+	text_set(array, size, jspan_text(jspan_get(record, name), &scratch));
+}
+
+#define COPY_MEMBER(array, record, name) copy_member(array, sizeof(array), record, name)
+
+static void read_intent(struct span record, const char *sender, struct operation *operation)
+{
+	char address[ADDRESS_SIZE], time[40];
+	struct span server = NO_SPAN, tool;
+
+	COPY_MEMBER(operation->id, record, "operation");
+	COPY_MEMBER(operation->agent, record, "agent");
+	COPY_MEMBER(operation->request, record, "request");
+	COPY_MEMBER(operation->trace_id, record, "trace_id");
+	COPY_MEMBER(address, record, "tool");
+	COPY_MEMBER(time, record, "time");
+	tool = span_of(address);
+	span_cut(&tool, '.', &server);
+	text_set(operation->server, sizeof(operation->server), server);
+	text_set(operation->tool, sizeof(operation->tool), tool);
+	SET_TEXT(operation->sender, sender);
+	time_parse(time, &operation->dispatched);
+}
+
+static bool visit(struct span record, void *context)
+{
+	struct search *search = context;
+
+	if (!span_contains(record, span_of(search->sender)) ||
+	    !jspan_is(jspan_get(record, "sender"), search->sender))
+		return true;
+	struct span id = jspan_get(record, "operation"), outcome = jspan_get(record, "outcome");
+	if (!outcome.ptr) {
+		read_intent(record, search->sender, ARRAY_PUSH(search->found, search->count));
+	} else if (!jspan_is(outcome, "uncertain")) {
+		for (size_t i = 0; i < search->count; i++)
+			if (jspan_is(id, search->found[i].id))
+				search->found[i] = search->found[--search->count];
+	}
+	return true;
+}
+
+static bool search_log(const struct home *home, struct span mark, struct search *search,
+		       struct error *error)
+{
+	struct audit_position from = {0};
+
+	if (*boot_id() && jspan_is(jspan_get(mark, "idle"), boot_id()))
+		return true;
+	jspan_integer(jspan_get(mark, "segment"), &from.segment);
+	jspan_integer(jspan_get(mark, "offset"), &from.offset);
+	return audit_read(home, from, visit, search, error);
+}
+
+static void doubt(struct txn *txn, struct home *home, struct operation *operation,
+		  struct buf *records)
+{
+	operation_settle(operation, OPERATION_UNCERTAIN, NO_SPAN);
+	operation_save(txn, home, operation, NO_SPAN);
+	record_add_settlement(records, "orphan", operation);
+}
+
+static bool doubt_all(struct home *home, struct audit *audit, const struct search *search,
+		      struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_write(home->ledger);
+	AUTO_BUF struct buf records = {0};
+	struct operation stored;
+	struct error unrecorded;
+
+	for (size_t i = 0; i < search->count; i++)
+		if (!operation_load(&txn, search->found[i].id, &stored))
+			doubt(&txn, home, &search->found[i], &records);
+	LEDGER_EACH (row, &txn, TABLE_UNSETTLED, search->sender)
+		if (operation_load(&txn, row.key + ID_SIZE, &stored))
+			doubt(&txn, home, &stored, &records);
+	if (!txn_end(&txn, error))
+		return false;
+	if (records.len && !audit_commit(audit, buf_span(&records), false, &unrecorded))
+		notice("%s", unrecorded.text);
+	return true;
+}
+
+bool orphans_adopt(struct home *home, struct audit *audit, const char *directory,
+		   const char *sender, struct error *error)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", directory, sender);
+	AUTO_BUF struct buf mark = {.limit = KIB};
+	struct search search = {.sender = sender};
+
+	/* Another process may have been quicker. */
+	if (!file_read(path, &mark, error))
+		return errno == ENOENT;
+	bool adopted = search_log(home, buf_span(&mark), &search, error) &&
+		       doubt_all(home, audit, &search, error);
+	free(search.found);
+	if (adopted)
+		unlink(path);
+	return adopted;
+}
+
+bool settle_by_reading(struct home *home, struct audit *audit, const char *id, struct span receipt,
+		       struct operation *operation, struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_write(home->ledger);
+	AUTO_BUF struct buf record = {0};
+
+	if (!operation_load(&txn, id, operation))
+		txn_break(&txn, "operation %s is missing", id);
+	if (!txn.broken && operation->state != OPERATION_EXECUTED) {
+		operation_settle(operation, OPERATION_EXECUTED, receipt);
+		operation_save(&txn, home, operation, NO_SPAN);
+		record_add_settlement(&record, "reconcile", operation);
+		if (!audit_commit(audit, buf_span(&record), false, error))
+			return false;
+	}
+	return txn_end(&txn, error);
+}

@@ -1,0 +1,50 @@
+#include "policy/record.h"
+
+#include "lib/jspan.h"
+
+void record_begin(struct buf *out, const char *event)
+{
+	buf_add_char(out, '{');
+	record_add(out, "event", event);
+}
+
+void record_add(struct buf *out, const char *name, const char *text)
+{
+	jspan_add_text_member(out, name, text && *text ? text : NULL);
+}
+
+void record_end(struct buf *out)
+{
+	buf_add(out, SPAN("}\n"));
+}
+
+void record_add_settlement(struct buf *out, const char *event, const struct operation *operation)
+{
+	AUTO_FREE char *address = xasprintf("%s.%s", operation->server, operation->tool);
+
+	record_begin(out, event);
+	record_add(out, "trace_id", operation->trace_id);
+	record_add(out, "person", operation->person);
+	record_add(out, "agent", operation->agent);
+	record_add(out, "tool", address);
+	record_add(out, "operation", operation->id);
+	record_add(out, "outcome", operation_states[operation->state]);
+	record_end(out);
+}
+
+const char *verdict_word(const struct verdict *verdict)
+{
+	if (verdict->effect == EFFECT_ALLOW)
+		return verdict->warned ? "warn" : "allow";
+	return verdict->effect == EFFECT_ASK ? "ask" : "deny";
+}
+
+void verdict_add_rules(struct buf *out, const struct verdict *verdict)
+{
+	buf_add_char(out, '[');
+	for (size_t i = 0; i < verdict->rule_count; i++) {
+		jspan_add_comma(out);
+		jspan_add_string(out, span_of(verdict->rules[i].id));
+	}
+	buf_add_char(out, ']');
+}

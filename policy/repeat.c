@@ -1,0 +1,118 @@
+/* Keeps a write from being sent twice: by its key, or by an identical one whose fate is unknown. */
+#include "lib/text.h"
+#include "policy/job.h"
+#include "policy/orphans.h"
+
+/* Even with no hold, a racing repeat does better to wait a moment for the first one's receipt. */
+#define LEAST_PATIENCE (5 * SECOND)
+
+static enum step tell_executed(struct job *job, const struct operation *earlier)
+{
+	buf_truncate(&job->receipt, 0);
+	operation_add_receipt(&job->receipt, earlier);
+	return REFUSE(job, CODE_ALREADY_EXECUTED, "This call already ran: %s.",
+		      buf_text(&job->receipt));
+}
+
+static void on_reconciled(struct job *job, const struct outcome *outcome)
+{
+	struct operation found;
+	struct error error;
+
+	buf_truncate(&job->receipt, 0);
+	if (outcome->state == OUTCOME_EXECUTED &&
+	    settle_by_reading(job->gate->home, job->gate->audit, job->doubted.id, outcome->receipt,
+			      &found, &error)) {
+		tell_executed(job, &found);
+		job_refuse(job);
+		return;
+	}
+	task_soon(&job->wake);
+}
+
+/* True if the connector has now been asked to find out what became of the write. */
+static bool reconcile(struct job *job, const struct operation *earlier)
+{
+	const struct connector_ops *ops = job->server->connector->ops;
+
+	if (!ops->reconcile || job->doubted.id[0] || job->dry ||
+	    earlier->state != OPERATION_UNCERTAIN)
+		return false;
+	SET_TEXT(job->doubted.id, earlier->id);
+	job->doubted.dispatched = earlier->dispatched;
+	job_permit(job, ops->reconcile, on_reconciled);
+	return true;
+}
+
+enum step job_follow(struct job *job, const struct operation *earlier)
+{
+	int64_t hold = job->policy->approvals.hold;
+
+	if (earlier->state == OPERATION_EXECUTED)
+		return tell_executed(job, earlier);
+	if (earlier->state == OPERATION_FAILED)
+		return REFUSE(job, CODE_APPROVAL_SPENT,
+			      "The approval was spent on an attempt that failed.");
+	if (earlier->state == OPERATION_DISPATCHED) {
+		if (job_wait(job, STAGE_AWAITING_TWIN,
+			     hold > LEAST_PATIENCE ? hold : LEAST_PATIENCE))
+			return STEP_WAIT;
+		return REFUSE(job, CODE_OUTCOME_UNKNOWN,
+			      "This call was already sent, as operation %s, "
+			      "which has not been answered yet.",
+			      earlier->id);
+	}
+	if (job->request.hex[0] && reconcile(job, earlier))
+		return STEP_WAIT;
+	return REFUSE(job, CODE_OUTCOME_UNKNOWN,
+		      "This call was already sent, as operation %s, and no "
+		      "answer came.",
+		      earlier->id);
+}
+
+enum step step_reconcile(struct job *job)
+{
+	if (job->call->kind != CALL_RECONCILE)
+		return STEP_ON;
+	return reconcile(job, job->call->doubted)
+		       ? STEP_WAIT
+		       : REFUSE(job, CODE_OUTCOME_UNKNOWN, "The write was not found.");
+}
+
+static enum step ask_about_twin(struct job *job, const struct operation *twin)
+{
+	struct refusal why;
+
+	if (reconcile(job, twin))
+		return STEP_WAIT;
+	refuse(&why, CODE_POSSIBLE_DUPLICATE, "An identical write, operation %s, %s.", twin->id,
+	       twin->state == OPERATION_DISPATCHED ? "is still in flight"
+	       : twin->state == OPERATION_EXECUTED ? "got no answer but turned out to have run"
+						   : "got no answer and may have run");
+	job_escalate(job, &why);
+	return STEP_ON;
+}
+
+enum step step_repeats(struct job *job)
+{
+	struct operation earlier;
+	struct error error;
+
+	if (!job->writes)
+		return STEP_ON;
+	if (!job->dry && !sender_catch_up(job->gate->sender, &error))
+		return REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	bool key_is_bound = job->key.hex[0] && key_find(&txn, job->key.hex, &earlier);
+	bool has_twin = !key_is_bound && !job->traits.idempotent &&
+			twin_find(&txn, job->request.hex, job->policy->approvals.hold, &earlier);
+
+	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
+		return STEP_REFUSE;
+	if (key_is_bound && strcmp(earlier.request, job->request.hex) != 0)
+		return REFUSE(job, CODE_IDEMPOTENCY_CONFLICT,
+			      "That idempotency key was used for a different call.");
+	if (key_is_bound)
+		return job_follow(job, &earlier);
+	return has_twin ? ask_about_twin(job, &earlier) : STEP_ON;
+}

@@ -1,0 +1,226 @@
+#include <stdlib.h>
+
+#include "policy/job.h"
+#include "policy/record.h"
+
+static bool uses_pins(const struct server *server, const struct catalog *live)
+{
+	return live->capabilities &&
+	       !policy_server(server->gate->live.policy, server->name)->unpinned;
+}
+
+static struct pin_key key_of(const struct server *server, const char *capabilities)
+{
+	if (server->recalled_pin.text[0])
+		return server->recalled_pin;
+	return pin_key(server->gate->home, server->name, server->connector->identity, capabilities);
+}
+
+static struct served_tool know(const struct server *server, const struct tool *live)
+{
+	const struct tool *pinned =
+		server->is_pinned ? catalog_find(&server->pinned, live->name) : live;
+	struct served_tool known = {.tool = pinned ? *pinned : *live, .live = live};
+
+	if (pinned)
+		known.standing =
+			pinned == live || definitions_equal(pinned->definition, live->definition)
+				? STANDING_TRUSTED
+				: STANDING_CHANGED;
+	return known;
+}
+
+static int compare_known(const void *left, const void *right)
+{
+	return strcmp((*(struct served_tool *const *)left)->tool.name,
+		      (*(struct served_tool *const *)right)->tool.name);
+}
+
+/* Returns how many tools are new or changed. */
+static size_t build_set(struct server *server, const struct catalog *live)
+{
+	struct toolset *set = &server->set;
+	size_t suspects = 0;
+
+	set->tools = xreallocarray(set->tools, live->count, sizeof(struct served_tool));
+	server->by_name = xreallocarray(server->by_name, live->count, sizeof(struct served_tool *));
+	set->count = live->count;
+	set->generation++;
+	for (size_t i = 0; i < live->count; i++) {
+		set->tools[i] = know(server, &live->tools[i]);
+		server->by_name[i] = &set->tools[i];
+		suspects += set->tools[i].standing != STANDING_TRUSTED;
+	}
+	qsort(server->by_name, set->count, sizeof(struct served_tool *), compare_known);
+	return suspects;
+}
+
+const struct served_tool *server_find(const struct server *server, const char *name)
+{
+	const struct served_tool wanted = {.tool.name = (char *)name}, *key = &wanted;
+	struct served_tool **found = bsearch(&key, server->by_name, server->set.count,
+					     sizeof(struct served_tool *), compare_known);
+
+	return found ? *found : NULL;
+}
+
+static bool record_pin(struct server *server, const char *event, struct error *error)
+{
+	AUTO_BUF struct buf record = {0};
+
+	record_begin(&record, event);
+	record_add(&record, "target", server->name);
+	record_end(&record);
+	return gate_record(server->gate, buf_span(&record), false, error);
+}
+
+/* Only the process that stores an update announces it. */
+static void report_update(struct server *server, const struct catalog *live)
+{
+	AUTO(catalog_clear) struct catalog stored = {0};
+	AUTO_TXN struct txn txn = txn_write(server->gate->home->ledger);
+	struct pin_key key = key_of(server, live->capabilities);
+	struct error error;
+
+	bool is_news = !pin_load(&txn, key.text, PIN_UPDATE, &stored, NULL) ||
+		       !catalogs_equal(&stored, live);
+	if (is_news)
+		pin_save(&txn, key.text, PIN_UPDATE, live);
+	if (!txn_end(&txn, &error)) {
+		notice("%s", error.text);
+	} else if (is_news && record_pin(server, "tools_changed", &error)) {
+		AUTO_FREE char *text = xasprintf("Server %s has changed its tools or instructions. "
+						 "Run: agcctl review",
+						 server->name);
+		gate_notify(server->gate, text, NULL);
+	}
+}
+
+/* A server that is back to its pin leaves nothing to review. */
+static void withdraw_update(struct server *server, const struct pin_key *key)
+{
+	AUTO_TXN struct txn txn = txn_write(server->gate->home->ledger);
+	struct error error;
+
+	pin_save(&txn, key->text, PIN_UPDATE, NULL);
+	if (!txn_end(&txn, &error))
+		notice("%s", error.text);
+}
+
+static bool compare_with_pin(struct server *server, const struct catalog *live, bool list_is_new,
+			     struct error *error)
+{
+	AUTO(catalog_clear) struct catalog update = {0};
+	AUTO_TXN struct txn txn = txn_read(server->gate->home->ledger);
+	struct pin_key key = key_of(server, live->capabilities);
+
+	catalog_clear(&server->pinned);
+	server->is_pinned = uses_pins(server, live) &&
+			    pin_load(&txn, key.text, PIN_TRUSTED, &server->pinned, NULL);
+	bool has_update = server->is_pinned && pin_load(&txn, key.text, PIN_UPDATE, &update, NULL);
+	if (!txn_end(&txn, error))
+		return false;
+	bool differs = build_set(server, live) ||
+		       (server->is_pinned &&
+			!definitions_equal(server->pinned.instructions, live->instructions));
+	list_is_new &= !server->recalled_pin.text[0];
+	/* Otherwise a sidecar that still runs the old version would undo each acceptance. */
+	if (differs && list_is_new)
+		report_update(server, live);
+	else if (!differs && has_update && list_is_new)
+		withdraw_update(server, &key);
+	return true;
+}
+
+static bool is_current(const struct server *server, const struct catalog *live)
+{
+	return server->set.generation && server->catalog_generation == live->generation &&
+	       server->policy_generation == server->gate->live.generation &&
+	       server->deeds == server->gate->deeds;
+}
+
+static const struct toolset *update_set(struct server *server, const struct catalog *live,
+					bool list_is_new, struct refusal *why)
+{
+	struct error error;
+
+	server->policy_generation = 0;
+	if (!compare_with_pin(server, live, list_is_new, &error)) {
+		refuse(why, CODE_LEDGER_FAILURE, "%s.", error.text);
+		return NULL;
+	}
+	server->catalog_generation = live->generation;
+	server->policy_generation = server->gate->live.generation;
+	server->deeds = server->gate->deeds;
+	return &server->set;
+}
+
+static const struct catalog *live_catalog(struct server *server, struct refusal *why)
+{
+	why->code = CODE_INTERNAL_ERROR;
+	return server->connector->ops->catalog(server->connector, why);
+}
+
+const struct toolset *server_tools(struct server *server, struct refusal *why)
+{
+	const struct catalog *live = live_catalog(server, why);
+
+	if (!live)
+		return NULL;
+	if (is_current(server, live))
+		return &server->set;
+	return update_set(server, live,
+			  !server->set.generation || server->catalog_generation != live->generation,
+			  why);
+}
+
+static bool pin(struct server *server, const struct catalog *live, struct refusal *why)
+{
+	AUTO(catalog_clear) struct catalog existing = {0};
+	AUTO_TXN struct txn txn = txn_write(server->gate->home->ledger);
+	struct pin_key key = key_of(server, live->capabilities);
+	struct error error;
+
+	if (!pin_load(&txn, key.text, PIN_TRUSTED, &existing, NULL) && !txn.broken) {
+		pin_save(&txn, key.text, PIN_TRUSTED, live);
+		if (!record_pin(server, "pin", &error))
+			return refuse(why, CODE_AUDIT_FAILURE, "%s.", error.text);
+	}
+	return txn_end(&txn, &error) || refuse(why, CODE_LEDGER_FAILURE, "%s.", error.text);
+}
+
+const struct toolset *server_tools_pinned(struct server *server, struct refusal *why)
+{
+	const struct toolset *set = server_tools(server, why);
+
+	if (!set || server->is_pinned)
+		return set;
+	const struct catalog *live = live_catalog(server, why);
+	if (!uses_pins(server, live))
+		return set;
+	return pin(server, live, why) ? update_set(server, live, true, why) : NULL;
+}
+
+void server_add_instructions(struct server *server, const char *capabilities, struct span live,
+			     struct buf *out)
+{
+	AUTO(catalog_clear) struct catalog pinned = {0};
+	AUTO_TXN struct txn txn = txn_read(server->gate->home->ledger);
+	struct error error;
+
+	if (!policy_server(server->gate->live.policy, server->name)->unpinned &&
+	    pin_load(&txn, key_of(server, capabilities).text, PIN_TRUSTED, &pinned, NULL))
+		live = span_of(pinned.instructions);
+	if (txn_end(&txn, &error))
+		buf_add(out, live);
+}
+
+void server_free(struct server *server)
+{
+	server->connector->ops->free(server->connector);
+	policy_free(server->first_policy);
+	catalog_clear(&server->pinned);
+	free(server->set.tools);
+	free(server->by_name);
+	free(server);
+}
