@@ -1,0 +1,13 @@
+#include "connectors/connectors.h"
+
+#include "connectors/builtin.h"
+
+struct connector *connector_new(const struct server_config *config, struct vault *vault,
+				const struct mcp_listener *listener, void *context)
+{
+	if (config->kind == SERVER_GITHUB)
+		return github_new(config);
+	if (config->kind == SERVER_DRIVE)
+		return drive_new(config, vault);
+	return mcp_new(config, vault, listener, context);
+}

@@ -1,0 +1,11 @@
+/* Makes the connector that a server's config calls for. */
+#ifndef CONNECTORS_CONNECTORS_H
+#define CONNECTORS_CONNECTORS_H
+
+#include "connectors/mcp/client.h"
+
+/* The config lasts as long as the connector. The listener, which may be NULL, hears MCP servers. */
+struct connector *connector_new(const struct server_config *config, struct vault *vault,
+				const struct mcp_listener *listener, void *context);
+
+#endif

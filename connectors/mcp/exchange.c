@@ -1,0 +1,223 @@
+/*
+ * One call. The request is built from the permit alone, in every round, so nothing that the host
+ * says later can change the tool or its arguments.
+ */
+#include <stdlib.h>
+
+#include "connectors/mcp/upstream.h"
+
+#define MAX_ROUNDS 32
+#define MAX_QUESTIONS 64
+/* For a server that wants no input, only to be asked again. */
+#define ROUND_PAUSE 250
+
+static void exchange_free(struct exchange *exchange)
+{
+	inquiries_drop(exchange->upstream, exchange);
+	TAILQ_REMOVE(&exchange->upstream->exchanges, exchange, link);
+	task_cancel(&exchange->next_round);
+	buf_free(&exchange->state);
+	buf_free(&exchange->answers);
+	free(exchange);
+}
+
+static void finish(struct exchange *exchange, const struct outcome *outcome)
+{
+	struct permit *permit = exchange->permit;
+
+	exchange_free(exchange);
+	permit_finish(permit, outcome);
+}
+
+/* That a server asked for input does not prove that it did nothing. */
+static void break_off(struct exchange *exchange, const struct refusal *why)
+{
+	finish(exchange, &(struct outcome){.state = OUTCOME_UNCERTAIN, .refusal = why});
+}
+
+static void break_off_because(struct exchange *exchange, const char *reason)
+{
+	struct refusal why;
+
+	refuse(&why, CODE_SERVER_UNAVAILABLE, "The server %s %s.", exchange->upstream->config->name,
+	       reason);
+	break_off(exchange, &why);
+}
+
+static void take_questions(struct exchange *exchange, const struct rpc_message *reply)
+{
+	if (++exchange->rounds > MAX_ROUNDS) {
+		break_off_because(exchange, "asked for input more than the limit of 32 times");
+		return;
+	}
+	buf_set(&exchange->state, reply->request_state);
+	buf_truncate(&exchange->answers, 0);
+	JSPAN_EACH (question, jspan_get(reply->result, "inputRequests")) {
+		if (!question.key.ptr || exchange->open_questions == MAX_QUESTIONS) {
+			break_off_because(exchange, "asked for input in a malformed way");
+			return;
+		}
+		inquiry_raise(exchange, question.key, question.value);
+	}
+	if (exchange->open_questions == 0)
+		task_after(&exchange->next_round, ROUND_PAUSE);
+}
+
+static void on_reply(struct pending *pending, const struct rpc_message *reply,
+		     const struct failure *failure)
+{
+	struct exchange *exchange = CONTAINER_OF(pending, struct exchange, pending);
+	bool modern = exchange->upstream->revision == MCP_MODERN;
+
+	if (failure) {
+		finish(exchange,
+		       &(struct outcome){exchange->rounds ? OUTCOME_UNCERTAIN : failure->state,
+					 .refusal = &failure->why});
+	} else if (modern && reply->result.ptr && jspan_is(reply->result_type, "input_required")) {
+		take_questions(exchange, reply);
+	} else if (modern && reply->result.ptr && reply->result_type.ptr &&
+		   !jspan_is(reply->result_type, "complete")) {
+		break_off_because(exchange, "gave a kind of result that was not agreed on");
+	} else {
+		if (exchange->origin) {
+			exchange->origin->result_revision = exchange->upstream->revision;
+			exchange->origin->result_is_bare =
+				!reply->meta.ptr && !reply->result_type.ptr && !reply->ambiguous;
+		}
+		/* The tool's headers may have changed. The call is not repeated, but the next will
+		 * fit. */
+		if (mcp_error_code(reply->error) == MCP_HEADER_MISMATCH)
+			tools_announced(exchange->upstream);
+		finish(exchange, &(struct outcome){OUTCOME_EXECUTED, reply->result, reply->error,
+						   .is_error = jspan_is_true(reply->is_error)});
+	}
+}
+
+/* Only a transport that copies arguments into headers has a use for it. */
+static const char *definition_of(const struct upstream *upstream, const struct errand *errand)
+{
+	for (size_t i = 0; upstream->transport->ops->can_carry && !errand->is_method &&
+			   i < upstream->catalog.count;
+	     i++)
+		if (strcmp(upstream->catalog.tools[i].name, errand->tool) == 0)
+			return upstream->catalog.tools[i].definition;
+	return NULL;
+}
+
+static void send_round(struct exchange *exchange)
+{
+	const struct errand *errand = permit_errand(exchange->permit);
+	const struct mcp_origin *origin = exchange->origin;
+	AUTO_BUF struct buf members = {0};
+
+	if (errand->is_method) {
+		buf_add(&members,
+			span_trim(span_head(errand->arguments, errand->arguments.len - 1)));
+	} else {
+		buf_add_char(&members, '{');
+		jspan_add_text_member(&members, "name", errand->tool);
+		if (!origin || !origin->without_arguments || !span_is(errand->arguments, "{}"))
+			jspan_add_member(&members, "arguments", errand->arguments);
+	}
+	jspan_add_member(&members, "requestState", buf_span(&exchange->state));
+	jspan_add_member(&members, "inputResponses", buf_span(&exchange->answers));
+	link_request(exchange->upstream, &exchange->pending,
+		     &(struct request){
+			     .method = errand->is_method ? errand->tool : "tools/call",
+			     .members = buf_span(&members),
+			     .origin = origin,
+			     .definition = definition_of(exchange->upstream, errand),
+			     .writes = errand->may_write,
+		     });
+}
+
+static void on_next_round(void *context)
+{
+	struct exchange *exchange = context;
+	struct refusal why;
+
+	if (exchange->answers.len)
+		buf_add_char(&exchange->answers, '}');
+	if (permit_next_round(exchange->permit, buf_span(&exchange->answers), &why))
+		send_round(exchange);
+	else
+		break_off(exchange, &why);
+}
+
+void exchange_answered(struct exchange *exchange, struct span key, struct span result,
+		       struct span error)
+{
+	AUTO_FREE char *text = jspan_dup(jspan_get(error, "message"));
+	AUTO_FREE char *reason = NULL;
+
+	if (error.len || exchange->answers.len + result.len > RPC_MAX_BYTES) {
+		reason = xasprintf("needs input that the host did not give: %.300s",
+				   text ? text : "it is too large");
+		break_off_because(exchange, reason);
+		return;
+	}
+	if (exchange->answers.len == 0)
+		buf_add_char(&exchange->answers, '{');
+	jspan_add_pair(&exchange->answers, key, result);
+	if (exchange->open_questions == 0)
+		task_soon(&exchange->next_round);
+}
+
+void exchange_send(struct connector *connector, struct permit *permit)
+{
+	struct upstream *upstream = UPSTREAM(connector);
+	struct refusal why;
+
+	/* It went down after the call was judged. */
+	if (upstream->state != LINK_OPEN) {
+		refuse(&why, CODE_SERVER_UNAVAILABLE, "%s", upstream->trouble.detail);
+		permit_finish(permit, &(struct outcome){OUTCOME_FAILED, .refusal = &why});
+		return;
+	}
+	struct exchange *exchange = xcalloc(1, sizeof(*exchange));
+
+	exchange->pending.on_reply = on_reply;
+	exchange->upstream = upstream;
+	exchange->permit = permit;
+	exchange->origin = permit_errand(permit)->origin;
+	exchange->next_round = (struct task){on_next_round, exchange, NULL};
+	TAILQ_INSERT_TAIL(&upstream->exchanges, exchange, link);
+	*permit_state(permit) = exchange;
+	send_round(exchange);
+}
+
+bool exchange_cancel(UNUSED struct connector *connector, struct permit *permit)
+{
+	struct exchange *exchange = *permit_state(permit);
+	bool has_left = link_cancel(&exchange->pending) || exchange->rounds;
+
+	exchange_free(exchange);
+	return has_left;
+}
+
+/* Ends those that were between rounds; the others have failed with their requests. */
+void exchanges_fail(struct upstream *upstream, const struct refusal *why)
+{
+	struct exchange *exchange;
+
+	while ((exchange = TAILQ_FIRST(&upstream->exchanges))) {
+		link_cancel(&exchange->pending);
+		break_off(exchange, why);
+	}
+}
+
+/* The token is the host's own, and a server can report only on the calls that it was given. */
+void exchange_progress(struct upstream *upstream, struct span params)
+{
+	struct span token = jspan_get(params, "progressToken");
+	struct exchange *exchange;
+
+	TAILQ_FOREACH (exchange, &upstream->exchanges, link) {
+		struct mcp_origin *origin = exchange->origin;
+		if (token.ptr && origin &&
+		    jspan_equal(jspan_get(origin->meta, "progressToken"), token)) {
+			origin->on_progress(origin, params);
+			return;
+		}
+	}
+}

@@ -1,0 +1,282 @@
+/* Requests to one server and their replies. Each gets one reply or one failure, and no more. */
+#include <stdlib.h>
+
+#include "connectors/mcp/upstream.h"
+#include "lib/text.h"
+
+static bool transmit(struct upstream *upstream, struct outgoing *message, struct refusal *why)
+{
+	bool sent = upstream->state != LINK_DOWN;
+
+	message->text = buf_span(&upstream->text);
+	message->revision = message->method && strcmp(message->method, "initialize") == 0
+				    ? MCP_UNKNOWN
+				    : upstream->revision;
+	if (sent)
+		sent = upstream->transport->ops->send(upstream->transport, message, why);
+	else
+		*why = upstream->trouble;
+	buf_reset(&upstream->text);
+	return sent;
+}
+
+void link_notify(struct upstream *upstream, const char *method, struct span params)
+{
+	struct refusal ignored;
+
+	rpc_add_request(&upstream->text, NO_SPAN, span_of(method), params);
+	transmit(upstream, &(struct outgoing){.method = method, .params = params}, &ignored);
+}
+
+void link_respond(struct upstream *upstream, struct span id, struct span result, struct span error)
+{
+	struct refusal ignored;
+
+	rpc_add_response(&upstream->text, id, result, error);
+	transmit(upstream, &(struct outgoing){0}, &ignored);
+}
+
+static void add_modern_meta(const struct upstream *upstream, const struct mcp_origin *origin,
+			    struct buf *out)
+{
+	struct span level = origin ? jspan_get(origin->meta, MCP_LEVEL_KEY) : NO_SPAN;
+
+	jspan_add_text_member(out, MCP_VERSION_KEY, MCP_MODERN_NAME);
+	jspan_add_key(out, MCP_CAPABILITIES_KEY);
+	if (origin && origin->capabilities.ptr)
+		mcp_add_capabilities(out, origin->capabilities, &upstream->config->withhold);
+	else
+		buf_add(out, buf_span(&upstream->host_capabilities));
+	jspan_add_member(out, MCP_CLIENT_KEY, buf_span(&upstream->host_info));
+	jspan_add_member(out, MCP_LEVEL_KEY, level.ptr ? level : buf_span(&upstream->level));
+}
+
+static void add_params(const struct upstream *upstream, const struct request *request,
+		       struct buf *out)
+{
+	bool modern =
+		upstream->revision == MCP_MODERN && strcmp(request->method, "initialize") != 0;
+
+	buf_add(out, request->members.len ? request->members : SPAN("{"));
+	size_t bare = out->len;
+	if (modern || (request->origin && request->origin->meta.ptr)) {
+		jspan_add_member(out, "_meta", SPAN("{"));
+		size_t empty = out->len;
+		mcp_add_foreign_meta(out, request->origin ? request->origin->meta : NO_SPAN);
+		if (modern)
+			add_modern_meta(upstream, request->origin, out);
+		buf_add_char(out, '}');
+		if (out->len == empty + 1)
+			buf_truncate(out, bare);
+	}
+	buf_add_char(out, '}');
+}
+
+static void withdraw(struct pending *pending)
+{
+	TAILQ_REMOVE(&pending->upstream->pending, pending, link);
+	task_cancel(&pending->deadline);
+	free(take(&pending->unsent));
+	pending->id = 0;
+}
+
+static void fail_pending(struct pending *pending, struct failure failure)
+{
+	if (pending->unsent)
+		failure = *pending->unsent;
+	withdraw(pending);
+	pending->on_reply(pending, NULL, &failure);
+}
+
+bool link_cancel(struct pending *pending)
+{
+	struct upstream *upstream = pending->upstream;
+	bool has_left = pending->id && !pending->unsent;
+	/* The opening may not be cancelled. */
+	bool tell = has_left && upstream->state != LINK_DOWN &&
+		    upstream->transport->ops->abandon(upstream->transport, pending->id) &&
+		    upstream->state == LINK_OPEN;
+	AUTO_BUF struct buf params = {0};
+
+	if (tell) {
+		buf_add_text(&params, "{\"requestId\":");
+		buf_add_number(&params, (uint64_t)pending->id);
+		buf_add_char(&params, '}');
+		link_notify(upstream, "notifications/cancelled", buf_span(&params));
+	}
+	if (pending->id)
+		withdraw(pending);
+	return has_left;
+}
+
+static void on_deadline(void *context)
+{
+	struct pending *pending = context;
+	struct failure failure = {.timed_out = true};
+
+	if (pending->unsent) {
+		fail_pending(pending, failure);
+		return;
+	}
+	refuse(&failure.why, CODE_TIMED_OUT, "The server %s did not answer in time.",
+	       pending->upstream->config->name);
+	link_cancel(pending);
+	pending->on_reply(pending, NULL, &failure);
+}
+
+void link_request(struct upstream *upstream, struct pending *pending, const struct request *request)
+{
+	AUTO_BUF struct buf id = {0};
+	struct refusal why;
+
+	pending->upstream = upstream;
+	pending->id = ++upstream->last_id;
+	pending->deadline = (struct task){on_deadline, pending, NULL};
+	TAILQ_INSERT_TAIL(&upstream->pending, pending, link);
+	buf_add_number(&id, (uint64_t)pending->id);
+	add_params(upstream, request, &upstream->params);
+	struct outgoing message = {.id = pending->id,
+				   .method = request->method,
+				   .params = buf_span(&upstream->params),
+				   .definition = request->definition,
+				   .repeatable = !request->writes};
+	rpc_add_request(&upstream->text, buf_span(&id), span_of(request->method), message.params);
+	if (!transmit(upstream, &message, &why)) {
+		pending->unsent = xcalloc(1, sizeof(*pending->unsent));
+		*pending->unsent = (struct failure){.why = why, .state = OUTCOME_FAILED};
+		task_soon(&pending->deadline);
+	} else if (request->patience) {
+		task_after(&pending->deadline, request->patience);
+	}
+	buf_reset(&upstream->params);
+}
+
+/* A callback may make new requests, which fail by themselves. */
+void link_fail_all(struct upstream *upstream, const struct refusal *why)
+{
+	int64_t last = upstream->last_id;
+	struct pending *pending;
+
+	while ((pending = TAILQ_FIRST(&upstream->pending)) && pending->id <= last)
+		fail_pending(pending, (struct failure){.why = *why});
+}
+
+static struct pending *find_pending(const struct upstream *upstream, int64_t id)
+{
+	struct pending *pending;
+
+	TAILQ_FOREACH (pending, &upstream->pending, link)
+		if (pending->id == id)
+			break;
+	return pending;
+}
+
+void upstream_lost(struct upstream *upstream, int64_t id, bool may_have_left,
+		   const struct refusal *why)
+{
+	struct pending *pending = find_pending(upstream, id);
+
+	if (pending)
+		fail_pending(pending,
+			     (struct failure){*why,
+					      may_have_left ? OUTCOME_UNCERTAIN : OUTCOME_FAILED,
+					      false});
+}
+
+/* agc's ids are all numbers, so a server that quotes one can only mean that one. */
+static struct pending *pending_for(const struct upstream *upstream, struct span id, int64_t cause)
+{
+	AUTO_BUF struct buf scratch = {0};
+	int64_t number = id.ptr ? 0 : cause;
+
+	jspan_integer(jspan_type(id) == JSPAN_STRING ? jspan_text(id, &scratch) : id, &number);
+	return find_pending(upstream, number);
+}
+
+static void take_response(struct upstream *upstream, const struct rpc_message *message,
+			  int64_t cause)
+{
+	struct pending *pending = pending_for(upstream, message->id, cause);
+	struct failure failure = {.state = OUTCOME_UNCERTAIN};
+	int64_t number = 0;
+
+	if (!pending) {
+		if (!jspan_integer(message->id, &number) || number < 1 ||
+		    number > upstream->last_id)
+			notice("%s: a reply has the id %.*s, which no request had",
+			       upstream->config->name,
+			       SPAN_ARGS(message->id.ptr ? utf8_head(message->id, 40)
+							 : SPAN("null")));
+	} else if (message->problem) {
+		refuse(&failure.why, CODE_SERVER_UNAVAILABLE,
+		       "The reply of the server %s cannot be read: %s.", upstream->config->name,
+		       message->problem);
+		fail_pending(pending, failure);
+	} else {
+		withdraw(pending);
+		pending->on_reply(pending, message, NULL);
+	}
+}
+
+static void take_notification(struct upstream *upstream, const struct rpc_message *message)
+{
+	if (jspan_is(message->method, "notifications/progress")) {
+		exchange_progress(upstream, message->params);
+	} else if (jspan_is(message->method, "notifications/cancelled")) {
+		struct span id = jspan_get(message->params, "requestId");
+		/* That is one way in which a modern server ends a subscription. */
+		if (upstream->listen.id && pending_for(upstream, id, 0) == &upstream->listen)
+			fail_pending(&upstream->listen, (struct failure){0});
+		inquiry_cancelled(upstream, id);
+	} else {
+		if (jspan_is(message->method, "notifications/tools/list_changed"))
+			tools_announced(upstream);
+		if (upstream->listener)
+			upstream->listener->on_notification(upstream->context, message->method,
+							    message->params);
+	}
+}
+
+static void take_batch(struct upstream *upstream, struct span batch, int64_t cause)
+{
+	struct rpc_message message;
+
+	JSPAN_EACH (element, batch) {
+		rpc_parse(element.value, &message);
+		if (message.kind != RPC_BATCH)
+			upstream_received(upstream, &message, cause);
+	}
+}
+
+/* Some hosts stop reading at bad UTF-8, and half a surrogate pair breaks their next request. */
+static void take_mended(struct upstream *upstream, struct span text, int64_t cause)
+{
+	AUTO_BUF struct buf mended = {0};
+	struct rpc_message message;
+
+	jspan_add_mended(&mended, text);
+	rpc_parse(buf_span(&mended), &message);
+	upstream_received(upstream, &message, cause);
+}
+
+void upstream_received(struct upstream *upstream, const struct rpc_message *message, int64_t cause)
+{
+	if (upstream->state == LINK_DOWN)
+		return;
+	if (!message->problem && (message->has_bad_utf8 || message->has_lone_surrogate))
+		take_mended(upstream, message->text, cause);
+	else if (message->kind == RPC_RESPONSE)
+		take_response(upstream, message, cause);
+	else if (message->kind == RPC_REQUEST && message->id.ptr)
+		inquiry_received(upstream, message, cause);
+	else if (message->kind == RPC_NOTIFICATION && !message->problem)
+		take_notification(upstream, message);
+	else if (message->kind == RPC_BATCH)
+		take_batch(upstream, message->text, cause);
+	else if (message->kind == RPC_NOISE && message->text.len &&
+		 !span_contains(message->text, SPAN("\"jsonrpc\"")))
+		notice("%s: %.*s", upstream->config->name,
+		       SPAN_ARGS(utf8_head(message->text, 500)));
+	else
+		notice("%s: a message was dropped: %s", upstream->config->name, message->problem);
+}

@@ -1,0 +1,187 @@
+/*
+ * Finding a server's era. The host's own is tried first, so that a server sees what it would see
+ * unwrapped, and then the other.
+ */
+#include "connectors/mcp/upstream.h"
+
+/* A legacy server may ignore server/discover. A late reply to it still counts. */
+#define PROBE_PATIENCE (2 * SECOND)
+
+/* Servers vary their tools by these, so each set has a pin of its own. */
+static void name_capabilities(struct upstream *upstream)
+{
+	static const char *const groups[] = {"elicitation", "extensions", "roots", "sampling"};
+	struct buf *out = &upstream->pin_capabilities;
+	struct error error;
+
+	buf_set(out, upstream->revision == MCP_MODERN ? SPAN("modern") : SPAN("legacy"));
+	for (size_t i = 0; i < COUNT(groups); i++) {
+		struct span group = jspan_get(buf_span(&upstream->host_capabilities), groups[i]);
+		AUTO_BUF struct buf sorted = {0};
+
+		if (!group.ptr || !jspan_add_canonical(&sorted, group, &error))
+			continue;
+		buf_printf(out, " %s", groups[i]);
+		JSPAN_EACH (member, buf_span(&sorted)) {
+			if (member.key.ptr && !jspan_is(member.key, "listChanged")) {
+				buf_add_char(out, '+');
+				jspan_decode(out, member.key);
+			}
+		}
+	}
+}
+
+static void stop_trying(struct upstream *upstream)
+{
+	task_cancel(&upstream->overdue);
+	link_cancel(&upstream->initialize);
+	link_cancel(&upstream->discover);
+}
+
+static void opened(struct upstream *upstream, enum mcp_revision revision,
+		   const struct rpc_message *reply)
+{
+	stop_trying(upstream);
+	buf_set(&upstream->greeting_text, reply->result);
+	struct span result = buf_span(&upstream->greeting_text);
+	struct span instructions = jspan_get(result, "instructions");
+
+	upstream->revision = revision;
+	upstream->state = LINK_OPEN;
+	name_capabilities(upstream);
+	upstream->greeting = (struct mcp_greeting){
+		.revision = revision,
+		.result = result,
+		.capabilities = jspan_get(result, "capabilities"),
+		.info = revision == MCP_MODERN
+				? jspan_get(jspan_get(result, "_meta"), MCP_SERVER_KEY)
+				: jspan_get(result, "serverInfo"),
+		.instructions = jspan_type(instructions) == JSPAN_STRING ? instructions : NO_SPAN,
+		.pin_capabilities = buf_text(&upstream->pin_capabilities),
+	};
+	if (revision != MCP_MODERN)
+		link_notify(upstream, "notifications/initialized", NO_SPAN);
+	watch_restore(upstream);
+	tools_announced(upstream);
+	upstream_changed(upstream);
+}
+
+static void give_up(struct upstream *upstream, const struct rpc_message *reply,
+		    const struct failure *failure)
+{
+	AUTO_FREE char *text = reply ? jspan_dup(jspan_get(reply->error, "message")) : NULL;
+	struct refusal why;
+
+	if (failure)
+		why = failure->why;
+	else
+		refuse(&why, CODE_SERVER_UNAVAILABLE,
+		       "The server %s refused to open a connection: %s", upstream->config->name,
+		       text ? text : "it speaks no revision of MCP that agc knows");
+	stop_trying(upstream);
+	upstream_closed(upstream, &why);
+}
+
+static void try_initialize(void *context);
+static void try_discover(struct upstream *upstream);
+
+static void on_initialize(struct pending *pending, const struct rpc_message *reply,
+			  const struct failure *failure)
+{
+	struct upstream *upstream = pending->upstream;
+	enum mcp_revision revision =
+		reply ? mcp_revision_of(jspan_get(reply->result, "protocolVersion")) : MCP_UNKNOWN;
+
+	if (reply && reply->result.ptr) {
+		opened(upstream, revision && revision != MCP_MODERN ? revision : MCP_LEGACY, reply);
+		return;
+	}
+	buf_set(&upstream->greeting_text, reply ? reply->error : NO_SPAN);
+	if (reply && !upstream->has_tried_discover)
+		try_discover(upstream);
+	else if (!reply || !upstream->discover.id)
+		give_up(upstream, reply, failure);
+}
+
+static bool offers_modern(struct span result)
+{
+	JSPAN_EACH (version, jspan_get(result, "supportedVersions"))
+		if (mcp_revision_of(version.value) == MCP_MODERN)
+			return true;
+	return false;
+}
+
+static void on_discover(struct pending *pending, const struct rpc_message *reply,
+			const struct failure *failure)
+{
+	struct upstream *upstream = pending->upstream;
+	/* If both were refused, the handshake's reason is the one that a legacy server meant. */
+	const struct rpc_message first = {.error = buf_span(&upstream->greeting_text)};
+
+	if (reply && offers_modern(reply->result))
+		opened(upstream, MCP_MODERN, reply);
+	else if (!upstream->has_tried_initialize && (reply || upstream->transport->is_local))
+		try_initialize(upstream);
+	else if (!upstream->initialize.id)
+		give_up(upstream, first.error.len ? &first : reply,
+			first.error.len ? NULL : failure);
+}
+
+static void try_initialize(void *context)
+{
+	struct upstream *upstream = context;
+	enum mcp_revision wanted =
+		upstream->host_revision < MCP_LEGACY ? upstream->host_revision : MCP_LEGACY;
+	AUTO_BUF struct buf members = {0};
+
+	task_cancel(&upstream->overdue);
+	buf_add_char(&members, '{');
+	jspan_add_text_member(&members, "protocolVersion", mcp_revision_name(wanted));
+	jspan_add_member(&members, "capabilities", buf_span(&upstream->host_capabilities));
+	jspan_add_member(&members, "clientInfo", buf_span(&upstream->host_info));
+	upstream->has_tried_initialize = true;
+	upstream->initialize.on_reply = on_initialize;
+	link_request(
+		upstream, &upstream->initialize,
+		&(struct request){"initialize", buf_span(&members), .patience = START_PATIENCE});
+}
+
+static void try_discover(struct upstream *upstream)
+{
+	bool is_second = upstream->has_tried_initialize;
+
+	upstream->revision = MCP_MODERN;
+	upstream->has_tried_discover = true;
+	upstream->discover.on_reply = on_discover;
+	link_request(upstream, &upstream->discover,
+		     &(struct request){"server/discover",
+				       .patience = is_second ? 5 * SECOND : START_PATIENCE});
+	upstream->overdue = (struct task){try_initialize, upstream, NULL};
+	if (!is_second && upstream->transport->is_local)
+		task_after(&upstream->overdue, PROBE_PATIENCE);
+}
+
+void opening_begin(struct upstream *upstream)
+{
+	/* After a restart, the era that worked before goes first. */
+	enum mcp_revision likely =
+		upstream->greeting.revision ? upstream->greeting.revision : upstream->host_revision;
+
+	upstream->state = LINK_OPENING;
+	upstream->has_tried_initialize = upstream->has_tried_discover = false;
+	buf_truncate(&upstream->greeting_text, 0);
+	if (likely == MCP_MODERN && !upstream->dies_on_discover)
+		try_discover(upstream);
+	else
+		try_initialize(upstream);
+}
+
+bool opening_abandon(struct upstream *upstream)
+{
+	bool died_of_probe = upstream->discover.id && upstream->transport->is_local &&
+			     !upstream->dies_on_discover;
+
+	upstream->dies_on_discover |= died_of_probe;
+	stop_trying(upstream);
+	return died_of_probe;
+}

@@ -1,0 +1,248 @@
+/* A server that is a child process. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "connectors/mcp/transport.h"
+#include "lib/child.h"
+#include "lib/file.h"
+#include "lib/stream.h"
+#include "lib/text.h"
+
+#define TAIL_BYTES 300
+#define SHORTEST_SECRET 8
+/* Its exit status normally follows the end of its output at once. */
+#define FATE_PATIENCE 500
+
+struct stdio {
+	struct transport base;
+	const struct server_config *config;
+	struct strings env;
+	struct child child;
+	struct stream stream;
+	struct event *errors, *control;
+	struct task silence;
+	struct buf tail; /* of its stderr */
+	bool paused;
+};
+
+/* All that a configured server gets of agc's environment. */
+static const char *const harmless_variables[] = {
+	"HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER",
+};
+
+static bool is_harmless(struct span name)
+{
+	for (size_t i = 0; i < COUNT(harmless_variables); i++)
+		if (span_is(name, harmless_variables[i]))
+			return true;
+	return false;
+}
+
+static struct span name_of(const char *variable)
+{
+	return (struct span){variable, strcspn(variable, "=")};
+}
+
+static bool is_configured(const struct server_config *config, struct span name)
+{
+	for (size_t i = 0; i < config->env.count; i++)
+		if (span_is(name, config->env.items[i].name))
+			return true;
+	return false;
+}
+
+static bool build_env(const struct server_config *config, struct strings *env, struct error *error)
+{
+	strings_free(env);
+	env->items = xcalloc(1, sizeof(char *));
+	for (char **variable = environ; *variable; variable++)
+		if ((config->inherits_env || is_harmless(name_of(*variable))) &&
+		    !is_configured(config, name_of(*variable)))
+			strings_add(env, xstrdup(*variable));
+	for (size_t i = 0; i < config->env.count; i++) {
+		const struct setting *setting = &config->env.items[i];
+		AUTO_BUF struct buf secret = {0};
+
+		if (setting->file && !file_read_secret(setting->file, &secret, error))
+			return false;
+		strings_add(env, xasprintf("%s=%s", setting->name,
+					   setting->file ? buf_text(&secret) : setting->value));
+	}
+	return true;
+}
+
+static void blot_out(struct buf *text, struct span secret)
+{
+	if (secret.len < SHORTEST_SECRET || secret.ptr[0] == '/')
+		return;
+	for (char *at; (at = memmem(text->data, text->len, secret.ptr, secret.len));)
+		memset(at, secret.ptr[0] == '*' ? '#' : '*', secret.len);
+}
+
+/* A secret may be the whole of a value, or a word of it, or a part of a URL. */
+static void blot_out_parts(struct buf *text, const char *value)
+{
+	blot_out(text, span_of(value));
+	while (*value) {
+		size_t length = strcspn(value, " =:@?&,;\"");
+		blot_out(text, (struct span){value, length});
+		value += length + (value[length] != '\0');
+	}
+}
+
+/* The last whole lines of its stderr, without what it was given in its environment or arguments. */
+static struct span last_words(struct stdio *stdio)
+{
+	const struct strings *argv = &stdio->config->command;
+	struct span words = buf_span(&stdio->tail), line;
+
+	if (words.len == 0)
+		return words;
+	for (size_t i = 0; i < stdio->env.count; i++)
+		if (!is_harmless(name_of(stdio->env.items[i])))
+			blot_out_parts(&stdio->tail, strchr(stdio->env.items[i], '=') ?: "");
+	for (size_t i = 1; i < argv->count; i++)
+		blot_out_parts(&stdio->tail, argv->items[i]);
+	while (words.len > TAIL_BYTES)
+		span_cut(&words, '\n', &line);
+	return span_trim(words);
+}
+
+static bool relay_errors(struct stdio *stdio)
+{
+	char bytes[16 * KIB];
+	ssize_t count = read(stdio->child.errors, bytes, sizeof(bytes));
+
+	if (count == 0)
+		watch_free(&stdio->errors);
+	if (count <= 0)
+		return false;
+	stderr_offer(bytes, (size_t)count);
+	if (stdio->tail.len > sizeof(bytes))
+		buf_drop_front(&stdio->tail, stdio->tail.len - 4 * KIB);
+	buf_add(&stdio->tail, (struct span){bytes, (size_t)count});
+	return true;
+}
+
+static void on_errors(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+{
+	relay_errors(context);
+}
+
+static void report_end(struct stdio *stdio, const char *how)
+{
+	struct refusal why;
+
+	watch_free(&stdio->control);
+	stream_drain(&stdio->stream);
+	task_cancel(&stdio->silence);
+	for (int i = 0; i < 8 && relay_errors(stdio); i++)
+		continue;
+	struct span words = last_words(stdio);
+	refuse(&why, CODE_SERVER_UNAVAILABLE, "The server %s %s.%s%.*s", stdio->config->name, how,
+	       words.len ? " Its last words on stderr: " : "", SPAN_ARGS(words));
+	upstream_closed(stdio->base.upstream, &why);
+}
+
+static void on_control(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+{
+	struct stdio *stdio = context;
+	struct error how;
+
+	child_fate(&stdio->child, &stdio->config->command, &stdio->env, &how);
+	report_end(stdio, how.text);
+}
+
+static void on_silence(void *context)
+{
+	report_end(context, "closed its connection");
+}
+
+static void on_end(void *context)
+{
+	task_after(&((struct stdio *)context)->silence, FATE_PATIENCE);
+}
+
+static void on_message(void *context, const struct rpc_message *message)
+{
+	upstream_received(((struct stdio *)context)->base.upstream, message, 0);
+}
+
+static bool start(struct transport *transport, struct refusal *why)
+{
+	static const struct stream_handler handler = {on_message, on_end, on_end, NULL};
+	struct stdio *stdio = (struct stdio *)transport;
+	const struct server_config *config = stdio->config;
+	struct error error;
+
+	if (!build_env(config, &stdio->env, &error))
+		return refuse(why, CODE_CREDENTIAL_UNAVAILABLE,
+			      "The server %s could not be started: %s.", config->name, error.text);
+	if (!child_start(&stdio->child, &config->command, &stdio->env, config->cwd, &error))
+		return refuse(why, CODE_SERVER_UNAVAILABLE, "The server %s %s.", config->name,
+			      error.text);
+	stream_open(&stdio->stream, stdio->child.output, stdio->child.input, &handler, stdio);
+	stream_pause(&stdio->stream, stdio->paused);
+	stdio->errors = watch_new(stdio->child.errors, EV_READ, on_errors, stdio);
+	stdio->control = watch_new(stdio->child.control, EV_READ, on_control, stdio);
+	return true;
+}
+
+static bool send_line(struct transport *transport, const struct outgoing *message,
+		      struct refusal *why)
+{
+	struct stdio *stdio = (struct stdio *)transport;
+
+	if (stdio->stream.broken || stdio->stream.ended ||
+	    stream_backlog(&stdio->stream) > RPC_MAX_BYTES)
+		return refuse(why, CODE_SERVER_UNAVAILABLE,
+			      "The server %s is not reading its input.", stdio->config->name);
+	buf_add(stream_begin(&stdio->stream), message->text);
+	stream_send(&stdio->stream);
+	return true;
+}
+
+static bool abandon(UNUSED struct transport *transport, UNUSED int64_t id)
+{
+	return true;
+}
+
+static void set_paused(struct transport *transport, bool paused)
+{
+	struct stdio *stdio = (struct stdio *)transport;
+
+	stdio->paused = paused;
+	stream_pause(&stdio->stream, paused);
+}
+
+static void stop(struct transport *transport)
+{
+	struct stdio *stdio = (struct stdio *)transport;
+
+	stream_finish_writing(&stdio->stream, 0);
+	stream_close(&stdio->stream);
+	watch_free(&stdio->errors);
+	watch_free(&stdio->control);
+	task_cancel(&stdio->silence);
+	child_end(&stdio->child);
+	buf_free(&stdio->tail);
+	strings_free(&stdio->env);
+}
+
+static void release(struct transport *transport)
+{
+	stop(transport);
+	free(transport);
+}
+
+struct transport *stdio_transport_new(const struct server_config *config)
+{
+	static const struct transport_ops ops = {start, send_line, abandon, set_paused,
+						 NULL,  stop,      release};
+	struct stdio *stdio = xcalloc(1, sizeof(*stdio));
+
+	stdio->base = (struct transport){.ops = &ops, .is_local = true};
+	stdio->config = config;
+	stdio->silence = (struct task){on_silence, stdio, NULL};
+	return &stdio->base;
+}

@@ -1,0 +1,205 @@
+/* A server's tools. After a start or an announced change there are none until it has listed them.
+ */
+#include <stdlib.h>
+
+#include "connectors/mcp/upstream.h"
+#include "lib/text.h"
+
+/* A server that announces a change during every listing must not keep calls waiting for ever. */
+#define MAX_STALE_LISTINGS 3
+#define UNDECLARED_PATIENCE (2 * SECOND)
+
+struct shape {
+	const char *name;
+	enum jspan_type type;
+};
+
+/* One member of the wrong type makes the official clients reject the whole list. */
+static bool fits(struct span object, const struct shape *shapes)
+{
+	JSPAN_EACH (member, object)
+		for (const struct shape *shape = shapes; shape->name; shape++)
+			if (jspan_is(member.key, shape->name) &&
+			    jspan_type(member.value) != shape->type &&
+			    jspan_type(member.value) != JSPAN_NULL)
+				return false;
+	return true;
+}
+
+static bool all_are(struct span container, enum jspan_type type, enum jspan_type or_type)
+{
+	JSPAN_EACH (item, container)
+		if (jspan_type(item.value) != type && jspan_type(item.value) != or_type)
+			return false;
+	return true;
+}
+
+static bool is_schema(struct span schema)
+{
+	static const struct shape shapes[] = {{"properties", JSPAN_OBJECT},
+					      {"required", JSPAN_ARRAY},
+					      {"$schema", JSPAN_STRING},
+					      {0}};
+
+	return fits(schema, shapes) &&
+	       all_are(jspan_get(schema, "properties"), JSPAN_OBJECT, JSPAN_BOOLEAN) &&
+	       all_are(jspan_get(schema, "required"), JSPAN_STRING, JSPAN_STRING);
+}
+
+static bool are_icons(struct span icons)
+{
+	JSPAN_EACH (icon, icons)
+		if (jspan_type(jspan_get(icon.value, "src")) != JSPAN_STRING)
+			return false;
+	return true;
+}
+
+static bool is_well_formed(struct span tool)
+{
+	static const struct shape members[] = {
+		{"title", JSPAN_STRING},
+		{"description", JSPAN_STRING},
+		{"inputSchema", JSPAN_OBJECT},
+		{"outputSchema", JSPAN_OBJECT},
+		{"annotations", JSPAN_OBJECT},
+		{"execution", JSPAN_OBJECT},
+		{"icons", JSPAN_ARRAY},
+		{"_meta", JSPAN_OBJECT},
+		{0},
+	};
+	static const struct shape hints[] = {
+		{"title", JSPAN_STRING},
+		{"readOnlyHint", JSPAN_BOOLEAN},
+		{"destructiveHint", JSPAN_BOOLEAN},
+		{"idempotentHint", JSPAN_BOOLEAN},
+		{"openWorldHint", JSPAN_BOOLEAN},
+		{0},
+	};
+	struct span input = jspan_get(tool, "inputSchema"), type = jspan_get(input, "type");
+
+	return fits(tool, members) && fits(jspan_get(tool, "annotations"), hints) &&
+	       is_schema(input) && (!type.ptr || jspan_is(type, "object")) &&
+	       is_schema(jspan_get(tool, "outputSchema")) && are_icons(jspan_get(tool, "icons"));
+}
+
+/* Why a tool is left out, or NULL. */
+static const char *objection(const struct upstream *upstream, struct span tool, json_t *names)
+{
+	const struct transport_ops *ops = upstream->transport->ops;
+	AUTO_BUF struct buf canonical = {0};
+	AUTO_FREE char *name = jspan_dup(jspan_get(tool, "name"));
+	struct error error;
+
+	if (!name || !is_well_formed(tool) || !jspan_add_canonical(&canonical, tool, &error))
+		return "its definition is malformed";
+	if (json_object_get(names, name))
+		return "its name is taken";
+	if (jspan_is(jspan_get(jspan_get(tool, "execution"), "taskSupport"), "required"))
+		return "it runs only as a task";
+	if (ops->can_carry && !ops->can_carry(tool, upstream->revision))
+		return "its x-mcp-header annotations are invalid";
+	json_object_set_new(names, name, json_null());
+	return NULL;
+}
+
+static void take_tools(struct upstream *upstream, struct span tools)
+{
+	/* Rules for these methods must not come to apply to a tool. */
+	json_auto_t *names =
+		json_pack("{snsnsn}", "resources/read", "prompts/get", "completion/complete");
+	struct catalog *catalog = &upstream->catalog;
+	struct span instructions = upstream->greeting.instructions;
+
+	catalog_clear(catalog);
+	catalog->capabilities = xstrdup(upstream->greeting.pin_capabilities);
+	catalog->instructions = instructions.ptr ? span_dup(instructions) : NULL;
+	JSPAN_EACH (tool, tools) {
+		const char *reason = objection(upstream, tool.value, names);
+		if (!reason && !catalog_add(catalog, tool.value))
+			reason = "its name is empty or longer than 256 bytes";
+		if (reason && upstream->listings == 0)
+			notice("%s: the tool %.*s is not listed: %s", upstream->config->name,
+			       SPAN_ARGS(utf8_head(jspan_get(tool.value, "name"), 80)), reason);
+	}
+	upstream->listings++;
+	upstream->catalog_is_current = upstream->was_healthy = true;
+}
+
+static bool declares_tools(const struct upstream *upstream)
+{
+	return jspan_get(upstream->greeting.capabilities, "tools").ptr;
+}
+
+static void list(struct upstream *upstream);
+
+static void on_listed(void *context, const struct mcp_reply *reply)
+{
+	struct upstream *upstream = context;
+	AUTO_FREE char *text = jspan_dup(jspan_get(reply->error, "message"));
+
+	upstream->listing = NULL;
+	if (upstream->changed_meanwhile && ++upstream->stale_listings < MAX_STALE_LISTINGS) {
+		list(upstream);
+		return;
+	}
+	upstream->stale_listings = 0;
+	upstream->listed_at = clock_steady();
+	if (reply->result.ptr || (!declares_tools(upstream) && !upstream->catalog_is_current))
+		take_tools(upstream, reply->result);
+	else if (reply->failure)
+		upstream->listing_trouble = *reply->failure;
+	else
+		refuse(&upstream->listing_trouble, CODE_SERVER_UNAVAILABLE,
+		       "The server %s would not list its tools: %s", upstream->config->name,
+		       text ? text : "it gave no reason");
+	upstream_changed(upstream);
+}
+
+/* Some servers have tools without declaring so, and others never answer what they lack. */
+static void list(struct upstream *upstream)
+{
+	upstream->changed_meanwhile = false;
+	upstream->listing =
+		query_start(upstream, "tools/list", NO_SPAN, "tools",
+			    declares_tools(upstream) ? START_PATIENCE : UNDECLARED_PATIENCE,
+			    on_listed, upstream);
+}
+
+void tools_announced(struct upstream *upstream)
+{
+	upstream->catalog_is_current = false;
+	upstream->changed_meanwhile = true;
+	mcp_relist(&upstream->base);
+}
+
+void mcp_relist(struct connector *connector)
+{
+	if (UPSTREAM(connector)->state == LINK_OPEN && !UPSTREAM(connector)->listing)
+		list(UPSTREAM(connector));
+}
+
+bool mcp_is_listing(const struct connector *connector)
+{
+	return ((const struct upstream *)connector)->listing;
+}
+
+void tools_forget(struct upstream *upstream)
+{
+	mcp_query_cancel(take(&upstream->listing));
+	upstream->catalog_is_current = false;
+}
+
+const struct catalog *tools_catalog(struct connector *connector, struct refusal *why)
+{
+	struct upstream *upstream = UPSTREAM(connector);
+
+	if (!upstream_is_open(upstream, why))
+		return NULL;
+	if (upstream->catalog_is_current)
+		return &upstream->catalog;
+	if (!upstream->listing && clock_steady() - upstream->listed_at < SECOND)
+		*why = upstream->listing_trouble;
+	else
+		mcp_relist(connector);
+	return NULL;
+}

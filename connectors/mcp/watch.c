@@ -1,0 +1,136 @@
+/* What the server is to report unasked: list changes, updates of resources, and log messages. */
+#include <stdlib.h>
+
+#include "connectors/mcp/upstream.h"
+
+#define RELISTEN_PAUSE (5 * SECOND)
+
+static bool declares(const struct upstream *upstream, const char *group, const char *feature)
+{
+	return jspan_is_true(jspan_get(jspan_get(upstream->greeting.capabilities, group), feature));
+}
+
+static void on_told(struct pending *pending, UNUSED const struct rpc_message *reply,
+		    UNUSED const struct failure *failure)
+{
+	free(pending);
+}
+
+static void tell(struct upstream *upstream, const char *method, const char *name, struct span value)
+{
+	struct pending *pending = xcalloc(1, sizeof(*pending));
+	AUTO_BUF struct buf members = {0};
+
+	buf_add_char(&members, '{');
+	jspan_add_member(&members, name, value);
+	pending->on_reply = on_told;
+	link_request(upstream, pending,
+		     &(struct request){method, buf_span(&members), .patience = START_PATIENCE});
+}
+
+static void listen_anew(struct upstream *upstream);
+
+/* A change may have been missed meanwhile. */
+static void on_relisten(void *context)
+{
+	listen_anew(context);
+	tools_announced(context);
+}
+
+static void on_listen_ended(struct pending *pending, const struct rpc_message *reply,
+			    UNUSED const struct failure *failure)
+{
+	struct upstream *upstream = pending->upstream;
+
+	upstream->relisten = (struct task){on_relisten, upstream, upstream->relisten.event};
+	if (!reply || !reply->error.ptr)
+		task_after(&upstream->relisten, RELISTEN_PAUSE);
+}
+
+static void listen_anew(struct upstream *upstream)
+{
+	static const char *const lists[][2] = {
+		{"tools", "toolsListChanged"},
+		{"prompts", "promptsListChanged"},
+		{"resources", "resourcesListChanged"},
+	};
+	AUTO_BUF struct buf members = {0};
+
+	link_cancel(&upstream->listen);
+	buf_add_text(&members, "{\"notifications\":{");
+	size_t empty = members.len;
+	for (size_t i = 0; i < COUNT(lists); i++)
+		if (declares(upstream, lists[i][0], "listChanged"))
+			jspan_add_member(&members, lists[i][1], SPAN("true"));
+	for (size_t i = 0; i < upstream->subscriptions.count; i++) {
+		if (i == 0)
+			jspan_add_member(&members, "resourceSubscriptions", SPAN("["));
+		buf_printf(&members, "%s%c", upstream->subscriptions.items[i],
+			   i + 1 < upstream->subscriptions.count ? ',' : ']');
+	}
+	if (members.len == empty)
+		return;
+	buf_add_char(&members, '}');
+	upstream->listen.on_reply = on_listen_ended;
+	link_request(
+		upstream, &upstream->listen,
+		&(struct request){.method = "subscriptions/listen", .members = buf_span(&members)});
+}
+
+static void tell_level(struct upstream *upstream)
+{
+	if (upstream->revision != MCP_MODERN && upstream->level.len &&
+	    jspan_get(upstream->greeting.capabilities, "logging").ptr)
+		tell(upstream, "logging/setLevel", "level", buf_span(&upstream->level));
+}
+
+void watch_restore(struct upstream *upstream)
+{
+	tell_level(upstream);
+	if (upstream->revision == MCP_MODERN) {
+		listen_anew(upstream);
+		return;
+	}
+	for (size_t i = 0; i < upstream->subscriptions.count; i++)
+		tell(upstream, "resources/subscribe", "uri",
+		     span_of(upstream->subscriptions.items[i]));
+}
+
+void watch_forget(struct upstream *upstream)
+{
+	link_cancel(&upstream->listen);
+	task_cancel(&upstream->relisten);
+}
+
+void mcp_subscribe(struct connector *connector, struct span uri, bool subscribed)
+{
+	struct upstream *upstream = UPSTREAM(connector);
+	struct strings before = upstream->subscriptions;
+
+	upstream->subscriptions = (struct strings){0};
+	for (size_t i = 0; i < before.count; i++)
+		if (!jspan_equal(span_of(before.items[i]), uri))
+			strings_add(&upstream->subscriptions, take(&before.items[i]));
+	if (subscribed)
+		strings_add(&upstream->subscriptions, span_dup(uri));
+	bool changed = before.count != upstream->subscriptions.count;
+	strings_free(&before);
+	if (upstream->state != LINK_OPEN || !changed)
+		return;
+	if (upstream->revision == MCP_MODERN)
+		listen_anew(upstream);
+	else
+		tell(upstream, subscribed ? "resources/subscribe" : "resources/unsubscribe", "uri",
+		     uri);
+}
+
+void mcp_set_level(struct connector *connector, struct span level)
+{
+	struct upstream *upstream = UPSTREAM(connector);
+
+	if (span_equal(level, buf_span(&upstream->level)))
+		return;
+	buf_set(&upstream->level, level);
+	if (upstream->state == LINK_OPEN)
+		tell_level(upstream);
+}
