@@ -4,7 +4,7 @@ AM_LDFLAGS = $(AGC_LDFLAGS)
 LDADD = libagc.a $(DEPS_LIBS)
 ARFLAGS = cr
 
-bin_PROGRAMS = agcctl/agcctl
+bin_PROGRAMS = proxy/agc agcctl/agcctl
 noinst_LIBRARIES = libagc.a
 check_PROGRAMS =
 EXTRA_PROGRAMS =
@@ -14,23 +14,102 @@ dist_man_MANS =
 TESTS = $(check_PROGRAMS)
 
 libagc_a_SOURCES = \
+	connectors/connectors.c connectors/connectors.h \
+	connectors/mcp/client.h \
+	connectors/mcp/exchange.c \
+	connectors/mcp/inquiry.c \
+	connectors/mcp/link.c \
+	connectors/mcp/opening.c \
+	connectors/mcp/query.c \
+	connectors/mcp/stdio.c \
+	connectors/mcp/tools.c \
+	connectors/mcp/transport.h \
+	connectors/mcp/upstream.c connectors/mcp/upstream.h \
+	connectors/mcp/watch.c \
 	lib/base.c lib/base.h \
 	lib/buf.c lib/buf.h \
+	lib/child.c lib/child.h \
 	lib/clock.c lib/clock.h \
+	lib/dirwatch.c lib/dirwatch.h \
 	lib/file.c lib/file.h \
-	lib/jspan.c lib/jspan_write.c lib/jspan.h \
+	lib/jspan.c lib/jspan.h \
+	lib/jspan_write.c \
 	lib/loop.c lib/loop.h \
+	lib/mcp.c lib/mcp.h \
 	lib/process.c lib/process.h \
+	lib/reaper.c lib/reaper.h \
+	lib/rpc.c lib/rpc.h \
 	lib/scan.c lib/scan.h \
+	lib/stream.c lib/stream.h \
 	lib/text.c lib/text.h \
+	policy/answer.c \
 	policy/code.c policy/code.h \
 	policy/connector.c policy/connector.h \
+	policy/dispatch.c \
+	policy/gate.c policy/gate.h \
+	policy/gate_state.c \
+	policy/hold.c \
 	policy/home.c policy/home.h \
-	policy/ledger/ledger.c policy/ledger/row.c policy/ledger/ledger.h
+	policy/job.h \
+	policy/judge.c \
+	policy/live.c policy/live.h \
+	policy/notify.c \
+	policy/orphans.c policy/orphans.h \
+	policy/record.c policy/record.h \
+	policy/repeat.c \
+	policy/sender.c policy/sender.h \
+	policy/server.c policy/server.h \
+	policy/ledger/ledger.c policy/ledger/ledger.h \
+	policy/ledger/operations.c policy/ledger/operations.h \
+	policy/ledger/people.c policy/ledger/people.h \
+	policy/ledger/pins.c policy/ledger/pins.h \
+	policy/ledger/proposals.c policy/ledger/proposals.h \
+	policy/ledger/row.c \
+	policy/ledger/sealed.c policy/ledger/sealed.h
+
+proxy_agc_SOURCES = \
+	proxy/main.c \
+	proxy/naming.c proxy/naming.h \
+	proxy/stdio.c proxy/stdio.h \
+	proxy/mcp/asks.c \
+	proxy/mcp/calls.c \
+	proxy/mcp/events.c \
+	proxy/mcp/greet.c \
+	proxy/mcp/lists.c \
+	proxy/mcp/names.c \
+	proxy/mcp/reply.c \
+	proxy/mcp/request.h \
+	proxy/mcp/session.c proxy/mcp/session.h \
+	proxy/mcp/shape.c \
+	proxy/mcp/tools.c
 
 agcctl_agcctl_SOURCES = \
-	agcctl/agcctl.h agcctl/commands.h agcctl/main.c \
-	agcctl/output.c agcctl/output.h
+	agcctl/agcctl.h \
+	agcctl/apply.c \
+	agcctl/approvals.c \
+	agcctl/approve.c \
+	agcctl/call.c \
+	agcctl/check.c \
+	agcctl/commands.h \
+	agcctl/deed.c agcctl/deed.h \
+	agcctl/deny.c \
+	agcctl/init.c \
+	agcctl/live_call.c agcctl/live_call.h \
+	agcctl/main.c \
+	agcctl/offline.c agcctl/offline.h \
+	agcctl/operations.c agcctl/operations.h \
+	agcctl/output.c agcctl/output.h \
+	agcctl/render.c agcctl/render.h \
+	agcctl/requests.c agcctl/requests.h \
+	agcctl/resolve.c \
+	agcctl/review.c \
+	agcctl/show.c \
+	agcctl/signer.c agcctl/signer.h \
+	agcctl/status.c \
+	agcctl/stop.c \
+	agcctl/terminal.c agcctl/terminal.h \
+	agcctl/tools.c \
+	agcctl/updates.c agcctl/updates.h
 
 include connectors/builtin.mk
 include policy/audit/local.mk

@@ -1,0 +1,73 @@
+#include "agcctl/deed.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "policy/audit/audit.h"
+#include "policy/record.h"
+
+const char *login_name(void)
+{
+	const struct passwd *user = getpwuid(geteuid());
+
+	return user ? user->pw_name : "unknown";
+}
+
+static bool record(struct audit *audit, const struct deed *deed, struct error *error)
+{
+	AUTO_FREE char *address = deed->tool ? xasprintf("%s.%s", deed->server, deed->tool) : NULL;
+	AUTO_BUF struct buf line = {0};
+
+	record_begin(&line, deed->event);
+	record_add(&line, "trace_id", deed->trace_id);
+	record_add(&line, "person", deed->signer ? deed->signer->name : login_name());
+	record_add(&line, "agent", deed->agent);
+	record_add(&line, "tool", address);
+	record_add(&line, "target", deed->target);
+	record_add(&line, "digest", deed->digest);
+	record_add(&line, "approval_id", deed->approval_id);
+	record_add(&line, "operation", deed->operation);
+	record_add(&line, "outcome", deed->outcome);
+	record_end(&line);
+	return audit_commit(audit, buf_span(&line), true, error);
+}
+
+void deed_note(struct home *home, const struct deed *deed)
+{
+	struct audit *audit = audit_new(home);
+	struct error error;
+
+	if (!record(audit, deed, &error))
+		notice("this could not be recorded: %s", error.text);
+	audit_free(audit);
+}
+
+static void ring_bell(const struct home *home)
+{
+	AUTO_FREE char *path = home_file(home, HOME_BELL);
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+
+	close_pointee(&fd);
+}
+
+bool deed_commit(struct home *home, struct txn *txn, const struct deed *deed, struct error *error)
+{
+	struct audit *audit = audit_new(home);
+	struct approver approver;
+
+	deeds_add_one(txn);
+	/* A key that was unlocked for a long review may have been taken away since. */
+	if (deed->signer &&
+	    !(approver_load(txn, deed->signer->name, &approver) && approver.role != ROLE_REMOVED))
+		txn_break(txn, "%s is no longer an approver", deed->signer->name);
+	bool done =
+		(!deed->signer || txn->broken || record(audit, deed, error)) && txn_end(txn, error);
+	txn_abort(txn);
+	audit_free(audit);
+	if (done && !deed->signer)
+		deed_note(home, deed);
+	if (done)
+		ring_bell(home);
+	return done;
+}

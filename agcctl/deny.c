@@ -1,0 +1,47 @@
+#include "agcctl/output.h"
+#include "agcctl/requests.h"
+#include "lib/jspan.h"
+
+/* One that cannot be denied does not keep the others from it. */
+static enum status run(struct invocation *invocation)
+{
+	AUTO_BUF struct buf list = {0};
+	const char *reason = flag_value(invocation, "reason");
+	enum status worst = STATUS_OK;
+	char id[ID_SIZE];
+
+	if (reason && strlen(reason) >= REASON_SIZE)
+		return give_up(invocation, STATUS_BROKEN, "a reason is at most %d bytes",
+			       REASON_SIZE - 1);
+	buf_add_char(&list, '[');
+	for (size_t i = 0; i < invocation->operands.count; i++) {
+		enum status status = id_complete(invocation, TABLE_PROPOSAL, "request",
+						 invocation->operands.items[i], id);
+		if (status == STATUS_OK)
+			status = request_deny(invocation->home, id, reason, &invocation->error);
+		if (status != STATUS_OK) {
+			notice("%s", invocation->error.text);
+			worst = status > worst ? status : worst;
+		} else if (invocation->json) {
+			jspan_add_comma(&list);
+			buf_printf(&list, "{\"id\":\"%s\",\"state\":\"denied\"}", id);
+		} else {
+			say("Denied %s.", id);
+		}
+	}
+	buf_add_char(&list, ']');
+	if (invocation->json)
+		say_json(buf_span(&list));
+	invocation->error.text[0] = '\0';
+	return worst;
+}
+
+const struct command deny_command = {
+	.name = "deny",
+	.operands = "ID...",
+	.least = 1,
+	.most = ANY_NUMBER,
+	.summary = "Deny these calls, or withdraw an approval that is not yet spent",
+	.flags = (const struct flag[]){{"reason", "TEXT", "tell the agent why"}, {0}},
+	.run = run,
+};

@@ -1,0 +1,109 @@
+#include <ctype.h>
+#include <unistd.h>
+
+#include "agcctl/deed.h"
+#include "agcctl/output.h"
+#include "lib/file.h"
+#include "lib/jspan.h"
+#include "policy/live.h"
+
+static enum status check_unclaimed(struct invocation *invocation, struct txn *txn)
+{
+	if (!approver_exists(txn) && !txn->broken)
+		return STATUS_OK;
+	if (!txn_end(txn, &invocation->error))
+		return STATUS_BROKEN;
+	return give_up(invocation, STATUS_NO,
+		       "%s already has an approver, and init never replaces one. "
+		       "To sign an edited policy, run: agcctl apply",
+		       invocation->home->path);
+}
+
+static bool read_valid(const char *path, struct buf *text, struct error *error)
+{
+	struct policy *policy = policy_read(path, text, error);
+
+	policy_free(policy);
+	return policy;
+}
+
+/* A login such as first.last is no valid name as it stands. */
+static char *default_name(void)
+{
+	char *name = xasprintf("%.*s", NAME_SIZE - 1, login_name());
+
+	for (char *at = name; *at; at++)
+		if (!isalnum((unsigned char)*at) && *at != '_')
+			*at = '-';
+	return name;
+}
+
+static void report(const struct invocation *invocation, const char *name)
+{
+	AUTO_BUF struct buf object = {0};
+
+	if (!invocation->json) {
+		say("%s is now the approver of %s, and %s is applied.", name,
+		    invocation->home->path, invocation->config_path);
+		say("Next, put \"agc --\" before a server's command in your host's settings, and "
+		    "run: agcctl review");
+		return;
+	}
+	buf_add_char(&object, '{');
+	jspan_add_text_member(&object, "home", invocation->home->path);
+	jspan_add_text_member(&object, "approver", name);
+	jspan_add_text_member(&object, "policy", invocation->config_path);
+	buf_add_char(&object, '}');
+	say_json(buf_span(&object));
+}
+
+static enum status run(struct invocation *invocation)
+{
+	struct home *home = invocation->home;
+	struct error *error = &invocation->error;
+	const char *given = flag_value(invocation, "approver");
+	AUTO_FREE char *name = given ? xstrdup(given) : default_name(),
+		       *own_path = home_config_path(home, NULL);
+	AUTO_BUF struct buf own_text = {0}, text = {0};
+	AUTO_SIGNER struct signer signer = {0};
+	AUTO_TXN struct txn txn = txn_read(home->ledger);
+	enum status status = check_unclaimed(invocation, &txn);
+	struct approver approver;
+
+	txn_abort(&txn);
+	if (status != STATUS_OK)
+		return status;
+	if (!name_check("approver", name, error) ||
+	    !file_create(own_path, span_of(starter_policy), error) ||
+	    !read_valid(own_path, &own_text, error) ||
+	    !read_valid(invocation->config_path, &text, error) ||
+	    !signer_create(name, flag_value(invocation, "passphrase-file"), &signer, &approver,
+			   error))
+		return STATUS_BROKEN;
+	txn = txn_write(home->ledger);
+	status = check_unclaimed(invocation, &txn);
+	if (status != STATUS_OK)
+		return status;
+	approver_save(&txn, &approver);
+	signer_apply(&signer, &txn, home, own_path, buf_span(&own_text));
+	struct digest statement =
+		signer_apply(&signer, &txn, home, invocation->config_path, buf_span(&text));
+	if (!deed_commit(home, &txn,
+			 &(struct deed){"init", &signer, .target = invocation->config_path,
+					.digest = statement.hex},
+			 error))
+		return STATUS_BROKEN;
+	report(invocation, name);
+	return STATUS_OK;
+}
+
+const struct command init_command = {
+	.name = "init",
+	.summary = "Make the home and its first approver, and apply agc.yaml",
+	.details =
+		"Writes the starter policy if there is no agc.yaml. --approver names the approver\n"
+		"(default: your login name).",
+	.signs = true,
+	.creates_home = true,
+	.run = run,
+};

@@ -1,0 +1,133 @@
+#include "agcctl/operations.h"
+
+#include <stdlib.h>
+
+#include "agcctl/output.h"
+#include "agcctl/render.h"
+#include "lib/clock.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+#include "policy/sender.h"
+
+#define SETTLED_SHOWN 20
+
+bool operations_catch_up(struct home *home, struct error *error)
+{
+	struct audit *audit = audit_new(home);
+	struct sender *sender = sender_new(home, audit);
+	bool caught_up = sender_catch_up(sender, error);
+
+	sender_free(sender);
+	audit_free(audit);
+	return caught_up;
+}
+
+static int compare_ages(const void *left, const void *right)
+{
+	const struct operation *a = left, *b = right;
+
+	return (a->dispatched > b->dispatched) - (a->dispatched < b->dispatched);
+}
+
+struct operation *operations_all(struct txn *txn, size_t *count)
+{
+	struct operation *all = NULL;
+
+	*count = 0;
+	LEDGER_EACH (row, txn, TABLE_OPERATION, "")
+		operation_load(txn, row.key, ARRAY_PUSH(all, *count));
+	if (all)
+		qsort(all, *count, sizeof(*all), compare_ages);
+	return all;
+}
+
+static void add_json(struct buf *out, const struct operation *operation, struct span arguments)
+{
+	AUTO_FREE char *address = xasprintf("%s.%s", operation->server, operation->tool);
+
+	buf_add_char(out, '{');
+	jspan_add_text_member(out, "id", operation->id);
+	jspan_add_text_member(out, "state", operation_states[operation->state]);
+	jspan_add_text_member(out, "agent", operation->agent);
+	jspan_add_text_member(out, "tool", address);
+	jspan_add_text_member(out, "trace_id", operation->trace_id);
+	jspan_add_text_member(out, "approval_id",
+			      *operation->approval_id ? operation->approval_id : NULL);
+	jspan_add_key(out, "dispatched");
+	time_add_string(out, operation->dispatched);
+	jspan_add_member(out, "receipt", span_of(operation->receipt));
+	jspan_add_text_member(out, "person", *operation->person ? operation->person : NULL);
+	jspan_add_member(out, "arguments", arguments);
+	buf_add_char(out, '}');
+}
+
+enum status operation_show(struct invocation *invocation, const char *id)
+{
+	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
+	AUTO_BUF struct buf arguments = {0}, object = {0};
+	AUTO(strings_free) struct strings lines = {0};
+	struct operation operation;
+
+	operation_load(&txn, id, &operation);
+	operation_arguments(&txn, invocation->home, id, &arguments);
+	if (!txn_end(&txn, &invocation->error))
+		return STATUS_BROKEN;
+	if (invocation->json) {
+		add_json(&object, &operation, buf_span(&arguments));
+		say_json(buf_span(&object));
+		return STATUS_OK;
+	}
+	say("Operation %s: %s%s%s", id, operation_states[operation.state],
+	    *operation.person ? ", says " : "", operation.person);
+	say("  Agent     %s", operation.agent);
+	say("  Tool      %s.%s", operation.server, operation.tool);
+	say("  Sent      %s", when_text(operation.dispatched).text);
+	say("  Trace     %s", operation.trace_id);
+	if (*operation.receipt)
+		say("  Receipt   %s", operation.receipt);
+	if (arguments.len)
+		say("  Arguments");
+	render_members(&lines, buf_span(&arguments), 4);
+	say_lines(&lines);
+	return STATUS_OK;
+}
+
+static enum status run(struct invocation *invocation)
+{
+	AUTO_LISTING struct listing listing =
+		LISTING(invocation->json, "ID", "AGENT", "TOOL", "SENT", "STATE", "RECEIPT");
+	bool shows_all = invocation->json || flag_value(invocation, "all");
+	size_t count, hidden = 0;
+
+	if (!operations_catch_up(invocation->home, &invocation->error))
+		return STATUS_BROKEN;
+	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
+	AUTO_FREE struct operation *all = operations_all(&txn, &count);
+	if (!txn_end(&txn, &invocation->error))
+		return STATUS_BROKEN;
+	for (size_t i = 0; i < count; i++) {
+		const struct operation *operation = &all[i];
+		bool is_settled = operation->state == OPERATION_EXECUTED ||
+				  operation->state == OPERATION_FAILED;
+		AUTO_FREE char *address = xasprintf("%s.%s", operation->server, operation->tool);
+		AUTO_BUF struct buf object = {0};
+
+		if (!shows_all && is_settled && i + SETTLED_SHOWN < count && ++hidden)
+			continue;
+		add_json(&object, operation, NO_SPAN);
+		LISTING_ADD(&listing, buf_span(&object), operation->id, operation->agent, address,
+			    when_text(operation->dispatched).text,
+			    operation_states[operation->state], operation->receipt);
+	}
+	listing_print(&listing, "There is no operation yet.");
+	if (hidden)
+		say("--all shows %zu older ones that are settled.", hidden);
+	return STATUS_OK;
+}
+
+const struct command operations_command = {
+	.name = "operations",
+	.summary = "List writes that had a key or an approval, or whose outcome is in doubt",
+	.flags = (const struct flag[]){{"all", NULL, "also older ones that are settled"}, {0}},
+	.run = run,
+};

@@ -1,0 +1,110 @@
+#include "agcctl/deed.h"
+#include "agcctl/live_call.h"
+#include "agcctl/operations.h"
+#include "agcctl/requests.h"
+#include "lib/text.h"
+
+static enum status check_uncertain(struct invocation *invocation, struct txn *txn, const char *id,
+				   struct operation *operation)
+{
+	if (operation_load(txn, id, operation) && operation->state == OPERATION_UNCERTAIN)
+		return STATUS_OK;
+	if (!txn_end(txn, &invocation->error))
+		return STATUS_BROKEN;
+	return give_up(invocation, STATUS_NO, "operation %s is %s, not uncertain", id,
+		       operation_states[operation->state]);
+}
+
+static void keep_answer(struct live_call *live, const struct answer *answer)
+{
+	live->status = answer->code == CODE_ALREADY_EXECUTED ? STATUS_OK : STATUS_NO;
+}
+
+static enum status find_out(struct invocation *invocation, const struct operation *operation,
+			    struct span arguments)
+{
+	struct live_call live = {
+		.call = {.kind = CALL_RECONCILE,
+			 .agent = operation->agent,
+			 .tool = operation->tool,
+			 .arguments = arguments,
+			 .doubted = operation},
+		.on_answer = keep_answer,
+	};
+
+	SET_TEXT(live.call.trace_id, operation->trace_id);
+	if (arguments.len && live_call_run(invocation, operation->server, &live) == STATUS_OK)
+		return operation_show(invocation, operation->id);
+	operation_show(invocation, operation->id);
+	return give_up(invocation, STATUS_NO,
+		       "agc could not tell whether it ran. Look for its effect, then run: "
+		       "agcctl resolve %s ran|not-run",
+		       operation->id);
+}
+
+static enum status declare(struct invocation *invocation, const char *id, bool ran)
+{
+	AUTO_SIGNER struct signer signer = {0};
+	struct operation operation;
+	enum status status = signer_unlock(invocation, ROLE_ADMIN, &signer);
+
+	if (status != STATUS_OK)
+		return status;
+	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
+	status = check_uncertain(invocation, &txn, id, &operation);
+	if (status != STATUS_OK)
+		return status;
+	operation_settle(&operation, ran ? OPERATION_EXECUTED : OPERATION_FAILED, NO_SPAN);
+	SET_TEXT(operation.person, signer.name);
+	operation_save(&txn, invocation->home, &operation, NO_SPAN);
+	const struct deed deed = {"resolve",
+				  &signer,
+				  .trace_id = operation.trace_id,
+				  .agent = operation.agent,
+				  .server = operation.server,
+				  .tool = operation.tool,
+				  .operation = id,
+				  .outcome = operation_states[operation.state]};
+	return deed_commit(invocation->home, &txn, &deed, &invocation->error)
+		       ? operation_show(invocation, id)
+		       : STATUS_BROKEN;
+}
+
+static enum status run(struct invocation *invocation)
+{
+	const char *finding = invocation->operands.items[1];
+	AUTO_BUF struct buf arguments = {0};
+	struct operation operation;
+	char id[ID_SIZE];
+
+	if (finding && strcmp(finding, "ran") != 0 && strcmp(finding, "not-run") != 0)
+		return give_up(invocation, STATUS_BROKEN, "say ran or not-run, not \"%s\"",
+			       finding);
+	if (!operations_catch_up(invocation->home, &invocation->error))
+		return STATUS_BROKEN;
+	enum status status = id_complete(invocation, TABLE_OPERATION, "operation",
+					 invocation->operands.items[0], id);
+	if (status != STATUS_OK)
+		return status;
+	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
+	status = check_uncertain(invocation, &txn, id, &operation);
+	if (status != STATUS_OK)
+		return status;
+	operation_arguments(&txn, invocation->home, id, &arguments);
+	if (!txn_end(&txn, &invocation->error))
+		return STATUS_BROKEN;
+	return finding ? declare(invocation, id, strcmp(finding, "ran") == 0)
+		       : find_out(invocation, &operation, buf_span(&arguments));
+}
+
+const struct command resolve_command = {
+	.name = "resolve",
+	.operands = "ID [ran|not-run]",
+	.least = 1,
+	.most = 2,
+	.summary = "Settle an uncertain write",
+	.details = "With no finding, agc looks for the write itself, where a connector can.\n"
+		   "not-run frees the write's idempotency key.",
+	.signs = true,
+	.run = run,
+};

@@ -1,0 +1,206 @@
+/*
+ * Deciding requests as they come. What arrives while a question is open waits its turn, so the
+ * thing that a key decides never changes under the person's finger.
+ */
+#include <poll.h>
+#include <stdio.h>
+
+#include "agcctl/output.h"
+#include "agcctl/requests.h"
+#include "agcctl/terminal.h"
+#include "agcctl/updates.h"
+
+#define LOOK_INTERVAL 50
+/* Long enough for a key that was pressed twice to be discarded. */
+#define BOUNCE_TIME 250
+#define MAX_SHOWN_BYTES (32 * MIB)
+
+struct review {
+	struct home *home;
+	struct signer signer;
+	struct strings skipped;
+	struct error *error;
+	bool is_over, is_broken;
+};
+
+/* Returns one of keys, or q. */
+static int ask(struct review *review, const char *keys)
+{
+	int key;
+
+	do
+		key = terminal_read_key(-1);
+	while (key != EOF && key != 'q' && !(key && strchr(keys, key)));
+	review->is_over = key == EOF || key == 'q';
+	return review->is_over ? 'q' : key;
+}
+
+static void begin_question(void)
+{
+	terminal_discard_input();
+	say("%s", "");
+}
+
+static void take_status(struct review *review, enum status status)
+{
+	if (status == STATUS_NO)
+		say("Not done: %s.", review->error->text);
+	review->is_broken = status == STATUS_BROKEN;
+	review->is_over |= review->is_broken;
+}
+
+static void decide(struct review *review, const struct request *request, int key,
+		   const char *reason)
+{
+	const char *id = request->proposal.id;
+	bool approves = strchr("ayAY", key);
+	enum status status =
+		approves ? request_approve(review->home, &review->signer, request, review->error)
+			 : request_deny(review->home, id, reason, review->error);
+
+	if (status == STATUS_OK && approves)
+		say("Approved %s: %s.", id,
+		    request_await(review->home, id, clock_steady() + 200).text);
+	else if (status == STATUS_OK)
+		say("Denied %s.", id);
+	take_status(review, status);
+}
+
+/* Asks about the first of those shown, and returns how many were dealt with. */
+static size_t ask_about(struct review *review, const struct request *requests, size_t count)
+{
+	const struct proposal *first = &requests->proposal;
+	AUTO_BUF struct buf reason = {0};
+
+	say("%.8s, %s.%s for %s: [a]pprove  [d]eny  deny with a [r]eason  [s]kip  [q]uit",
+	    first->id, first->server, first->tool, first->agent);
+	if (count > 1)
+		say("All %zu shown: [A]pprove  [D]eny", count);
+	int key = ask(review, count > 1 ? "aydnrsAYDN" : "aydnrs");
+	if (key == 'r')
+		terminal_read_line("Reason, for the agent: ", &reason);
+	if (key == 's')
+		strings_add(&review->skipped, xstrdup(first->id));
+	if (!strchr("AYDN", key))
+		count = 1;
+	for (size_t i = 0; i < count && key != 's' && !review->is_over; i++)
+		decide(review, &requests[i], key, buf_text(&reason));
+	fflush(stdout);
+	poll(NULL, 0, review->is_over ? 0 : BOUNCE_TIME);
+	return count;
+}
+
+static bool read_pending(struct review *review, struct requests *requests)
+{
+	AUTO_TXN struct txn txn = txn_read(review->home->ledger);
+	size_t count, bytes = 0;
+	AUTO_FREE struct proposal *open = proposals_open(&txn, &count);
+
+	if (!txn_end(&txn, review->error))
+		return false;
+	for (size_t i = 0; i < count && bytes < MAX_SHOWN_BYTES; i++) {
+		if (open[i].state != PROPOSAL_PENDING || strings_have(&review->skipped, open[i].id))
+			continue;
+		if (!requests_add(requests, review->home, open[i].id, review->error))
+			return false;
+		bytes += requests->items[requests->count - 1].call.arguments.len;
+	}
+	return true;
+}
+
+/* The oldest is shown last, beside the question about it. */
+static bool review_requests(struct review *review)
+{
+	AUTO_REQUESTS struct requests requests = {0};
+
+	if (!read_pending(review, &requests))
+		take_status(review, STATUS_BROKEN);
+	for (size_t done = 0; done < requests.count && !review->is_over;) {
+		for (size_t i = done ? done + 1 : requests.count; i > done; i--) {
+			begin_question();
+			request_show(review->home, &requests.items[i - 1]);
+		}
+		done += ask_about(review, requests.items + done, requests.count - done);
+	}
+	return requests.count;
+}
+
+static bool review_updates(struct review *review)
+{
+	AUTO_PINS struct pins pins = {0};
+	bool asked = false;
+
+	if (review->signer.role == ROLE_ADMIN &&
+	    !pins_read(review->home, NULL, true, &pins, review->error))
+		take_status(review, STATUS_BROKEN);
+	for (const struct pin *pin = pins.items;
+	     pin && pin < pins.items + pins.count && !review->is_over; pin++) {
+		AUTO_FREE char *mark =
+			xasprintf("%s %lld", pin->key.text, (long long)pin->update_time);
+		if (strings_have(&review->skipped, mark))
+			continue;
+		begin_question();
+		update_show(pin);
+		say("These changes of %s: [a]ccept  [s]kip  [q]uit", pin->server);
+		int key = ask(review, "aysn");
+		if (key == 'a' || key == 'y') {
+			enum status status =
+				update_accept(review->home, &review->signer, pin, review->error);
+			if (status == STATUS_OK)
+				say("Accepted.");
+			take_status(review, status);
+		}
+		strings_add(&review->skipped, take(&mark));
+		fflush(stdout);
+		poll(NULL, 0, review->is_over ? 0 : BOUNCE_TIME);
+		asked = true;
+	}
+	return asked;
+}
+
+/* A key that comes before its question answers nothing. */
+static void await_news(struct review *review, uint64_t version)
+{
+	while (ledger_version(review->home->ledger) == version && !review->is_over) {
+		int key = terminal_read_key(LOOK_INTERVAL);
+		review->is_over = key == EOF || key == 'q';
+	}
+}
+
+static enum status run(struct invocation *invocation)
+{
+	struct review review = {.home = invocation->home, .error = &invocation->error};
+	bool said_waiting = false;
+
+	if (invocation->json)
+		return give_up(invocation, STATUS_BROKEN,
+			       "review is for a person; a program can use approvals, show, approve "
+			       "and deny");
+	enum status status = signer_unlock(invocation, ROLE_REVIEWER, &review.signer);
+	if (status != STATUS_OK)
+		return status;
+	terminal_take_keys();
+	while (!review.is_over) {
+		uint64_t version = ledger_version(review.home->ledger);
+		if (review_updates(&review) || review_requests(&review)) {
+			said_waiting = false;
+			continue;
+		}
+		if (!said_waiting && !review.is_over)
+			say("Waiting for requests. [q]uit");
+		said_waiting = true;
+		await_news(&review, version);
+	}
+	terminal_restore();
+	signer_free(&review.signer);
+	strings_free(&review.skipped);
+	return review.is_broken ? STATUS_BROKEN : STATUS_OK;
+}
+
+const struct command review_command = {
+	.name = "review",
+	.summary = "Wait for requests, show each whole, and decide it with one key",
+	.details = "The passphrase is asked for once. Servers' changed tools are shown here too.",
+	.signs = true,
+	.run = run,
+};

@@ -1,0 +1,43 @@
+#include "agcctl/operations.h"
+#include "agcctl/output.h"
+#include "agcctl/requests.h"
+#include "lib/jspan.h"
+
+static enum status run(struct invocation *invocation)
+{
+	AUTO_REQUESTS struct requests requests = {0};
+	AUTO_BUF struct buf object = {0};
+	enum status status = requests_named(invocation, &requests);
+	char id[ID_SIZE];
+
+	if (status == STATUS_NO) {
+		status = id_complete(invocation, TABLE_OPERATION, "request or operation",
+				     invocation->operands.items[0], id);
+		return status == STATUS_OK ? operation_show(invocation, id) : status;
+	}
+	if (status != STATUS_OK)
+		return status;
+	const struct request *request = requests.items;
+	if (!invocation->json) {
+		request_show(invocation->home, request);
+		return STATUS_OK;
+	}
+	buf_add_char(&object, '{');
+	proposal_add_json(&object, invocation->home, &request->proposal);
+	jspan_add_member(&object, "arguments", buf_span(&request->call.arguments));
+	jspan_add_member(&object, "effective", buf_span(&request->call.effective));
+	jspan_add_key(&object, "earlier_runs");
+	buf_add_number(&object, (uint64_t)request->runs.count);
+	buf_add_char(&object, '}');
+	say_json(buf_span(&object));
+	return STATUS_OK;
+}
+
+const struct command show_command = {
+	.name = "show",
+	.operands = "ID",
+	.least = 1,
+	.most = 1,
+	.summary = "Show a request or an operation whole",
+	.run = run,
+};

@@ -1,0 +1,189 @@
+/* Reads the command line, and hands over to a way in. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/process.h"
+#include "lib/text.h"
+
+#include "proxy/naming.h"
+#include "proxy/stdio.h"
+
+#define EXIT_BROKEN 2
+
+static const char usage[] =
+	"Usage: agc [OPTION]... -- COMMAND...   wrap one MCP server\n"
+	"       agc [OPTION]... --url URL       wrap a remote one\n"
+	"       agc [OPTION]...                 serve the servers in agc.yaml\n"
+	"\n"
+	"Speaks MCP on stdin and stdout, and lets a call through only if the policy\n"
+	"allows it or a person approves it with agcctl.\n"
+	"\n"
+	"Options:\n"
+	"  --agent NAME    who is calling (default: default)\n"
+	"  --name SERVER   the wrapped server's name in rules (default: its program's)\n"
+	"  --server NAME   serve only this server from agc.yaml; may be repeated\n"
+	"  --home DIR      use this home, not ~/.agc\n"
+	"  --config FILE   use this policy, not agc.yaml in the home\n"
+	"  --help, --version\n"
+	"\n"
+	"See the manual pages agc(1), agcctl(1) and agc.yaml(5).\n";
+
+struct options {
+	const char *agent, *name, *url, *home, *config;
+	struct strings servers;
+	char **command;
+};
+
+struct lineup {
+	const struct server_config **servers;
+	size_t count;
+	struct server_config wrapped; /* borrows all but its name */
+};
+
+static bool check_options(const struct options *options, struct error *error)
+{
+	bool wraps = options->command || options->url;
+
+	if (options->command && options->url)
+		return fail(error, "give a command or --url, not both");
+	if (wraps && options->servers.count)
+		return fail(
+			error,
+			"--server names a server in agc.yaml; to name a wrapped one, use --name");
+	if (options->name && !wraps)
+		return fail(
+			error,
+			"--name needs a command or --url; for a server in agc.yaml, use --server");
+	return name_check("agent", options->agent, error) &&
+	       (!options->name || name_check("server", options->name, error));
+}
+
+static bool read_options(int argc, char **argv, struct options *options, struct error *error)
+{
+	static const struct option known[] = {
+		{"agent", required_argument, NULL, 0},
+		{"name", required_argument, NULL, 0},
+		{"url", required_argument, NULL, 0},
+		{"home", required_argument, NULL, 0},
+		{"config", required_argument, NULL, 0},
+		{"server", required_argument, NULL, 's'},
+		{"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'V'},
+		{0},
+	};
+	const char **texts[] = {&options->agent, &options->name, &options->url, &options->home,
+				&options->config};
+	int option, index = 0;
+
+	while ((option = getopt_long(argc, argv, "+h", known, &index)) != -1) {
+		if (option == 0)
+			*texts[index] = optarg;
+		else if (option == 's' && !strings_have(&options->servers, optarg))
+			strings_add(&options->servers, xstrdup(optarg));
+		else if (option == 'h' || option == 'V')
+			exit(fputs(option == 'h' ? usage : "agc " PACKAGE_VERSION "\n", stdout) ==
+			     EOF);
+		else if (option != 's')
+			return fail(error, "see agc --help");
+	}
+	if (optind > 1 && strcmp(argv[optind - 1], "--") == 0)
+		options->command = argv + optind;
+	else if (optind < argc)
+		return fail(error, "put -- before the server's command: agc -- %s", argv[optind]);
+	return (!options->command || *options->command ||
+		fail(error, "a command must follow --")) &&
+	       check_options(options, error);
+}
+
+static bool line_up_wrapped(const struct options *options, const struct policy *policy,
+			    struct lineup *lineup, struct error *error)
+{
+	char *name = options->name  ? xstrdup(options->name)
+		     : options->url ? name_from_url(options->url)
+				    : name_from_command(options->command);
+	struct server_config *wrapped = &lineup->wrapped;
+
+	*wrapped = *policy_server(policy, name);
+	wrapped->name = name;
+	if (wrapped->kind == SERVER_GITHUB || wrapped->kind == SERVER_DRIVE)
+		return fail(
+			error,
+			"%s is a built-in connector in %s; give the wrapped server another --name",
+			name, policy->path);
+	/* The entry's secrets are for the server that it describes, not for any that takes its
+	 * name. */
+	if (wrapped->kind != SERVER_SETTINGS &&
+	    !(options->url && span_is(span_of(wrapped->url), options->url)))
+		wrapped->env = wrapped->headers = (struct settings){0};
+	wrapped->kind = options->url ? SERVER_URL : SERVER_COMMAND;
+	wrapped->url = (char *)options->url;
+	wrapped->inherits_env = true;
+	wrapped->command = (struct strings){.items = options->command};
+	while (options->command && options->command[wrapped->command.count])
+		wrapped->command.count++;
+	*ARRAY_PUSH(lineup->servers, lineup->count) = wrapped;
+	return true;
+}
+
+static bool line_up_configured(const struct options *options, const struct live *live,
+			       struct lineup *lineup, struct error *error)
+{
+	const struct policy *policy = live->policy;
+
+	for (size_t i = 0; i < options->servers.count; i++) {
+		const struct server_config *server =
+			live_server(live, options->servers.items[i], error);
+		if (!server)
+			return false;
+		*ARRAY_PUSH(lineup->servers, lineup->count) = server;
+	}
+	for (size_t i = 0; i < policy->server_count && options->servers.count == 0; i++)
+		if (policy->servers[i].kind != SERVER_SETTINGS)
+			*ARRAY_PUSH(lineup->servers, lineup->count) = &policy->servers[i];
+	if (lineup->count == 0 && live->edited && live->edited->server_count)
+		return fail(error, "the servers in %s await: agcctl apply", live->path);
+	return lineup->count ||
+	       fail(error, "%s has no servers; add one, or wrap one: agc -- COMMAND", live->path);
+}
+
+static bool serve(const struct options *options, struct home *home, struct error *error)
+{
+	AUTO_FREE char *config = home_config_path(home, options->config);
+	struct gate *gate = gate_new(home, config, POLICY_IN_FORCE, error);
+	struct lineup lineup = {0};
+	struct refusal why;
+
+	if (!gate)
+		return false;
+	const struct live *live = gate_policy(gate);
+	bool ready = options->command || options->url
+			     ? line_up_wrapped(options, live->policy, &lineup, error)
+			     : line_up_configured(options, live, &lineup, error);
+	if (ready && !live_admit(live, &(struct question){.agent = options->agent}, &why))
+		notice("%s", why.detail);
+	if (ready)
+		stdio_serve(gate, home, options->agent, lineup.servers, lineup.count);
+	else
+		gate_free(gate);
+	free(lineup.servers);
+	free(lineup.wrapped.name);
+	return ready;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options = {.agent = "default"};
+	struct home *home = NULL;
+	struct error error;
+
+	process_prepare();
+	bool served = read_options(argc, argv, &options, &error) &&
+		      (home = home_open(options.home, true, &error)) &&
+		      serve(&options, home, &error);
+	if (!served)
+		notice("%s", error.text);
+	home_free(home);
+	strings_free(&options.servers);
+	return served ? EXIT_SUCCESS : EXIT_BROKEN;
+}

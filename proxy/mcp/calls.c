@@ -1,0 +1,219 @@
+/* Requests that reach a server's data. Each becomes a call for the gate. */
+#include <stdlib.h>
+
+#include "lib/text.h"
+#include "proxy/mcp/request.h"
+
+#define AMBIGUOUS "a key stands twice, or in another case"
+/* The official clients close the connection at a longer line, which would end every server. */
+#define MAX_SHARED_RESULT (10 * MIB - 64 * KIB)
+
+static void add_own_answer(const struct request *request, const struct answer *answer,
+			   struct buf *out)
+{
+	AUTO_BUF struct buf data = {0};
+
+	if (request->handle == handle_tools_call) {
+		shape_refusal(request, answer, out);
+		return;
+	}
+	buf_printf(&data, "{\"agc/decision\":%.*s}", SPAN_ARGS(answer->decision));
+	rpc_add_error(out, ERROR_REFUSED, answer->text, buf_span(&data));
+}
+
+static void on_answer(struct call *call, const struct answer *answer)
+{
+	struct request *request = CONTAINER_OF(call, struct request, call);
+
+	asks_drop(request->session, request);
+	if (request->modern && mcp_error_code(answer->error) == MCP_LEGACY_URL_NEEDED &&
+	    rounds_ask_for_visit(request, answer->error))
+		return;
+	if (answer->result.len > MAX_SHARED_RESULT && !request->session->lone)
+		rpc_add_error(
+			rounds_begin_answer(request, true), RPC_INTERNAL_ERROR,
+			SPAN("agc: The call ran, but its result is larger than the limit of 10 MiB "
+			     "for servers that share a connection. Ask for less."),
+			NO_SPAN);
+	else if (answer->result.ptr)
+		shape_result(request, answer->result, request->handle == handle_resources_read,
+			     rounds_begin_answer(request, false));
+	else if (answer->error.ptr)
+		shape_error(request, answer->error, rounds_begin_answer(request, true));
+	else
+		add_own_answer(request, answer,
+			       rounds_begin_answer(request, request->handle != handle_tools_call));
+	rounds_end_answer(request);
+}
+
+/* A later round may have come with a token of its own. */
+static void on_progress(struct mcp_origin *origin, struct span params)
+{
+	struct request *request = CONTAINER_OF(origin, struct request, origin);
+	struct span token = request->latest
+				    ? jspan_get(request->latest->message.meta, "progressToken")
+				    : NO_SPAN;
+	AUTO_BUF struct buf edited = {0};
+
+	if (!token.ptr)
+		return;
+	jspan_add_edited(&edited, params, &(struct jspan_edit){"progressToken", token}, 1);
+	session_tell(request->session, NO_SPAN, SPAN("notifications/progress"), buf_span(&edited));
+}
+
+/* "00-TRACE-SPAN-FLAGS", from W3C Trace Context. */
+static void take_trace_id(struct span traceparent, char trace_id[TRACE_ID_SIZE])
+{
+	AUTO_FREE char *text = jspan_dup(traceparent);
+
+	if (text && strlen(text) >= 55 && text[2] == '-' &&
+	    strspn(text + 3, "0123456789abcdef") == 32 && strspn(text + 3, "0") < 32)
+		text_set(trace_id, TRACE_ID_SIZE, span_of(text + 3));
+}
+
+static void take_meta(struct request *request)
+{
+	struct span meta = request->message.meta, level = jspan_get(meta, MCP_LEVEL_KEY);
+
+	request->origin.meta = meta;
+	if (!jspan_get_unambiguous(meta, "agc/idempotency-key", &request->call.key))
+		request->call.flaw = AMBIGUOUS;
+	take_trace_id(jspan_get(meta, "traceparent"), request->call.trace_id);
+	/* A legacy server has one level for all calls. */
+	const struct mcp_greeting *greeting =
+		level.ptr && request->backend ? backend_greeting(request->backend, NULL) : NULL;
+	if (greeting && greeting->revision != MCP_MODERN && mcp_log_severity(level))
+		mcp_set_level(request->backend->mcp, level);
+}
+
+static void submit(struct request *request, enum call_kind kind, const char *tool,
+		   struct span arguments)
+{
+	request->call = (struct call){
+		.kind = kind,
+		.agent = request->session->agent,
+		.server = request->backend && strlen(tool) < TOOL_NAME_SIZE
+				  ? request->backend->server
+				  : NULL,
+		.tool = tool,
+		.arguments = arguments,
+		.flaw = request->message.ambiguous ? AMBIGUOUS : NULL,
+		.origin = &request->origin,
+		.on_answer = on_answer,
+	};
+	request->origin.on_progress = on_progress;
+	request->latest = request;
+	task_cancel(&request->timer);
+	if (request->message.meta.ptr)
+		take_meta(request);
+	gate_submit(request->session->gate, &request->call);
+}
+
+void handle_tools_call(struct request *request)
+{
+	struct span arguments = request->message.arguments;
+	AUTO_FREE char *name = jspan_dup(request->message.name);
+
+	if (jspan_type(arguments) == JSPAN_NULL)
+		arguments = NO_SPAN;
+	request->origin.without_arguments = !arguments.ptr;
+	if (!name) {
+		session_record_refusal(request->session, request->message.method,
+				       "it names no tool");
+		reply_error(request, RPC_INVALID_PARAMS, NO_SPAN,
+			    "name must be a string without NUL. Nothing ran.");
+	} else if (rounds_continue(request)) {
+		return;
+	} else if (strcmp(name, RESUME_TOOL) == 0) {
+		submit(request, CALL_RESUME, RESUME_TOOL, arguments);
+	} else if (route_tool(request, name)) {
+		submit(request, CALL_TOOL, request->tool, arguments);
+	} else {
+		request_park(request, 0);
+	}
+}
+
+/* The params, less what belongs to the link, are the arguments. One member may be replaced. */
+static void submit_method(struct request *request, enum call_kind kind, const char *member,
+			  struct span value)
+{
+	const struct jspan_edit edits[] = {
+		{"_meta", NO_SPAN},          {"task", NO_SPAN}, {"requestState", NO_SPAN},
+		{"inputResponses", NO_SPAN}, {member, value},
+	};
+
+	request->tool = jspan_dup(request->message.method);
+	jspan_add_edited(&request->arguments, request->message.params, edits,
+			 COUNT(edits) - !member);
+	submit(request, kind, request->tool, buf_span(&request->arguments));
+}
+
+void handle_resources_read(struct request *request)
+{
+	if (!rounds_continue(request) &&
+	    route_resource(request, jspan_get(request->message.params, "uri")))
+		submit_method(request, CALL_READ, NULL, NO_SPAN);
+}
+
+void handle_prompts_get(struct request *request)
+{
+	AUTO_BUF struct buf name = {0};
+
+	if (!rounds_continue(request) && route_prompt(request, request->message.name, &name))
+		submit_method(request, CALL_READ, "name", buf_span(&name));
+}
+
+/* Completions reveal what could be read, so they go only where reading could be allowed. */
+void handle_complete(struct request *request)
+{
+	struct span ref = jspan_get(request->message.params, "ref");
+	bool of_prompt = jspan_is(jspan_get(ref, "type"), "ref/prompt");
+	AUTO_BUF struct buf name = {0}, own_ref = {0};
+
+	if (of_prompt ? !route_prompt(request, jspan_get(ref, "name"), &name)
+		      : !route_resource(request, jspan_get(ref, "uri")))
+		return;
+	if (!gate_offers(request->backend->server, request->session->agent,
+			 of_prompt ? "prompts/get" : "resources/read")) {
+		reply_result(request, SPAN("{\"completion\":{\"values\":[]}}"), false);
+		return;
+	}
+	const struct jspan_edit edits[] = {
+		{"type", of_prompt ? SPAN("\"ref/prompt\"") : SPAN("\"ref/resource\"")},
+		{"name", buf_span(&name)},
+	};
+	jspan_add_edited(&own_ref, ref, edits, COUNT(edits));
+	submit_method(request, CALL_INCIDENTAL, "ref", buf_span(&own_ref));
+}
+
+/* A server that folds case would take Tools/Call for a call, however wide the glob in pass is. */
+static bool may_pass(const struct backend *backend, const char *method)
+{
+	return backend->mcp && !session_knows_method(span_of(method)) &&
+	       glob_match_any(&backend_config(backend)->pass, span_of(method));
+}
+
+void handle_unknown(struct request *request)
+{
+	struct session *session = request->session;
+	AUTO_FREE char *method = jspan_dup(request->message.method);
+
+	for (size_t i = 0; method && i < session->backend_count && !request->backend; i++)
+		if (may_pass(&session->backends[i], method))
+			request->backend = &session->backends[i];
+	if (request->backend) {
+		submit_method(request, CALL_PASSED, NULL, NO_SPAN);
+		return;
+	}
+	session_record_refusal(session, request->message.method, NULL);
+	reply_error(request, RPC_UNKNOWN_METHOD, NO_SPAN,
+		    "that method is unknown, and no server's pass setting lets it through");
+}
+
+void session_record_refusal(struct session *session, struct span method, const char *flaw)
+{
+	AUTO_FREE char *name = jspan_dup(method);
+	struct call call = {.agent = session->agent, .tool = name ? name : "", .flaw = flaw};
+
+	gate_submit(session->gate, &call);
+}

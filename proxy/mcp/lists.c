@@ -1,0 +1,260 @@
+/* Resources and prompts: listing them, and finding the server that a URI or a name belongs to. */
+#include "lib/text.h"
+#include "proxy/mcp/request.h"
+
+static const struct list_type {
+	const char *method, *member, *capability, *key;
+	const char *judged_as; /* what is listed is hidden if this can never be called */
+} list_types[LIST_KINDS] = {
+	[LIST_RESOURCES] = {"resources/list", "resources", "resources", "uri", "resources/read"},
+	[LIST_TEMPLATES] = {"resources/templates/list", "resourceTemplates", "resources",
+			    "uriTemplate", "resources/read"},
+	[LIST_PROMPTS] = {"prompts/list", "prompts", "prompts", "name", "prompts/get"},
+};
+
+static bool is_offered(const struct backend *backend, enum list_kind kind)
+{
+	return gate_offers(backend->server, backend->session->agent, list_types[kind].judged_as);
+}
+
+static void on_fetched(void *context, const struct mcp_reply *reply)
+{
+	struct fetched_list *list = context;
+
+	list->query = NULL;
+	buf_set(&list->items, reply->result);
+	list->backend->mcp->on_change(list->backend->mcp->context);
+}
+
+/* Has every server list anew, once for this request. True when all have, or time is up. */
+static bool fetch_lists(struct request *request, enum list_kind kind)
+{
+	struct session *session = request->session;
+	const struct list_type *type = &list_types[kind];
+	bool waiting = false;
+
+	for (size_t i = 0; i < session->backend_count; i++) {
+		struct backend *backend = &session->backends[i];
+		struct fetched_list *list = &backend->lists[kind];
+
+		if (!backend_declares(backend, type->capability, &waiting) ||
+		    !is_offered(backend, kind)) {
+			buf_reset(&list->items);
+		} else if (!list->query && list->asked_for < request->serial) {
+			list->backend = backend;
+			list->asked_for = session->last_serial;
+			list->query = mcp_list(backend->mcp, type->method, NO_SPAN, type->member,
+					       on_fetched, list);
+		}
+		waiting |= list->query != NULL;
+	}
+	return !waiting || request->is_overdue;
+}
+
+/* An entry that a client would reject, or that another server's hides, is left out. */
+static void add_entry(struct backend *backend, enum list_kind kind, struct span entry, json_t *seen,
+		      struct buf *out)
+{
+	AUTO_FREE char *own = jspan_dup(jspan_get(entry, list_types[kind].key));
+	AUTO_BUF struct buf name = {0};
+
+	if (!own || jspan_type(jspan_get(entry, "name")) != JSPAN_STRING)
+		return;
+	AUTO_FREE char *key = kind == LIST_PROMPTS ? xasprintf("%s_%s", backend->server->name, own)
+						   : xstrdup(own);
+	if (json_object_get(seen, key) ||
+	    (kind == LIST_PROMPTS && route_by_prefix(backend->session, span_of(key)) != backend))
+		return;
+	json_object_set_new(seen, key, json_null());
+	jspan_add_comma(out);
+	jspan_add_string(&name, span_of(key));
+	jspan_add_edited(out, entry, &(struct jspan_edit){"name", buf_span(&name)},
+			 kind == LIST_PROMPTS);
+}
+
+static void reply_merged(struct request *request, enum list_kind kind)
+{
+	struct session *session = request->session;
+	json_auto_t *seen = json_object();
+	AUTO_BUF struct buf result = {0};
+
+	buf_printf(&result, "{\"%s\":[", list_types[kind].member);
+	for (size_t i = 0; i < session->backend_count; i++)
+		JSPAN_EACH (entry, buf_span(&session->backends[i].lists[kind].items))
+			add_entry(&session->backends[i], kind, entry.value, seen, &result);
+	buf_add_text(&result, "]}");
+	reply_result(request, buf_span(&result), true);
+}
+
+static void on_page(void *context, const struct mcp_reply *reply)
+{
+	struct request *request = context;
+
+	request->query = NULL;
+	if (reply->failure) {
+		reply_refusal(request, reply->failure);
+	} else if (reply->result.ptr) {
+		reply_result(request, reply->result, true);
+	} else {
+		shape_error(request, reply->error, reply_begin(request, true));
+		reply_end(request);
+		request_free(request);
+	}
+}
+
+/* A lone server pages for itself. */
+static void list_lone(struct request *request, enum list_kind kind)
+{
+	struct connector *mcp = request->session->lone->mcp;
+	struct refusal why;
+
+	if (mcp_greeting(mcp, &why))
+		request->query = mcp_list(mcp, list_types[kind].method,
+					  jspan_get(request->message.params, "cursor"), NULL,
+					  on_page, request);
+	else if (why.code)
+		reply_refusal(request, &why);
+	else
+		request_park(request, 0);
+}
+
+void handle_list(struct request *request)
+{
+	struct session *session = request->session;
+	enum list_kind kind = 0;
+	struct error error;
+
+	while (kind < LIST_KINDS - 1 && !jspan_is(request->message.method, list_types[kind].method))
+		kind++;
+	if (!gate_refresh(session->gate, &error))
+		reply_error(request, RPC_INTERNAL_ERROR, NO_SPAN, "%s", error.text);
+	else if (session->lone && is_offered(session->lone, kind))
+		list_lone(request, kind);
+	else if (session->lone || fetch_lists(request, kind))
+		reply_merged(request, kind);
+	else
+		request_park(request, request_patience(request));
+}
+
+static bool fits_template(struct span template, struct span uri)
+{
+	AUTO_BUF struct buf glob = {0};
+	struct span literal, variable;
+
+	while (span_cut(&template, '{', &literal)) {
+		buf_add(&glob, literal);
+		if (span_cut(&template, '}', &variable))
+			buf_add_char(&glob, '*');
+	}
+	return glob_match(buf_span(&glob), uri);
+}
+
+static bool has_same_scheme(struct span listed, struct span uri)
+{
+	struct span ours, theirs;
+
+	return span_cut(&listed, ':', &ours) && span_cut(&uri, ':', &theirs) &&
+	       span_equal(ours, theirs);
+}
+
+static bool lists_match(const struct backend *backend, enum list_kind kind,
+			bool (*matches)(struct span listed, struct span uri), struct span uri)
+{
+	AUTO_BUF struct buf scratch = {0};
+
+	JSPAN_EACH (entry, buf_span(&backend->lists[kind].items)) {
+		struct span listed =
+			jspan_text(jspan_get(entry.value, list_types[kind].key), &scratch);
+		if (listed.ptr && matches(listed, uri))
+			return true;
+	}
+	return false;
+}
+
+static struct backend *find_lister(const struct session *session, struct span uri)
+{
+	for (size_t i = 0; i < session->backend_count; i++)
+		if (lists_match(&session->backends[i], LIST_RESOURCES, span_equal, uri))
+			return &session->backends[i];
+	for (size_t i = 0; i < session->backend_count; i++)
+		if (lists_match(&session->backends[i], LIST_TEMPLATES, fits_template, uri))
+			return &session->backends[i];
+	return NULL;
+}
+
+/* For a URI from a tool's result. It is never tried on several servers: that would leak it. */
+static struct backend *find_only_candidate(const struct session *session, struct span uri)
+{
+	struct backend *with_scheme = NULL, *with_resources = NULL;
+	size_t schemes = 0, resources = 0;
+
+	for (size_t i = 0; i < session->backend_count; i++) {
+		struct backend *backend = &session->backends[i];
+		if (backend_declares(backend, "resources", NULL) && ++resources)
+			with_resources = backend;
+		if ((lists_match(backend, LIST_RESOURCES, has_same_scheme, uri) ||
+		     lists_match(backend, LIST_TEMPLATES, has_same_scheme, uri)) &&
+		    ++schemes)
+			with_scheme = backend;
+	}
+	return schemes == 1 ? with_scheme : resources == 1 ? with_resources : NULL;
+}
+
+struct backend *resource_owner(const struct session *session, struct span uri)
+{
+	AUTO_BUF struct buf scratch = {0};
+	struct span text = jspan_text(uri, &scratch);
+
+	if (session->lone)
+		return session->lone;
+	struct backend *lister = find_lister(session, text);
+	return lister ? lister : find_only_candidate(session, text);
+}
+
+bool survey_resources(struct request *request)
+{
+	if (request->session->lone)
+		return true;
+	bool has_resources = fetch_lists(request, LIST_RESOURCES);
+	if (fetch_lists(request, LIST_TEMPLATES) && has_resources)
+		return true;
+	request_park(request, request_patience(request));
+	return false;
+}
+
+bool route_resource(struct request *request, struct span uri)
+{
+	AUTO_BUF struct buf scratch = {0};
+
+	if (jspan_type(uri) != JSPAN_STRING) {
+		reply_error(request, RPC_INVALID_PARAMS, NO_SPAN, "a uri is required");
+		return false;
+	}
+	bool is_listed =
+		!request->was_parked && find_lister(request->session, jspan_text(uri, &scratch));
+	if (!is_listed && !survey_resources(request))
+		return false;
+	request->backend = resource_owner(request->session, uri);
+	if (request->backend)
+		return true;
+	reply_error(request, request->modern ? RPC_INVALID_PARAMS : MCP_LEGACY_NOT_FOUND, NO_SPAN,
+		    "no server offers that resource");
+	return false;
+}
+
+bool route_prompt(struct request *request, struct span name, struct buf *own_name)
+{
+	struct backend *lone = request->session->lone;
+	AUTO_BUF struct buf scratch = {0};
+	struct span text = jspan_text(name, &scratch);
+
+	request->backend = lone ? lone : route_by_prefix(request->session, text);
+	if (!text.ptr || !request->backend || !request->backend->mcp) {
+		reply_error(request, RPC_INVALID_PARAMS, NO_SPAN,
+			    "there is no prompt of that name");
+		return false;
+	}
+	jspan_add_string(own_name,
+			 span_skip(text, lone ? 0 : strlen(request->backend->server->name) + 1));
+	return true;
+}

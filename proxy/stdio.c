@@ -1,0 +1,117 @@
+#include "proxy/stdio.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "lib/child.h"
+#include "lib/clock.h"
+#include "lib/stream.h"
+#include "proxy/mcp/session.h"
+
+/* After the end of the input, how long agc waits for the next answer before it gives up on all. */
+#define DRAIN_PATIENCE (3 * SECOND)
+
+struct host {
+	struct gate *gate;
+	struct session *session;
+	struct stream stream;
+	struct task drained;
+	bool is_signalled;
+};
+
+static struct buf *begin_message(void *context)
+{
+	return stream_begin(&((struct host *)context)->stream);
+}
+
+static void send_message(void *context)
+{
+	struct host *host = context;
+
+	stream_send(&host->stream);
+	if (host->stream.ended)
+		task_after(&host->drained, DRAIN_PATIENCE);
+}
+
+static void on_idle(void *context)
+{
+	if (((struct host *)context)->stream.ended)
+		loop_stop();
+}
+
+static void on_drained(void *context)
+{
+	struct host *host = context;
+
+	if (session_is_starting(host->session) || stream_backlog(&host->stream))
+		task_after(&host->drained, DRAIN_PATIENCE);
+	else
+		loop_stop();
+}
+
+static void on_message(void *context, const struct rpc_message *message)
+{
+	session_receive(((struct host *)context)->session, message);
+}
+
+static void on_end(void *context)
+{
+	struct host *host = context;
+
+	gate_wind_down(host->gate, false);
+	task_after(&host->drained, DRAIN_PATIENCE);
+	if (session_is_idle(host->session))
+		loop_stop();
+}
+
+static void on_broken(UNUSED void *context)
+{
+	loop_stop();
+}
+
+/* While the host takes nothing, nothing more is read that would need an answer or be one. */
+static void on_congestion(void *context, bool congested)
+{
+	struct host *host = context;
+
+	stream_pause(&host->stream, congested);
+	session_pause(host->session, congested);
+}
+
+static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *context)
+{
+	((struct host *)context)->is_signalled = true;
+	loop_stop();
+}
+
+void stdio_serve(struct gate *gate, struct home *home, const char *agent,
+		 const struct server_config *const *servers, size_t count)
+{
+	static const struct stream_handler handler = {on_message, on_end, on_broken, on_congestion};
+	static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+	struct host host = {.gate = gate, .drained = {on_drained, &host}};
+	const struct outlet outlet = {begin_message, send_message, on_idle, &host};
+	struct event *watches[COUNT(signals)];
+	int flags = fcntl(STDOUT_FILENO, F_GETFL);
+
+	host.session = session_new(gate, home, agent, servers, count, &outlet);
+	if (!isatty(STDOUT_FILENO))
+		fcntl(STDOUT_FILENO, F_SETFL, flags | O_NONBLOCK);
+	stream_open(&host.stream, STDIN_FILENO, STDOUT_FILENO, &handler, &host);
+	for (size_t i = 0; i < COUNT(signals); i++)
+		watches[i] = watch_new(signals[i], EV_SIGNAL, on_signal, &host);
+	loop_run();
+
+	session_end(host.session);
+	stream_finish_writing(&host.stream, 0);
+	gate_free(gate);
+	session_free(host.session);
+	for (size_t i = 0; i < COUNT(signals); i++)
+		watch_free(&watches[i]);
+	stream_finish_writing(&host.stream, host.is_signalled ? 0 : MINUTE);
+	fcntl(STDOUT_FILENO, F_SETFL, flags);
+	stream_close(&host.stream);
+	task_cancel(&host.drained);
+	children_await();
+}
