@@ -1,6 +1,8 @@
 /* The roles: and agents: sections. */
 #include "policy/config/reader.h"
 
+#define MAX_ROLES 1000
+
 static struct strings read_scopes(struct reader *reader, const struct node *node)
 {
 	struct strings scopes = read_texts(reader, node);
@@ -40,6 +42,10 @@ void read_agents(struct reader *reader, const struct node *agents, const struct 
 	struct roles known;
 
 	roles = read_map(reader, roles, "roles", NULL);
+	if (roles && roles->count > MAX_ROLES) {
+		reject(reader, roles, "there are more roles than the limit of %d", MAX_ROLES);
+		return;
+	}
 	KEEP_EACH(reader, roles, known.names);
 	KEEP_EACH(reader, roles, known.scopes);
 	for (EACH_NODE(role, roles)) {

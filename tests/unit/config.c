@@ -167,14 +167,24 @@ static void check_cases(const struct policy *policy)
 		expect_that(false, "%s", findings.items[i]);
 }
 
-/* Any part of a file, as a save that was cut short leaves, parses or says where it stops. */
-static void check_truncations(struct span text)
+/* A file with any word replaced, or cut short there, parses or says where it is wrong. */
+static void check_damage(struct span text)
 {
-	for (size_t length = 0; length < text.len; length += 3) {
-		struct error error;
-		AUTO_POLICY struct policy *policy =
-			policy_parse(span_head(text, length), "f", &error);
+	static const char *const junk[] = {"[]", "{}",   "''", "null",  "[[a]]", "{a: {}}", "'!'",
+					   "-1", "'**'", "~",  "''.''", "sum",   "$paths",  ""};
+	uint64_t seed = text.len;
 
+	for (size_t at = 0; at < text.len; at++) {
+		size_t length = strcspn(text.ptr + at, " \n,:]}");
+		AUTO_BUF struct buf damaged = {0};
+		struct error error;
+
+		buf_add(&damaged, span_head(text, at));
+		buf_add_text(&damaged, PICK(&seed, junk));
+		at += length;
+		if (draw(&seed, 8))
+			buf_add(&damaged, span_skip(text, at));
+		AUTO_POLICY struct policy *policy = policy_parse(buf_span(&damaged), "f", &error);
 		assert_true(policy || span_starts(span_of(error.text), SPAN("f:")));
 	}
 }
@@ -196,7 +206,7 @@ static void examples_pass_their_tests(void **state UNUSED)
 		expect_that(policy, "%s", error.text);
 		if (policy)
 			check_cases(policy);
-		check_truncations(buf_span(&text));
+		check_damage(buf_span(&text));
 	}
 	globfree(&found);
 	assert_no_misses();
