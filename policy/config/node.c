@@ -7,6 +7,7 @@
 
 #define MAX_DEPTH 32
 #define STAR_NEEDS_QUOTES "an unquoted * starts a YAML alias; put the glob in quotes, as in \"*\""
+#define FALSE_SPACE "this line has a no-break or zero-width space; retype it, or use quotes"
 
 struct parser {
 	yaml_parser_t yaml;
@@ -25,15 +26,26 @@ static unsigned line_at(struct span text, size_t offset)
 	return line;
 }
 
-static bool has_leading_tab(struct span text, unsigned number)
+static struct span line_text(struct span text, unsigned number)
 {
 	struct span line = NO_SPAN;
 
 	while (number-- && span_cut(&text, '\n', &line))
 		continue;
+	return line;
+}
+
+static bool has_leading_tab(struct span line)
+{
 	while (span_starts(line, SPAN(" ")) || span_starts(line, SPAN("-")))
 		line = span_skip(line, 1);
 	return span_starts(line, SPAN("\t"));
+}
+
+/* Text pasted from a web page has these, and a name that ends in one would match nothing. */
+static bool has_false_space(struct span text)
+{
+	return span_contains(text, SPAN("\u00a0")) || span_contains(text, SPAN("\u200b"));
 }
 
 static bool explain_problem(struct parser *parser)
@@ -48,9 +60,20 @@ static bool explain_problem(struct parser *parser)
 		return fail(parser->error, "%s; save the file as UTF-8 text", yaml->problem);
 	}
 	parser->line = (unsigned)yaml->problem_mark.line + 1;
+	struct span line = line_text(parser->text, parser->line);
+	if (span_starts(line, SPAN("```")))
+		return fail(parser->error, "this is a Markdown fence; remove the lines with ```");
+	if (has_false_space(line))
+		return fail(parser->error, FALSE_SPACE);
+	/* A key that lacks its space runs on into the next line, and fails there. */
+	if (strstr(yaml->problem, "mapping values") &&
+	    has_false_space(line_text(parser->text, parser->line - 1))) {
+		parser->line--;
+		return fail(parser->error, FALSE_SPACE);
+	}
 	if (strstr(context, "alias"))
 		return fail(parser->error, STAR_NEEDS_QUOTES);
-	if (yaml->error == YAML_SCANNER_ERROR && has_leading_tab(parser->text, parser->line))
+	if (yaml->error == YAML_SCANNER_ERROR && has_leading_tab(line))
 		return fail(parser->error, "a tab indents this line; YAML needs spaces");
 	if (strstr(yaml->problem, "unknown escape"))
 		return fail(parser->error, "a backslash in double quotes starts an escape; put the "
@@ -129,6 +152,9 @@ static bool parse_key(struct parser *parser, struct node *member)
 	if (parser->event.type != YAML_SCALAR_EVENT)
 		return fail(parser->error, "a key must be text, not a list or a mapping");
 	member->key = xstrdup((const char *)parser->event.data.scalar.value);
+	if (parser->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+	    has_false_space(span_of(member->key)))
+		return fail(parser->error, FALSE_SPACE);
 	return advance(parser);
 }
 
@@ -140,7 +166,8 @@ static bool parse_value(struct parser *parser, struct node *node, unsigned depth
 	if (event->type == YAML_SCALAR_EVENT) {
 		node->text = xstrdup((const char *)event->data.scalar.value);
 		node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
-		return true;
+		return node->quoted || (node->key && strcmp(node->key, "reason") == 0) ||
+		       !has_false_space(span_of(node->text)) || fail(parser->error, FALSE_SPACE);
 	}
 	if (depth == MAX_DEPTH)
 		return fail(parser->error, "this is nested deeper than the limit of %d", MAX_DEPTH);
