@@ -114,3 +114,5 @@ agcctl_agcctl_SOURCES = \
 include connectors/builtin.mk
 include policy/audit/local.mk
 include policy/rules/local.mk
+include connectors/remote.mk
+include policy/redact/local.mk

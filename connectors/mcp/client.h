@@ -55,8 +55,10 @@ struct mcp_greeting {
 	const char *pin_capabilities; /* as in its catalog */
 };
 
-/* The config lasts as long as the connector. Listener may be NULL. Nothing starts yet. */
-struct connector *mcp_new(const struct server_config *config, struct vault *vault,
+struct transport;
+
+/* Takes the transport. The config lasts as long as the connector; listener may be NULL. */
+struct connector *mcp_new(const struct server_config *config, struct transport *transport,
 			  const struct mcp_listener *listener, void *context);
 /* Starts the server's process, ahead of need. */
 void mcp_start(struct connector *connector);

@@ -177,7 +177,7 @@ static char *identity_of(const struct server_config *config)
 	return xstrdup(buf_text(&identity));
 }
 
-struct connector *mcp_new(const struct server_config *config, UNUSED struct vault *vault,
+struct connector *mcp_new(const struct server_config *config, struct transport *transport,
 			  const struct mcp_listener *listener, void *context)
 {
 	static const struct connector_ops ops = {
@@ -195,7 +195,7 @@ struct connector *mcp_new(const struct server_config *config, UNUSED struct vaul
 	upstream->config = config;
 	upstream->listener = listener;
 	upstream->context = context;
-	upstream->transport = stdio_transport_new(config);
+	upstream->transport = transport;
 	upstream->transport->upstream = upstream;
 	upstream->restart = (struct task){start, upstream, NULL};
 	upstream->teardown = (struct task){tear_down, upstream, NULL};

@@ -1,0 +1,1 @@
+# Remote servers, and signing in.
