@@ -59,7 +59,7 @@ static enum column column_of(struct span key)
 		{"seq", SEQ},         {"time", TIME},     {"trace_id", TRACE}, {"event", EVENT},
 		{"person", WHO},      {"agent", WHO},     {"tool", TOOL},      {"decision", RESULT},
 		{"outcome", RESULT},  {"hash", HIDDEN},   {"digest", HIDDEN},  {"format", HIDDEN},
-		{"previous", HIDDEN}, {"sender", HIDDEN},
+		{"previous", HIDDEN}, {"sender", HIDDEN}, {"request", HIDDEN},
 	};
 
 	for (size_t i = 0; i < COUNT(places); i++)
