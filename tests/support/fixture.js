@@ -31,7 +31,7 @@ async function waitFor(file) {
 async function writeRaw(pieces, id) {
   for (const piece of pieces) {
     const bytes = piece.hex ? Buffer.from(piece.hex, 'hex')
-      : piece.repeat ? piece.repeat.repeat(piece.times) : piece.replaceAll('ID', id);
+      : piece.times ? piece.text.repeat(piece.times) : piece.replaceAll('ID', id);
     await new Promise((resolve) => process.stdout.write(bytes, resolve));
     await sleep(2);
   }
