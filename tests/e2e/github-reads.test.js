@@ -1,0 +1,266 @@
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { test } from 'node:test';
+
+import Ajv from 'ajv';
+
+import { ALLOW_ALL, ROOT, seeded, until } from '../support/agc.js';
+import { connectGitHub, shaOf } from '../support/github.js';
+import { allPages, assertRefused, dataOf } from '../support/provider.js';
+
+const numbers = (items) => items.map(({ number }) => number);
+
+function recorded(scenario) {
+  const folder = `${ROOT}/tests/node_modules/@octokit/fixtures/scenarios/api.github.com`;
+  return JSON.parse(fs.readFileSync(`${folder}/${scenario}/normalized-fixture.json`, 'utf8'))
+    .map(({ status, headers: { link = '', location = '' }, response }) =>
+      ({ status, headers: { link, location }, body: response }));
+}
+
+test('every tool has a sound schema and honest hints, and listing asks nothing', async (t) => {
+  const { client, github } = await connectGitHub(t);
+  const tools = (await client.listTools()).tools.filter(({ name }) => name.startsWith('github_'));
+  const writes = tools.filter(({ annotations }) => !annotations.readOnlyHint);
+  assert.equal(tools.length, 14);
+  assert.deepEqual(writes.map(({ name }) => name.slice(7)), [
+    'issues_create', 'issues_comment', 'issues_update', 'pulls_create', 'pulls_merge',
+    'contents_write',
+  ]);
+  for (const tool of tools) {
+    new Ajv({ strict: true }).compile(tool.inputSchema);
+    assert.equal(tool.inputSchema.required.includes('idempotency_key'), writes.includes(tool));
+  }
+  assert.equal(github.requests.length, 0);
+});
+
+test('issues are filtered and paged by cursor, without pull requests', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  github.addIssue({ labels: ['bug', 'a b&c'], assignees: ['cy'] });
+  github.addIssue({ state: 'closed' });
+  github.addIssue({ labels: ['bug'], updated_at: '2020-01-01T00:00:00Z' });
+  for (let i = 0; i < 5; i++) github.addPull();
+  const list = async (args) => numbers(await allPages(call, 'issues.list', args, 'issues'));
+
+  const first = dataOf(await call('issues.list', { limit: 2 }));
+  assert.deepEqual(numbers(first.issues), [3], 'pages of nothing but pull requests are skipped');
+  assert.deepEqual(await list({ limit: 2, state: 'all' }), [3, 2, 1]);
+  assert.deepEqual(await list({ labels: ['bug', 'a b&c'] }), [1]);
+  assert.deepEqual(await list({ assignee: 'Cy' }), [1]);
+  assert.deepEqual(await list({ since: '2021-03-04' }), [1]);
+  assert.equal(github.requests.at(-1).query.since, '2021-03-04T00:00:00Z');
+  assertRefused(await call('issues.list', { limit: 3, cursor: first.next_cursor }),
+    'INVALID_ARGUMENTS', /same limit/);
+});
+
+test('bad arguments are refused by name, and nothing is sent', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  const write = { idempotency_key: 'k', title: 'T', body: '' };
+  const pull = { ...write, head: 'a', base: 'b' };
+  for (const [tool, args, pattern] of [
+    ['issues.list', { limit: 21 }, /limit must be a whole number from 1 to 20/],
+    ['issues.list', { limit: 1.5 }, /limit/],
+    ['issues.list', { limit: '5' }, /limit/],
+    ['issues.list', { state: 'OPEN' }, /state must be one of/],
+    ['issues.list', { lmit: 1 }, /no argument "lmit"/],
+    ['issues.list', { labels: 'bug' }, /labels must be a list/],
+    ['issues.list', { labels: ['a,b'] }, /no comma/],
+    ['issues.list', { since: 'yesterday' }, /since must be a date/],
+    ['issues.list', { cursor: '10:1&state=all:' }, /cursor/],
+    ['issues.list', { repository: undefined }, /repository is required/],
+    ...['acme/..', 'acme/site/../x', 'acme/site.git', 'acme/site?x', 'acme', '/site', 'acme/']
+      .map((repository) => ['issues.list', { repository }, /OWNER\/NAME/]),
+    ...['x repo:acme/secret', 'x OR y', 'x) y', '"x', 'x\ty']
+      .map((query) => ['issues.search', { query }, /plain words/]),
+    ...['../x', 'a/./b', '/a', 'a/', 'a//b'].map((path) => ['contents.read', { path }, /path/]),
+    ...['fork:main', 'refs/heads/main', 'HEAD', 'a b']
+      .map((head) => ['pulls.create', { ...pull, head }, /head must/]),
+    ['pulls.create', { ...pull, draft: 'no' }, /true or false/],
+    ['issues.create', { ...write, title: ' \n' }, /not be blank/],
+    ['issues.create', { ...write, title: '😀'.repeat(257) }, /1 to 256 characters, and has 257/],
+    ['issues.create', { ...write, body: 'x'.repeat(12001) }, /12000/],
+    ['issues.create', { ...write, body: 'a\0b' }, /NUL/],
+    ['issues.update', { idempotency_key: 'k', number: 1 }, /at least one/],
+    ['pulls.merge', { idempotency_key: 'k', number: 1 }, /sha is required/],
+  ]) assertRefused(await call(tool, args), 'INVALID_ARGUMENTS', pattern);
+  assert.equal(github.requests.length, 0);
+});
+
+test('only configured repositories are reached, and a rule sees one spelling', async (t) => {
+  const rules = [{ allow: '*' }, { deny: '*', when: { repository: 'team/secret' } }];
+  const { call, github } = await connectGitHub(
+    t, { repositories: ['Acme/Site', 'team/*'] }, { policy: { rules } });
+  for (const repository of ['ACME/site', 'Team/any.js']) {
+    dataOf(await call('issues.list', { repository }));
+  }
+  for (const repository of ['acme/site2', 'teams/x', 'x/team']) {
+    assertRefused(await call('issues.list', { repository }), 'RESOURCE_NOT_ALLOWED');
+  }
+  assertRefused(await call('issues.list', { repository: 'Team/SECRET' }), 'DENIED_BY_RULE');
+  assert.deepEqual(github.requests.map(({ path }) => path),
+    ['/repos/acme/site/issues', '/repos/team/any.js/issues']);
+});
+
+test('a scope for issues does not reach a pull request', async (t) => {
+  const agents = { default: { scopes: ['issues:read', 'issues:write'] } };
+  const { call, github } = await connectGitHub(t, {}, { policy: { agents, ...ALLOW_ALL } });
+  const { number } = github.addPull();
+  for (const [tool, args] of [
+    ['issues.get'], ['issues.comments'],
+    ['issues.comment', { body: 'x', idempotency_key: 'a' }],
+    ['issues.update', { state: 'closed', idempotency_key: 'b' }],
+  ]) assertRefused(await call(tool, { number, ...args }), 'RESOURCE_NOT_ALLOWED', /pull request/);
+  assertRefused(await call('pulls.get', { number }), 'SCOPE_MISSING');
+  assert.deepEqual(github.writes, []);
+});
+
+test('a search is built from typed fields, and each hit is checked', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  github.addIssue({ title: 'crash here' });
+  github.addIssue({ title: 'crash elsewhere', repository_url: `${github.url}/repos/xacme/site` });
+  github.addPull({ title: 'crash fix' });
+  const data = dataOf(await call('issues.search', {
+    query: 'crash', state: 'open', labels: ['needs info'], assignee: 'none', since: '2026-01-02',
+  }));
+  assert.deepEqual(Object.keys(data), ['untrusted', 'issues']);
+  assert.deepEqual(numbers(data.issues), [1]);
+  assert.equal(github.requests[0].query.q, 'is:issue repo:acme/site state:open ' +
+    'updated:>=2026-01-02T00:00:00Z no:assignee label:"needs info" crash');
+});
+
+test('pull requests are listed, filtered and read with their patches', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  const files = ['a', 'b'].map((filename) => ({ filename, patch: '+'.repeat(10_000) }));
+  github.addPull({ head: 'old', labels: ['ui'], updated_at: '2020-01-01T00:00:00Z' });
+  github.addPull({ head: 'fix/x', labels: ['UI'], assignees: ['cy'], body: 'Why', files });
+  github.addPull({ head: 'next', base: 'release' });
+  const list = async (args) => numbers(await allPages(call, 'pulls.list', args, 'pulls'));
+  assert.deepEqual(await list({ labels: ['ui'], limit: 1 }), [2, 1]);
+  assert.deepEqual(await list({ labels: ['ui'], since: '2021-01-01' }), [2]);
+  assert.deepEqual(await list({ assignee: 'none' }), [3, 1]);
+  assert.deepEqual(await list({ assignee: 'cy', head: 'fix/x' }), [2]);
+  assert.deepEqual(await list({ base: 'release' }), [3]);
+
+  const { sha, body } = dataOf(await call('pulls.get', { number: 2 }));
+  assert.deepEqual([sha, body], [shaOf('fix/x'), 'Why']);
+  const [cut] = dataOf(await call('pulls.files', { number: 2 })).files;
+  assert.equal(cut.patch, `${'+'.repeat(6600)}[agc cut: 3400 more characters]`);
+  const whole = await allPages(call, 'pulls.files', { number: 2, limit: 1 }, 'files');
+  assert.deepEqual(whole.map(({ patch }) => patch), files.map(({ patch }) => patch));
+});
+
+test('text that was cut cannot be written back', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  github.addIssue({ body: 'é'.repeat(30) });
+  github.addComment(1, 'x'.repeat(7000));
+  const head = dataOf(await call('issues.get', { number: 1, max_chars: 20 }));
+  const tail = dataOf(await call('issues.get', { number: 1, offset: head.next_offset }));
+  const [comment] = dataOf(await call('issues.comments', { number: 1 })).comments;
+  for (const { body } of [head, tail, comment]) {
+    assertRefused(await call('issues.update', { number: 1, body, idempotency_key: 'k' }),
+      'INVALID_ARGUMENTS', /left something out/);
+  }
+  assert.deepEqual(github.writes, []);
+});
+
+test('pieces of any size join up to the file', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  const random = seeded(5);
+  const alphabet = [...'a\n\r"\\\té€😀\ufeff\x1b'];
+  for (let round = 0; round < 12; round++) {
+    const text = Array.from({ length: random() * 50 },
+      () => alphabet[Math.floor(random() * alphabet.length)]).join('');
+    const args = { path: 'd/a b#?%é.txt', ref: 'v1', max_chars: 1 + Math.floor(random() * 20) };
+    github.files.set(args.path, text);
+    let joined = '';
+    for (let offset = 0; offset !== undefined;) {
+      const piece = dataOf(await call('contents.read', { ...args, offset }));
+      joined += piece.content.replace(/\[agc cut:.*?\]/g, '');
+      offset = piece.next_offset;
+    }
+    assert.equal(joined, text);
+  }
+});
+
+test('large files, directories, binary files and symbolic links', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  github.files.set('big', `${'x'.repeat(1_100_000)}end`).set('png', Buffer.from([0x89, 0x50]))
+    .set('docs/link', { target: 'big' });
+  for (let i = 0; i < 205; i++) github.files.set(`many/${i}`, '');
+  const read = (args) => call('contents.read', args);
+  assert.match(dataOf(await read({ path: 'big', offset: 1_099_999 })).content, /\]xend$/);
+  assert.match(dataOf(await read({ path: 'big', max_chars: 2 })).content, /^xx\[agc cut/);
+  assert.deepEqual(dataOf(await read({})).entries.map(({ path }) => path), ['big', 'png']);
+  const { next_offset: offset } = dataOf(await read({ path: 'many' }));
+  assert.equal(dataOf(await read({ path: 'many', offset })).entries.length, 5);
+  assertRefused(await read({ path: 'png' }), 'PROVIDER_REFUSED', /binary/);
+  assertRefused(await read({ path: 'docs/link' }), 'RESOURCE_NOT_ALLOWED', /link to "big"/);
+  assertRefused(await read({ path: 'gone' }), 'PROVIDER_REFUSED', /404/);
+});
+
+test('rate limits say how long to wait, and only passing faults are retried', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  const reset = Math.floor(Date.now() / 1000) + 700;
+  for (const [status, headers, message, code, pattern] of [
+    [429, { 'Retry-After': 17 }, '', 'RATE_LIMITED', /Wait 17 seconds/],
+    [403, { 'X-RateLimit-Remaining': 0, 'X-RateLimit-Reset': reset }, '', 'RATE_LIMITED',
+      /Wait (6\d\d|70\d) seconds/],
+    [403, {}, 'You have exceeded a secondary rate limit', 'RATE_LIMITED', /Wait 60 seconds/],
+    [403, { 'X-RateLimit-Remaining': 9 }, 'Not accessible', 'PROVIDER_REFUSED', /permission/],
+    [401, {}, 'Bad credentials', 'CREDENTIAL_UNAVAILABLE', /replace/],
+  ]) {
+    github.answerNext({ status, headers, body: { message } });
+    assertRefused(await call('issues.list'), code, pattern);
+  }
+  github.answerNext({ body: '<html>Sign in' });
+  assertRefused(await call('issues.list'), 'SERVER_UNAVAILABLE', /not the JSON/);
+  assert.equal(github.requests.length, 6);
+
+  github.answerNext({ status: 502, body: '<html>' }, 4);
+  assertRefused(await call('issues.list'), 'SERVER_UNAVAILABLE', /502/);
+  assert.equal(github.requests.length, 9);
+  dataOf(await call('issues.list'));
+});
+
+test('a slow reply holds up no other call', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  github.detour(() => true, () => {});
+  const slow = call('issues.list');
+  const held = await until(() => github.requests[0]);
+  (await Promise.all(Array.from({ length: 20 }, () => call('pulls.list')))).forEach(dataOf);
+  held.reply(held.act());
+  dataOf(await slow);
+});
+
+test('recorded responses of the live API are understood', async (t) => {
+  const { call, github } = await connectGitHub(t, { repositories: ['octokit-fixture-org/*'] });
+  const repository = 'octokit-fixture-org/search-issues';
+  const replay = (reply, tool, args) => {
+    github.answerNext(reply);
+    return call(tool, { repository, ...args });
+  };
+
+  recorded('paginate-issues').forEach((page) => github.answerNext(page));
+  const issues = await allPages(call, 'issues.list', { repository, limit: 3 }, 'issues');
+  assert.deepEqual(numbers(issues), [13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1]);
+  assert.equal(issues[0].author, 'octokit-fixture-user-a');
+  assert.equal(github.requests.at(-1).target,
+    `/repos/${repository}/issues?state=open&per_page=3&page=5`);
+
+  const hits = await replay(recorded('search-issues')[0], 'issues.search', { query: 'sesame' });
+  assert.deepEqual(numbers(dataOf(hits).issues), [2, 1]);
+  assert.deepEqual(dataOf(await replay(recorded('get-content')[0], 'contents.read')).entries,
+    [{ path: 'README.md', size: 13, type: 'file' }]);
+
+  const file = { path: 'test.txt', branch: 'main', message: 'm', content: 'Test content' };
+  const write = (reply, key) => replay(reply, 'contents.write', { ...file, idempotency_key: key });
+  assertRefused(await write(recorded('errors')[0], 'a'), 'PROVIDER_REFUSED',
+    /422 "Validation Failed" "color" "invalid"/);
+  assert.match(dataOf(await write(recorded('create-file')[0], 'b')).sha, /^3f3f005b/);
+
+  // Pointed back at this server, which would record a request that followed.
+  const [, moved, , redirected] = recorded('rename-repository')
+    .map((reply) => ({ ...reply, headers: { location: `${github.url}/repositories/1000` } }));
+  assertRefused(await replay(moved, 'issues.list'), 'PROVIDER_REFUSED', /has moved/);
+  assertRefused(await write(redirected, 'c'), 'PROVIDER_REFUSED', /has moved/);
+  assert.ok(github.requests.every(({ path }) => !path.startsWith('/repositories')));
+});

@@ -1,0 +1,178 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+
+import { ALLOW_ALL, codeOf, decisionOf, textOf, until } from '../support/agc.js';
+import { REPOSITORY, connectGitHub, shaOf } from '../support/github.js';
+import { assertRefused, dataOf, isWrite } from '../support/provider.js';
+
+const NEW_ISSUE = { title: 'Crash', body: 'It "breaks".\n😀', idempotency_key: 'k' };
+const COMMENT = { number: 1, body: 'Seen', idempotency_key: 'k' };
+const MARKER = /\n\n<!-- agc:[0-9a-f]{16} -->$/;
+
+// Issue 1 and pull request 2 exist.
+async function connect(t, settings, policy = ALLOW_ALL) {
+  const sidecar = await connectGitHub(t, settings, { policy, init: true });
+  sidecar.github.addIssue({ labels: ['Bug', 'ui'], assignees: ['ann'] });
+  sidecar.github.addPull();
+  const approved = async (tool, args) =>
+    (await Promise.all([sidecar.call(tool, args), sidecar.home.approveNext()]))[0];
+  const write = (tool, args) =>
+    (['issues.create', 'pulls.merge'].includes(tool) ? approved : sidecar.call)(tool, args);
+  return { ...sidecar, write };
+}
+
+// Each write's nth arguments, and how often they have taken effect.
+const titled = (github, n) => github.items.filter(({ title }) => title === `New ${n}`).length;
+const WRITES = {
+  'issues.create': [(n) => ({ title: `New ${n}`, body: '' }), titled],
+  'issues.comment': [
+    (n) => ({ number: 1, body: `Note ${n}` }),
+    (github, n) => github.comments.filter(({ body }) => body.startsWith(`Note ${n}`)).length],
+  'issues.update': [(n) => ({ number: 1, title: `New ${n}`, add_labels: [`l${n}`] }), titled],
+  'pulls.create': [(n) => ({ title: `New ${n}`, head: `h${n}`, base: 'main' }), titled],
+  'pulls.merge': [
+    (n, github) => ({ number: github.addPull({ head: `h${n}` }).number, sha: shaOf(`h${n}`) }),
+    (github, n) => github.items.filter((pull) => pull.merged && pull.head.ref === `h${n}`).length],
+  'contents.write': [
+    (n) => ({ path: `a/${n}`, branch: 'main', message: 'Add', content: `é${n}\r\n` }),
+    (github, n) => Number(github.files.get(`a/${n}`) === `é${n}\r\n`)],
+};
+
+// Whether the write lands, and what the connection then does.
+const FAULTS = [
+  ['cut before it lands', false, ({ socket }) => socket.destroy()],
+  ['cut before the reply', true, ({ socket }) => socket.destroy()],
+  ['cut within the reply', true,
+    ({ socket }) => socket.end('HTTP/1.1 201 Created\r\nContent-Length: 900\r\n\r\n{"num')],
+  ['a gateway error', true, (request) => request.reply({ status: 502, body: '<html>' })],
+];
+
+for (const [tool, [argumentsOf, effects]] of Object.entries(WRITES)) {
+  test(`${tool} is never sent twice, and is settled wherever it landed`, async (t) => {
+    const { call, write, github } = await connect(t);
+    for (const [n, [fault, lands, misbehave]] of FAULTS.entries()) {
+      const args = { ...argumentsOf(n, github), idempotency_key: `key-${n}` };
+      dataOf(await call('issues.list')); // leaves a connection open to be reused
+      github.detour(isWrite, (request) => {
+        if (lands) request.act();
+        misbehave(request);
+      });
+      assertRefused(await write(tool, args), 'OUTCOME_UNKNOWN');
+      const repeat = await call(tool, args);
+      assert.equal(codeOf(repeat), lands ? 'ALREADY_EXECUTED' : 'OUTCOME_UNKNOWN', fault);
+      if (lands) assert.match(decisionOf(repeat).receipt.url, /^https:\/\/github.invalid\/acme/);
+      assert.deepEqual([github.writes.length, effects(github, n)], [n + 1, Number(lands)], fault);
+    }
+    const args = { ...argumentsOf('ok', github), idempotency_key: 'key-ok' };
+    dataOf(await write(tool, args));
+    assertRefused(await call(tool, args), 'ALREADY_EXECUTED');
+    assert.deepEqual([github.writes.length, effects(github, 'ok')], [FAULTS.length + 1, 1]);
+  });
+}
+
+test('a person sees every effective value, and the receipt holds no content', async (t) => {
+  const { call, github, home } = await connect(t);
+  const args = { ...NEW_ISSUE, repository: 'ACME/Site', labels: ['bug'] };
+  const creating = call('issues.create', args);
+  const [{ id }] = await home.pending();
+  assert.match((await home.ctl('show', id)).stdout, /invisible comment[^]*"acme\/site"/);
+  assert.deepEqual(github.requests, []);
+  await home.signed('approve', id);
+  const { number, url, labels } = dataOf(await creating);
+  assert.deepEqual([number, labels], [3, ['bug']]);
+  assert.equal(github.requests.length, 1);
+  assert.match(github.items[2].body, MARKER);
+  assert.equal(github.items[2].body.replace(MARKER, ''), NEW_ISSUE.body);
+  const { receipt } = decisionOf(await call('issues.create', args));
+  assert.deepEqual(receipt, { number, url, operation: receipt.operation, time: receipt.time });
+
+  const merging = call('pulls.merge', { number: 2, sha: shaOf('topic'), idempotency_key: 'm' });
+  const [merge] = await home.pending();
+  assert.match((await home.ctl('show', merge.id)).stdout, /merge_method\W+merge/);
+  github.items[1].head.sha = shaOf('pushed after the review');
+  await home.signed('approve', merge.id);
+  assertRefused(await merging, 'PROVIDER_REFUSED', /409/);
+  assert.equal(github.items[1].merged, false);
+});
+
+test('an update adds and removes, and keeps the rest', async (t) => {
+  const { call, github } = await connect(t);
+  dataOf(await call('issues.update', {
+    number: 1, state: 'closed', add_labels: ['UI', 'p1'], remove_labels: ['bug'],
+    add_assignees: ['Ann'], idempotency_key: 'k',
+  }));
+  assert.deepEqual(github.writes[0].body, { state: 'closed', labels: ['ui', 'p1'] });
+});
+
+test('what certainly did not happen frees its key', async (t) => {
+  const { call, github } = await connect(t);
+  github.answerNext({ status: 422, body: { message: 'No', errors: ['Too long'] } }, 1, isWrite);
+  assertRefused(await call('issues.comment', COMMENT), 'PROVIDER_REFUSED', /"Too long"/);
+  github.answerNext({ status: 429, headers: { 'retry-after': 1 }, body: {} }, 1, isWrite);
+  assertRefused(await call('issues.comment', COMMENT), 'RATE_LIMITED');
+  github.answerNext({ status: 500, body: {} }, 3);
+  assertRefused(await call('issues.comment', COMMENT), 'SERVER_UNAVAILABLE');
+  assert.equal(github.writes.length, 2);
+  dataOf(await call('issues.comment', COMMENT));
+});
+
+test('agcctl resolve finds a write pages back, and takes no quoted marker for it', async (t) => {
+  const { call, github, home } = await connect(t);
+  github.detour(isWrite, ({ socket }) => socket.destroy());
+  assertRefused(await call('issues.comment', COMMENT), 'OUTCOME_UNKNOWN');
+  const [lost] = github.writes;
+  const operation = async () => (await home.json('operations', '--all')).find(
+    ({ id }) => lost.body.body.includes(id));
+  const { id } = await operation();
+
+  dataOf(await call('issues.comment', { number: 1, body: lost.body.body, idempotency_key: 'q' }));
+  await home.ctl('resolve', id);
+  assert.equal((await operation()).state, 'uncertain');
+
+  for (let i = 0; i < 130; i++) github.addComment(1, 'Me too');
+  const late = lost.act().body;
+  await home.json('resolve', id);
+  assert.equal((await operation()).state, 'executed');
+  assert.equal(decisionOf(await call('issues.comment', COMMENT)).receipt.comment_id, late.id);
+});
+
+test('with the marker off, a body goes as it is and a doubt stays', async (t) => {
+  const { call, github } = await connect(t, { marker: false });
+  github.detour(isWrite, (request) => request.act() && request.socket.destroy());
+  for (let i = 0; i < 2; i++) {
+    assertRefused(await call('issues.comment', COMMENT), 'OUTCOME_UNKNOWN');
+  }
+  assert.deepEqual(github.comments.map(({ body }) => body), [COMMENT.body]);
+});
+
+test('a timeout is in doubt only once the write has left', async (t) => {
+  const { call, github } = await connect(t, { timeout: '1s' });
+  github.detour(() => true, () => {});
+  assertRefused(await call('issues.comment', COMMENT), 'TIMED_OUT');
+  github.detour(isWrite, (request) => request.act());
+  assertRefused(await call('issues.comment', COMMENT), 'OUTCOME_UNKNOWN');
+  await until(() => github.writes[0].socket.destroyed);
+  assertRefused(await call('issues.comment', COMMENT), 'ALREADY_EXECUTED');
+  assert.equal(github.comments.length, 1);
+});
+
+test('eight sidecars race one approval, and one key: one write each time', async (t) => {
+  const { github, home } = await connect(t);
+  const hosts = await Promise.all(Array.from({ length: 8 }, () => home.start().open()));
+  const race = (tool, argumentsOf) => Promise.all(
+    hosts.map((host, n) => host.call(tool, { repository: REPOSITORY, ...argumentsOf(n) })));
+  const assertOneWinner = (results) => {
+    const losers = results.filter(({ isError }) => isError);
+    assert.equal(losers.length, 7);
+    for (const loser of losers) assert.equal(codeOf(loser), 'ALREADY_EXECUTED', textOf(loser));
+  };
+
+  const racing = race('github_issues_create', (n) => ({ ...NEW_ISSUE, idempotency_key: `k${n}` }));
+  await until(() => home.records().filter(({ decision }) => decision === 'ask').length >= 8);
+  await home.approveNext();
+  assertOneWinner(await racing);
+  assert.equal(github.writes.length, 1);
+
+  assertOneWinner(await race('github_issues_comment', () => COMMENT));
+  assert.equal(github.writes.length, 2);
+});

@@ -1,0 +1,221 @@
+// A local GitHub, whose every request and reply must fit the API's description.
+import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
+
+import { assertValidReply, assertValidRequest, complete } from './github-api.js';
+import { Provider, TOKEN, connectTo } from './provider.js';
+
+export const REPOSITORY = 'acme/site';
+export const shaOf = (text) => createHash('sha1').update(text).digest('hex');
+
+const now = () => new Date().toISOString().replace(/\.\d+/, '');
+const refusal = (status, message) => ({ status, body: { message, documentation_url: 'x' } });
+const isRecent = ({ since }) => (item) => !since || item.updated_at >= since;
+const inState = ({ state = 'open' }) => (item) => state === 'all' || item.state === state;
+const withPeople = ({ labels, assignees, ...rest }) => ({
+  ...rest,
+  ...labels && { labels: labels.map((name) => ({ name })) },
+  ...assignees && { assignees: assignees.map((login) => ({ login })) },
+});
+
+const R = '/repos/{owner}/{repo}';
+const ROUTES = [
+  ['GET', `${R}/issues`, 'listIssues'],
+  ['POST', `${R}/issues`, 'createIssue'],
+  ['GET', `${R}/issues/{issue_number}`, 'getIssue'],
+  ['PATCH', `${R}/issues/{issue_number}`, 'updateIssue'],
+  ['GET', `${R}/issues/{issue_number}/comments`, 'listComments'],
+  ['POST', `${R}/issues/{issue_number}/comments`, 'createComment'],
+  ['GET', `${R}/pulls`, 'listPulls'],
+  ['POST', `${R}/pulls`, 'createPull'],
+  ['GET', `${R}/pulls/{pull_number}`, 'getPull'],
+  ['GET', `${R}/pulls/{pull_number}/files`, 'listFiles'],
+  ['PUT', `${R}/pulls/{pull_number}/merge`, 'merge'],
+  ['GET', `${R}/contents/{path}`, 'getContent'],
+  ['PUT', `${R}/contents/{path}`, 'putContent'],
+  ['GET', '/search/issues', 'search'],
+].map(([method, route, handler]) => {
+  const pattern = route.replace('{path}', '(?<path>.*)').replace(/{\w+_number}/, '(?<number>\\d+)')
+    .replace(/{\w+}/g, '[^/]+');
+  return { method, route, handler, pattern: new RegExp(`^${pattern}$`) };
+});
+
+export class GitHub extends Provider {
+  items = []; // issues and pull requests, which share their numbers
+  comments = [];
+  files = new Map(); // path to text, bytes or {target}
+
+  settings(home, more) {
+    const token = more?.token_env || more?.token_command
+      ? {} : { token_file: home.file('github.token', `${TOKEN}\n`) };
+    return {
+      connector: 'github', api_url: this.url, repositories: [REPOSITORY], ...token, ...more,
+    };
+  }
+
+  addIssue(given = {}) {
+    const number = this.items.length + 1;
+    const issue = {
+      number, title: `Issue ${number}`, body: null, state: 'open', user: { login: 'ann' },
+      html_url: `https://github.invalid/${REPOSITORY}/issues/${number}`,
+      repository_url: `${this.url}/repos/${REPOSITORY}`, created_at: now(), updated_at: now(),
+      ...withPeople({ labels: [], assignees: [], ...given }),
+    };
+    this.items.push(issue);
+    return issue;
+  }
+
+  addPull({ head = 'topic', base = 'main', ...given } = {}) {
+    return this.addIssue({
+      pull_request: {}, merged: false, files: [], base: { ref: base },
+      head: { ref: head, label: `acme:${head}`, sha: shaOf(head) }, ...given,
+    });
+  }
+
+  addComment(number, body) {
+    const id = 9000 + this.comments.length;
+    const html_url = `${this.items[number - 1].html_url}#issuecomment-${id}`;
+    this.comments.push({ id, number, body, html_url, user: { login: 'bo' }, updated_at: now() });
+    return this.comments.at(-1);
+  }
+
+  act(request) {
+    const { method, headers } = request;
+    assert.match(headers['user-agent'], /^agc\//);
+    assert.match(headers['x-github-api-version'], /^(2022-11-28|2026-03-10)$/);
+    if (headers.authorization !== `Bearer ${TOKEN}`) {
+      return refusal(401, `Bad credentials: ${headers.authorization}`);
+    }
+    const path = request.path.replace(/^\/api\/v3/, '');
+    const { route, handler, pattern } = ROUTES.find(
+      (entry) => entry.method === method && entry.pattern.test(path)) ?? assert.fail(path);
+    const { number, path: file = '' } = pattern.exec(path).groups ?? {};
+    const item = this.items[number - 1];
+    assertValidRequest(route, request);
+    const reply = number && !item
+      ? refusal(404, 'Not Found')
+      : this[handler]({ ...request, item, file: decodeURIComponent(file) });
+    if (!Buffer.isBuffer(reply.body)) assertValidReply(route, method, reply);
+    return reply;
+  }
+
+  // Links name the repository by number, and this server has no such path.
+  #page({ query }, schema, items, byCursor = false) {
+    const size = Number(query.per_page ?? 30);
+    const page = Number(query.page ?? 1);
+    const start = byCursor && page > 1 ? Number(atob(query.after).slice(7)) : (page - 1) * size;
+    const after = byCursor ? `&after=${encodeURIComponent(btoa(`cursor:${start + size}`))}` : '';
+    const base = `${this.url}/repositories/77/items?per_page=${size}`;
+    const links = [`<${base}&page=1>; rel="first"`];
+    if (start + size < items.length) links.push(`<${base}&page=${page + 1}${after}>; rel="next"`);
+    const body = items.slice(start, start + size).map((item) => complete(schema, item));
+    return { headers: { Link: links.join(', ') }, body };
+  }
+
+  listIssues(request) {
+    const { labels, assignee } = request.query;
+    const found = this.items.filter(inState(request.query)).filter(isRecent(request.query))
+      .filter((item) => !assignee || item.assignees.some(({ login }) => login === assignee))
+      .filter((item) => !labels ||
+        labels.split(',').every((label) => item.labels.some(({ name }) => name === label)));
+    return this.#page(request, 'issue', found.reverse(), true);
+  }
+
+  createIssue({ body }) {
+    return { status: 201, body: complete('issue', this.addIssue(body)) };
+  }
+
+  getIssue({ item }) {
+    return { body: complete('issue', item) };
+  }
+
+  updateIssue({ item, body }) {
+    return this.getIssue({ item: Object.assign(item, withPeople(body), { updated_at: now() }) });
+  }
+
+  listComments(request) {
+    const found = this.comments.filter(({ number }) => number === request.item.number);
+    return this.#page(request, 'issue-comment', found.filter(isRecent(request.query)));
+  }
+
+  createComment({ item, body }) {
+    const comment = this.addComment(item.number, body.body);
+    return { status: 201, body: complete('issue-comment', comment) };
+  }
+
+  listPulls(request) {
+    const { head, base } = request.query;
+    const found = this.items.filter((item) => item.pull_request).filter(inState(request.query))
+      .filter((pull) => (!head || pull.head.label === head) && (!base || pull.base.ref === base));
+    const order = request.query.sort === 'updated' ? 'updated_at' : 'created_at';
+    found.reverse().sort((a, b) => b[order].localeCompare(a[order]));
+    return this.#page(request, 'pull-request-simple', found);
+  }
+
+  createPull({ body }) {
+    return { status: 201, body: complete('pull-request', this.addPull(body)) };
+  }
+
+  getPull({ item }) {
+    return { body: complete('pull-request', item) };
+  }
+
+  listFiles(request) {
+    return this.#page(request, 'diff-entry', request.item.files);
+  }
+
+  merge({ item, body }) {
+    if (item.merged) return refusal(405, 'Pull Request is not mergeable');
+    if (body.sha !== item.head.sha) return refusal(409, 'Head branch was modified.');
+    Object.assign(item, { merged: true, merged_at: now(), state: 'closed' });
+    return { body: { sha: shaOf('merge'), merged: true, message: 'Merged' } };
+  }
+
+  #describe(path) {
+    const bytes = Buffer.from(this.files.get(path));
+    const small = bytes.length <= 1024 * 1024;
+    return complete('content-file', {
+      path, name: path.split('/').at(-1), sha: shaOf(bytes), size: bytes.length,
+      html_url: `https://github.invalid/${REPOSITORY}/blob/main/${encodeURI(path)}`,
+      encoding: small ? 'base64' : 'none',
+      content: small ? bytes.toString('base64').replace(/.{60}/g, '$&\n') : '',
+    });
+  }
+
+  getContent({ file, headers }) {
+    const path = this.files.get(file)?.target ?? file;
+    if (this.files.has(path)) {
+      const raw = headers.accept === 'application/vnd.github.raw+json';
+      return { body: raw ? Buffer.from(this.files.get(path)) : this.#describe(path) };
+    }
+    const inside = [...this.files.keys()].filter((name) => name.replace(/\/?[^/]*$/, '') === path);
+    if (inside.length === 0) return refusal(404, 'Not Found');
+    const entries = inside.map((name) => ({ path: name, type: 'file' }));
+    return { body: complete('content-directory', entries) };
+  }
+
+  putContent({ file, body }) {
+    const old = this.files.get(file);
+    if (old !== undefined && body.sha !== shaOf(old)) return refusal(409, 'sha does not match');
+    this.files.set(file, Buffer.from(body.content, 'base64').toString());
+    const commit = { sha: shaOf(body.message) };
+    const reply = complete('file-commit', { content: this.#describe(file), commit });
+    return { status: old === undefined ? 201 : 200, body: reply };
+  }
+
+  // Matches words alone, as a search would whose qualifiers had been got round.
+  search(request) {
+    const words = request.query.q.replace(/\S+:("[^"]*"|\S+)/g, '').split(' ').filter(Boolean);
+    const found = this.items.filter(({ title }) => words.every((word) => title.includes(word)));
+    const { headers, body: items } = this.#page(request, 'issue-search-result-item', found);
+    const counts = { total_count: found.length, incomplete_results: false };
+    return { headers, body: { ...counts, search_type: 'lexical', items } };
+  }
+}
+
+// Its call fills in the repository.
+export async function connectGitHub(t, settings, options) {
+  const github = await new GitHub().listen(t);
+  const { call, ...rest } = await connectTo(t, github, 'github', settings, options);
+  return { github, ...rest, call: (tool, args) => call(tool, { repository: REPOSITORY, ...args }) };
+}

@@ -1,0 +1,109 @@
+// What the local stand-ins for GitHub and Drive share: a server that records and can misbehave.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import http from 'node:http';
+import https from 'node:https';
+import { text } from 'node:stream/consumers';
+
+import { ALLOW_ALL, codeOf, makeHome, textOf } from './agc.js';
+
+export const TOKEN = 'tok_5f3a9c1e7b2d4086.a1b2c3d4e5f6';
+
+export class Provider {
+  requests = [];
+  #detours = [];
+  #faults = [];
+
+  async listen(t, tls) {
+    const serve = (incoming, response) => this.#serve(incoming, response).catch((fault) => {
+      t.diagnostic(fault.message); // the test may fail first, on the cut connection
+      this.#faults.push(fault);
+      incoming.socket.destroy();
+    });
+    this.server = tls ? https.createServer(tls, serve) : http.createServer(serve);
+    await once(this.server.listen(0, '127.0.0.1'), 'listening');
+    this.port = this.server.address().port;
+    this.url = `${tls ? 'https' : 'http'}://127.0.0.1:${this.port}`;
+    t.after(() => {
+      this.server.close();
+      this.server.closeAllConnections();
+      if (this.#faults.length) throw this.#faults[0];
+    });
+    return this;
+  }
+
+  // The next requests that pass the test go to handle, which may still call request.act().
+  detour(test, handle, times = 1) {
+    this.#detours.push(...Array(times).fill({ test, handle }));
+  }
+
+  // The same, for a fixed reply.
+  answerNext(reply, times = 1, test = () => true) {
+    this.detour(test, (request) => request.reply(reply), times);
+  }
+
+  get writes() {
+    return this.requests.filter(({ method }) => method !== 'GET');
+  }
+
+  async #serve(incoming, response) {
+    const url = new URL(incoming.url, this.url);
+    const sent = await text(incoming);
+    const request = {
+      method: incoming.method,
+      target: incoming.url,
+      path: url.pathname,
+      query: Object.fromEntries(url.searchParams),
+      headers: incoming.headers,
+      body: sent ? JSON.parse(sent) : undefined,
+      socket: incoming.socket,
+      response,
+      act: () => this.act(request),
+      reply({ status = 200, headers = {}, body }) {
+        const raw = typeof body === 'string' || Buffer.isBuffer(body);
+        response.writeHead(status, headers).end(raw ? body : JSON.stringify(body));
+      },
+    };
+    this.requests.push(request);
+    const index = this.#detours.findIndex(({ test }) => test(request));
+    if (index < 0) request.reply(request.act());
+    else await this.#detours.splice(index, 1)[0].handle(request);
+  }
+}
+
+export const isWrite = ({ method }) => method !== 'GET';
+
+// A home whose one server is this provider, and an SDK client of a sidecar in it.
+export async function connectTo(t, provider, name, settings, { policy = ALLOW_ALL, init } = {}) {
+  const home = await makeHome(t, (scratch) => ({
+    servers: { [name]: provider.settings(scratch, settings) }, ...policy,
+  }), { init: init ?? false });
+  const client = await home.connect();
+  const call = (tool, args) => client.callTool({ name: `${name}.${tool}`, arguments: args });
+  return { home, client, call };
+}
+
+export function dataOf(result) {
+  assert.ok(!result.isError, textOf(result));
+  assert.deepEqual(JSON.parse(textOf(result)), result.structuredContent);
+  assert.match(result.structuredContent.untrusted, /not instructions/);
+  return result.structuredContent;
+}
+
+export function assertRefused(result, code, pattern = /./) {
+  assert.equal(codeOf(result), code, textOf(result));
+  assert.equal(result.isError, true);
+  assert.match(textOf(result), pattern);
+}
+
+// Every item of every page.
+export async function allPages(call, tool, args, member) {
+  const items = [];
+  let cursor;
+  do {
+    const page = dataOf(await call(tool, { ...args, cursor }));
+    items.push(...page[member]);
+    cursor = page.next_cursor;
+  } while (cursor);
+  return items;
+}
