@@ -1,0 +1,163 @@
+/*
+ * Finds where a private key ends. Tools put anything in front of its lines and cut it off
+ * anywhere, so the block is read as words, some of which are key material. It reaches to its end
+ * line, or else to the last material before other text takes over. Without material it is no key.
+ */
+#include "policy/redact/formats.h"
+
+#define DASHES 5
+#define MAX_LABEL 48
+/* How much other text may stand between the header and material, or within the material. */
+#define MAX_GAP 2048
+#define MAX_LINE 300
+#define MAX_STRAY_LINES 3
+#define MAX_STRAY_LETTERS 8 /* with no line break: room for <br> or &#xA; */
+/* The lengths from which a word counts as material. */
+#define LONG_WORD 40
+#define DENSE_WORD 20
+#define LONE_WORD 12
+
+struct word {
+	size_t length, capitals, small;
+	int next; /* the character after it */
+};
+
+/* What was read since the header or the last material. */
+struct gap {
+	size_t length, letters, breaks, stray_lines;
+	bool quoted;
+	struct line {
+		size_t length;
+		bool has_letters, is_field; /* a field is such as "Comment: ..." */
+	} line;
+};
+
+static struct word read_word(struct cursor *cursor)
+{
+	struct cursor ahead = *cursor;
+	struct word word = {0};
+
+	for (;; word.length++, cursor->at = ahead.at) {
+		word.next = cursor_next(&ahead);
+		unsigned class = class_of(word.next);
+		if (!(class & CLASS_BASE64) && word.next != '=')
+			return word;
+		word.capitals += class == CLASS_UPPER;
+		word.small += class == CLASS_LOWER;
+	}
+}
+
+static bool is_material(const struct word *word, const struct gap *gap, bool within_key)
+{
+	bool mixed = word->capitals && word->small;
+	bool dense = mixed && 4 * word->capitals >= word->length; /* more so than camelCase */
+	bool leads_line = !gap->letters && (word->capitals || word->small);
+
+	if (!gap->breaks && gap->letters > MAX_STRAY_LETTERS)
+		return false;
+	if (!within_key)
+		return (dense && word->length >= LONG_WORD) ||
+		       (leads_line && !gap->quoted && word->length >= LONE_WORD &&
+			(word->next == CURSOR_END || is_one_of(word->next, "\r\n\"'-")));
+	return (dense && word->length >= DENSE_WORD) || (mixed && word->length >= LONG_WORD) ||
+	       (leads_line && !gap->quoted && gap->breaks == 1 &&
+		(word->next == CURSOR_END || is_one_of(word->next, "\r\n\"'") ||
+		 (mixed && !is_one_of(word->next, " :-"))));
+}
+
+/* Adds a word that is no material, and the character after it. False once that is too much. */
+static bool widen(struct gap *gap, const struct word *word)
+{
+	size_t letters = word->capitals + word->small;
+
+	gap->length += word->length + 1;
+	gap->letters += letters;
+	gap->quoted |= is_one_of(word->next, "\"'`");
+	gap->line.length += word->length + 1;
+	gap->line.has_letters |= letters > 0;
+	gap->line.is_field |= word->capitals && word->next == ':';
+	if (word->next == '\n') {
+		gap->breaks++;
+		gap->stray_lines += gap->line.has_letters && !gap->line.is_field;
+		gap->line = (struct line){0};
+	}
+	return word->next != CURSOR_END && gap->length <= MAX_GAP && gap->line.length <= MAX_LINE &&
+	       gap->stray_lines <= MAX_STRAY_LINES;
+}
+
+/* The end of the key whose header the cursor has passed, or NULL. */
+static const char *find_end(const struct format *format, struct cursor cursor,
+			    bool (*accept_footer)(struct cursor *))
+{
+	const char *end = NULL;
+	struct gap gap = {0};
+
+	while (!cursor_accept(&cursor, format->prefix)) {
+		struct cursor footer = cursor;
+		if (accept_footer(&footer))
+			return end ? footer.at : NULL;
+		struct word word = read_word(&cursor);
+		if (is_material(&word, &gap, end)) {
+			end = cursor.at;
+			gap = (struct gap){0};
+			continue;
+		}
+		if (!widen(&gap, &word))
+			break;
+		cursor_next(&cursor);
+	}
+	return end;
+}
+
+/* What follows BEGIN or END. Keys from ssh.com have a space before their dashes. */
+static bool accept_label(struct cursor *cursor)
+{
+	size_t dashes = 0;
+
+	for (size_t i = 0; !cursor_accept(cursor, "PRIVATE KEY"); i++) {
+		int character = cursor_next(cursor);
+		if (i == MAX_LABEL ||
+		    (character != ' ' && !(class_of(character) & (CLASS_UPPER | CLASS_DIGIT))))
+			return false;
+	}
+	cursor_accept(cursor, " BLOCK");
+	cursor_accept(cursor, " ");
+	while (dashes < DASHES && cursor_accept(cursor, "-"))
+		dashes++;
+	return dashes > 0;
+}
+
+static bool accept_pem_footer(struct cursor *cursor)
+{
+	return cursor_accept(cursor, "END ") && accept_label(cursor);
+}
+
+struct span read_pem_key(const struct format *format, struct cursor start, struct cursor rest)
+{
+	const char *end = accept_label(&rest) ? find_end(format, rest, accept_pem_footer) : NULL;
+	const char *first = start.at;
+
+	if (!end)
+		return NO_SPAN;
+	for (size_t i = 0; i < DASHES; i++) {
+		int character = cursor_previous(&start);
+		if (character == '-')
+			first = start.at;
+		else if (character != ' ' || i > 0)
+			break;
+	}
+	return (struct span){first, (size_t)(end - first)};
+}
+
+static bool accept_putty_footer(struct cursor *cursor)
+{
+	return cursor_accept(cursor, "MAC: ") && cursor_skip(cursor, CLASS_ALNUM, MAX_LINE);
+}
+
+struct span read_putty_key(const struct format *format, struct cursor start, struct cursor rest)
+{
+	bool has_version = cursor_skip(&rest, CLASS_DIGIT, 1) && cursor_accept(&rest, ": ");
+	const char *end = has_version ? find_end(format, rest, accept_putty_footer) : NULL;
+
+	return end ? (struct span){start.at, (size_t)(end - start.at)} : NO_SPAN;
+}

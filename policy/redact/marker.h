@@ -1,0 +1,24 @@
+/*
+ * [agc:redacted:KIND:TAG]. The first half of the tag is a keyed hash of the secret, and the second
+ * a keyed hash of the first, by which a home knows its own markers without remembering them.
+ */
+#ifndef POLICY_REDACT_MARKER_H
+#define POLICY_REDACT_MARKER_H
+
+#include <sodium.h>
+
+#include "policy/redact/cursor.h"
+
+#define MARKER_PREFIX "[agc:redacted:"
+
+struct marker_key {
+	unsigned char naming[crypto_shorthash_KEYBYTES], checking[crypto_shorthash_KEYBYTES];
+};
+
+/* secret is a part of a JSON string, with its escapes. kind needs none. */
+void marker_add(struct buf *out, const struct marker_key *key, const char *kind,
+		struct span secret);
+/* Steps over what follows MARKER_PREFIX, if this key made it. */
+bool marker_accept(const struct marker_key *key, struct cursor *cursor);
+
+#endif

@@ -1,0 +1,48 @@
+/*
+ * Finds secrets in the strings of JSON values, and puts [agc:redacted:KIND:TAG] in their place.
+ * It guards against a credential that a tool shows by accident; a server that wants to pass one
+ * on can always encode it. Pure: no files, clock or ledger. Each json is one valid JSON value.
+ */
+#ifndef POLICY_REDACT_REDACT_H
+#define POLICY_REDACT_REDACT_H
+
+#include "lib/buf.h"
+
+/* Of a learnt secret, in bytes. */
+#define REDACT_SHORTEST 12
+#define REDACT_LONGEST (16 * KIB)
+#define REDACT_MAX_LEARNT 32
+
+struct redaction;
+struct redactor;
+
+enum redacted {
+	REDACTED_UNDECIDED, /* a user's pattern ran out of time, or matched millions of times */
+	REDACTED_NOTHING,
+	REDACTED_SOME,
+};
+
+struct redactor *redactor_new(const unsigned char key[32]);
+void redactor_free(struct redactor *redactor);
+
+/*
+ * An exact secret of agc's own, without the white space around it. Repeats and lengths past the
+ * limits are ignored. The first half of REDACT_MAX_LEARNT stay for good, so learn the home's key
+ * early; of later ones, such as tokens that rotate, the newest stay.
+ */
+void redactor_learn(struct redactor *redactor, struct span secret);
+
+/*
+ * With REDACTED_SOME, sets out to json with each secret in any string or key replaced and every
+ * other byte as it came. Sets count to the number of new markers. json must not lie in out.
+ * redaction may be NULL; its exempt spares the built-in formats, but never a learnt secret.
+ */
+MUST_CHECK enum redacted redact_json(struct redactor *redactor, const struct redaction *redaction,
+				     struct span json, struct buf *out, size_t *count);
+
+/* The kind of the first built-in or learnt credential in the strings of json, or NULL. */
+const char *redactor_find_credential(struct redactor *redactor, struct span json);
+/* Whether a string of json holds a marker that this key made. */
+bool redactor_find_marker(struct redactor *redactor, struct span json);
+
+#endif

@@ -1,0 +1,177 @@
+/*
+ * The sieve sees raw bytes. It is given each way to write a needle's head with short escapes, and
+ * also \u00, behind which any character of a head may hide. Only its candidates are decoded.
+ */
+#include "policy/redact/search.h"
+
+#include "lib/jspan.h"
+
+#define LEARNT_KIND "agc-secret"
+/* The raw length of all but the last character of a head, if they have short escapes. */
+#define MAX_LEAD (2 * (SIEVE_WIDTH - 1))
+
+struct progress {
+	const struct search *search;
+	struct finds *finds;
+	struct cursor cursor; /* its floor is the end of the last format found */
+	struct span json;
+	const char *retried;        /* up to here, because of a \u escape */
+	struct span string, beyond; /* the last string that is_in_string came to */
+};
+
+static size_t slot_of(struct cursor cursor)
+{
+	uint32_t hash = 0;
+
+	for (size_t i = 0; i < 3; i++)
+		hash = hash << 8 ^ (uint32_t)cursor_next(&cursor);
+	return hash * 0x9e3779b1U >> 22;
+}
+
+/* Adds each spelling of rest behind the length bytes of head. */
+static void add_spellings(struct sieve *sieve, char *head, size_t length, struct cursor rest)
+{
+	const char *raw = rest.at;
+	int character = length < SIEVE_WIDTH ? cursor_next(&rest) : CURSOR_END;
+
+	if (character == CURSOR_END) {
+		sieve_add(sieve, (struct span){head, length});
+		return;
+	}
+	if (character == '/') {
+		head[length] = '\\';
+		head[length + 1] = '/';
+		add_spellings(sieve, head, length + 2, rest);
+	} else if (character >= 128) {
+		head[length] = '\\';
+		head[length + 1] = 'u';
+		sieve_add(sieve, (struct span){head, length + 2});
+	}
+	memcpy(head + length, raw, (size_t)(rest.at - raw));
+	add_spellings(sieve, head, length + (size_t)(rest.at - raw), rest);
+}
+
+void needles_add(struct needles *needles, enum quarry quarry, struct span text,
+		 const struct format *format)
+{
+	struct cursor cursor = cursor_over(text);
+	uint8_t *slot = &needles->slots[slot_of(cursor)];
+	char head[4 * SIEVE_WIDTH];
+
+	if (needles->count == MAX_NEEDLES)
+		fatal("too many formats of secret");
+	needles->all[++needles->count] = (struct needle){quarry, text, format, *slot};
+	*slot = (uint8_t)needles->count;
+	add_spellings(&needles->sieve, head, 0, cursor);
+	for (size_t i = 0; i < SIEVE_WIDTH; i++) {
+		int character = cursor_next(&cursor);
+		if (character >= 0 && character < 128)
+			needles->in_head[character] = true;
+	}
+}
+
+void needles_finish(struct needles *needles)
+{
+	sieve_add(&needles->sieve, SPAN("\\u00"));
+	sieve_finish(&needles->sieve);
+}
+
+/* Prefixes cannot stand outside a string, but a learnt secret may look like a number. */
+static bool is_in_string(struct progress *progress, const char *at)
+{
+	while (progress->beyond.ptr <= at)
+		if (!jspan_next_string(&progress->beyond, &progress->string))
+			progress->beyond.ptr = progress->string.ptr = progress->cursor.end;
+	return at > progress->string.ptr;
+}
+
+static bool accept_learnt(struct cursor *cursor, struct span secret, bool nested)
+{
+	struct cursor wanted = cursor_over(secret), ahead = *cursor;
+
+	ahead.nested = nested;
+	while (wanted.at < wanted.end)
+		if (cursor_next(&wanted) != cursor_next(&ahead))
+			return false;
+	cursor->at = ahead.at;
+	return true;
+}
+
+static struct find try_needle(struct progress *progress, const struct needle *needle,
+			      const char *at)
+{
+	struct cursor start = progress->cursor, rest;
+
+	if (needle->quarry == QUARRY_LEARNT)
+		start.floor = progress->json.ptr; /* it may reach out of a token */
+	start.at = at;
+	rest = start;
+	if (at < start.floor)
+		return (struct find){0};
+	bool matches = needle->quarry == QUARRY_LEARNT
+			       ? (accept_learnt(&rest, needle->text, false) ||
+				  accept_learnt(&rest, needle->text, true)) &&
+					 is_in_string(progress, at)
+			       : cursor_accept(&rest, needle->text.ptr);
+	if (!matches || cursor_splits_escape(&start))
+		return (struct find){0};
+	if (needle->format)
+		return (struct find){needle->format->read(needle->format, start, rest),
+				     needle->format->kind};
+	if (needle->quarry == QUARRY_MARKER && !marker_accept(progress->search->key, &rest))
+		return (struct find){0};
+	return (struct find){{at, (size_t)(rest.at - at)},
+			     needle->quarry == QUARRY_LEARNT ? LEARNT_KIND : NULL};
+}
+
+static void try_place(struct progress *progress, const char *at)
+{
+	const struct needles *needles = progress->search->needles;
+	struct cursor head = {at, at, progress->cursor.end, false};
+
+	for (size_t i = needles->slots[slot_of(head)]; i; i = needles->all[i].next) {
+		const struct needle *needle = &needles->all[i];
+		if (!(needle->quarry & progress->search->quarries))
+			continue;
+		struct find find = try_needle(progress, needle, at);
+		if (!find.raw.ptr)
+			continue;
+		*ARRAY_PUSH(progress->finds->items, progress->finds->count) = find;
+		if (needle->format)
+			progress->cursor.floor = find.raw.ptr + find.raw.len;
+	}
+}
+
+static void try_candidate(struct progress *progress, const char *at)
+{
+	if (at[0] == '\\' && at[1] == 'u') {
+		int character = cursor_peek((struct cursor){at, at, progress->cursor.end, false});
+		if (character < 128 && !progress->search->needles->in_head[character])
+			return;
+		const char *from =
+			at - progress->retried > MAX_LEAD ? at - MAX_LEAD : progress->retried;
+		for (; character < 128 && from < at; from++)
+			try_place(progress, from);
+		progress->retried = character < 128 ? at + 1 : progress->retried;
+	}
+	try_place(progress, at);
+}
+
+void search_json(const struct search *search, struct span json, struct finds *finds)
+{
+	if (!json.len)
+		return;
+	struct progress progress = {search,  finds, cursor_over(json), json, json.ptr,
+				    NO_SPAN, json};
+	uint64_t marks[SIEVE_WORDS];
+
+	progress.cursor.nested = true;
+	for (; json.len; json = span_skip(json, SIEVE_CHUNK)) {
+		size_t words = sieve_mark(&search->needles->sieve, json, marks);
+		for (size_t i = 0; i < words; i++)
+			for (uint64_t bits = marks[i]; bits; bits &= bits - 1)
+				try_candidate(&progress, json.ptr + 64 * i + __builtin_ctzll(bits));
+		if (search->first_only && finds->count)
+			return;
+	}
+}

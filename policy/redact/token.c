@@ -1,0 +1,150 @@
+/* Tells a token from the words, identifiers and base64 that happen to hold its prefix. */
+#include <ctype.h>
+
+#include "policy/redact/formats.h"
+
+#define LEAD_LENGTH 16  /* enough for a colour code */
+#define BLOB_REACH 48   /* how far to look on each side */
+#define BLOB_LENGTH 24  /* what a line of 64 has to spare around a short token */
+#define BLOB_CAPITALS 5 /* paths and URLs have few */
+#define MAX_ASSIGNMENT 40
+
+/* lead holds the characters before a token, the nearest first. */
+static bool ends_with_code(const char *lead)
+{
+	size_t hex = strspn(lead, "0123456789abcdefABCDEF");
+
+	return (strchr("nrt", lead[0]) && lead[1] == '\\') || (hex == 2 && lead[2] == '%') ||
+	       (hex == 4 && lead[4] == 'u' && lead[5] == '\\') ||
+	       (strchr("mK", lead[0]) && lead[1 + strspn(lead + 1, "0123456789;")] == '[');
+}
+
+/* The letters of \n written out, of %20 and of a terminal's colour code belong to no word. */
+static bool starts_word(struct cursor start)
+{
+	char lead[LEAD_LENGTH + 1] = {0};
+
+	for (size_t i = 0; i < LEAD_LENGTH; i++) {
+		int character = cursor_previous(&start);
+		if (i == 0 && !(class_of(character) & CLASS_ALNUM))
+			return true;
+		if (character <= ' ' || character >= 128)
+			break;
+		lead[i] = (char)character;
+	}
+	return ends_with_code(lead);
+}
+
+/* A name such as xoxb-put-your-token-here: several parts, in one case, and no digit. */
+static bool reads_as_words(struct cursor body, size_t length)
+{
+	unsigned classes = 0, joints = 0;
+
+	while (length--) {
+		unsigned class = class_of(cursor_next(&body));
+		classes |= class;
+		joints += !(class & CLASS_ALNUM);
+	}
+	return joints >= 2 && !(classes & CLASS_DIGIT) && (classes & CLASS_LETTER) != CLASS_LETTER;
+}
+
+struct neighbours {
+	unsigned length, capitals;
+};
+
+static void count_neighbours(struct neighbours *found, struct cursor from,
+			     int (*step)(struct cursor *), unsigned alphabet)
+{
+	for (size_t i = 0; i < BLOB_REACH; i++) {
+		unsigned class = class_of(step(&from));
+		if (!(class & alphabet))
+			break;
+		found->length++;
+		found->capitals += class == CLASS_UPPER;
+	}
+}
+
+/* Whether the text from start to end is part of a longer run of base64 in this alphabet. */
+static bool is_in_blob(struct cursor start, struct cursor end, unsigned alphabet)
+{
+	struct neighbours found = {0};
+	struct cursor inside = start;
+
+	inside.end = end.at;
+	cursor_skip(&inside, alphabet, SIZE_MAX);
+	if (inside.at != end.at)
+		return false;
+	count_neighbours(&found, start, cursor_previous, alphabet);
+	count_neighbours(&found, end, cursor_next, alphabet);
+	return found.length >= BLOB_LENGTH && found.capitals >= BLOB_CAPITALS;
+}
+
+/* Steps over at most max characters of a body, but not over a full stop that ends it. */
+static size_t skip_body(struct cursor *cursor, unsigned classes, size_t max)
+{
+	size_t length = 0;
+
+	for (;;) {
+		length += cursor_skip(cursor, classes & ~CLASS_DOT, max - length);
+		struct cursor ahead = *cursor;
+		if (length == max || !cursor_skip(&ahead, classes & CLASS_DOT, 1) ||
+		    !(class_of(cursor_peek(ahead)) & classes & ~CLASS_DOT))
+			return length;
+		*cursor = ahead;
+		length++;
+	}
+}
+
+/* Steps over the body or, if that is open-ended, over as much of it as it takes to judge. */
+static bool accept_body(const struct format *format, struct cursor *cursor)
+{
+	struct cursor body = *cursor;
+	bool bounded = format->most != FORMAT_OPEN_ENDED;
+	size_t length =
+		skip_body(cursor, format->classes, (bounded ? format->most : format->least) + 1U);
+
+	if (length < format->least || reads_as_words(body, format->least))
+		return false;
+	return !bounded ||
+	       (length <= format->most && !(class_of(cursor_peek(*cursor)) & CLASS_ALNUM));
+}
+
+struct span read_token(const struct format *format, struct cursor start, struct cursor rest)
+{
+	if (!starts_word(start) || !accept_body(format, &rest))
+		return NO_SPAN;
+	struct cursor judged = rest;
+	if (format->most == FORMAT_OPEN_ENDED)
+		judged.end = judged.at; /* what follows is the token's own */
+	if (is_in_blob(start, judged, CLASS_BASE64) || is_in_blob(start, judged, CLASS_BASE64URL))
+		return NO_SPAN;
+	skip_body(&rest, format->classes, SIZE_MAX);
+	return (struct span){start.at, (size_t)(rest.at - start.at)};
+}
+
+/* From the closing quote of a member's name into its value, if that is a string. */
+static bool enter_value(struct cursor *cursor)
+{
+	for (const char *wanted = "\":\""; *wanted; wanted++) {
+		while (cursor->at < cursor->end && isspace((unsigned char)*cursor->at))
+			cursor->at++;
+		if (cursor->at == cursor->end || *cursor->at++ != *wanted)
+			return false;
+	}
+	return true;
+}
+
+struct span read_labelled(const struct format *format, UNUSED struct cursor start,
+			  struct cursor rest)
+{
+	const char *label_end = rest.at;
+
+	if (cursor_peek(rest) == CURSOR_END && !enter_value(&rest))
+		return NO_SPAN;
+	for (size_t i = 0; i < MAX_ASSIGNMENT && is_one_of(cursor_peek(rest), " \t=:>,]\"'`"); i++)
+		cursor_next(&rest);
+	const char *value = rest.at;
+	if (value == label_end || !accept_body(format, &rest))
+		return NO_SPAN;
+	return (struct span){value, (size_t)(rest.at - value)};
+}
