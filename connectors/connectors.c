@@ -1,7 +1,7 @@
 #include "connectors/connectors.h"
 
 #include "connectors/builtin.h"
-#include "connectors/mcp/transport.h"
+#include "connectors/remote.h"
 
 struct connector *connector_new(const struct server_config *config, struct vault *vault,
 				const struct mcp_listener *listener, void *context)
@@ -10,5 +10,8 @@ struct connector *connector_new(const struct server_config *config, struct vault
 		return github_new(config);
 	if (config->kind == SERVER_DRIVE)
 		return drive_new(config, vault);
-	return mcp_new(config, stdio_transport_new(config), listener, context);
+	return mcp_new(config,
+		       config->url ? remote_transport_new(config, vault)
+				   : stdio_transport_new(config),
+		       listener, context);
 }

@@ -103,24 +103,57 @@ static void on_initialize(struct pending *pending, const struct rpc_message *rep
 		give_up(upstream, reply, failure);
 }
 
-static bool offers_modern(struct span result)
+static bool offers_modern(struct span versions)
 {
-	JSPAN_EACH (version, jspan_get(result, "supportedVersions"))
+	JSPAN_EACH (version, versions)
 		if (mcp_revision_of(version.value) == MCP_MODERN)
 			return true;
 	return false;
+}
+
+/* Only a modern server gives these, unless it goes on to offer nothing but legacy revisions. */
+static bool is_modern_refusal(struct span error)
+{
+	int64_t code = mcp_error_code(error);
+
+	return code == MCP_HEADER_MISMATCH || code == MCP_MISSING_CAPABILITY ||
+	       (code == MCP_BAD_VERSION &&
+		offers_modern(jspan_get(jspan_get(error, "data"), "supported")));
+}
+
+static void on_last_discover(struct pending *pending, const struct rpc_message *reply,
+			     const struct failure *failure)
+{
+	if (reply && offers_modern(jspan_get(reply->result, "supportedVersions")))
+		opened(pending->upstream, MCP_MODERN, reply);
+	else
+		give_up(pending->upstream, reply, failure);
+}
+
+/* It refused the revision and yet offers it, as can happen while its replicas are being updated. */
+static void discover_again(struct upstream *upstream)
+{
+	upstream->discover.on_reply = on_last_discover;
+	link_request(upstream, &upstream->discover,
+		     &(struct request){"server/discover", .patience = START_PATIENCE});
 }
 
 static void on_discover(struct pending *pending, const struct rpc_message *reply,
 			const struct failure *failure)
 {
 	struct upstream *upstream = pending->upstream;
+	bool is_local = upstream->transport->is_local;
+	bool is_modern = reply && is_modern_refusal(reply->error);
 	/* If both were refused, the handshake's reason is the one that a legacy server meant. */
 	const struct rpc_message first = {.error = buf_span(&upstream->greeting_text)};
 
-	if (reply && offers_modern(reply->result))
+	if (reply && offers_modern(jspan_get(reply->result, "supportedVersions")))
 		opened(upstream, MCP_MODERN, reply);
-	else if (!upstream->has_tried_initialize && (reply || upstream->transport->is_local))
+	else if (is_modern && mcp_error_code(reply->error) == MCP_BAD_VERSION)
+		discover_again(upstream);
+	else if (is_modern || (failure && !is_local))
+		give_up(upstream, reply, failure);
+	else if (!upstream->has_tried_initialize)
 		try_initialize(upstream);
 	else if (!upstream->initialize.id)
 		give_up(upstream, first.error.len ? &first : reply,
@@ -148,16 +181,17 @@ static void try_initialize(void *context)
 
 static void try_discover(struct upstream *upstream)
 {
-	bool is_second = upstream->has_tried_initialize;
+	bool is_second = upstream->has_tried_initialize, is_local = upstream->transport->is_local;
 
 	upstream->revision = MCP_MODERN;
 	upstream->has_tried_discover = true;
 	upstream->discover.on_reply = on_discover;
 	link_request(upstream, &upstream->discover,
-		     &(struct request){"server/discover",
-				       .patience = is_second ? 5 * SECOND : START_PATIENCE});
+		     &(struct request){"server/discover", .patience = is_second && is_local
+									      ? 5 * SECOND
+									      : START_PATIENCE});
 	upstream->overdue = (struct task){try_initialize, upstream, NULL};
-	if (!is_second && upstream->transport->is_local)
+	if (!is_second && is_local)
 		task_after(&upstream->overdue, PROBE_PATIENCE);
 }
 

@@ -40,6 +40,9 @@ struct transport {
 	struct upstream *upstream;
 	/* Silence in answer to server/discover then shows a legacy server, not an outage. */
 	bool is_local;
+	/* Optional: whether a person has mended what brought the link down, so that it need not
+	 * pause. */
+	bool (*is_mended)(struct transport *transport);
 };
 
 struct transport *stdio_transport_new(const struct server_config *config);

@@ -1,0 +1,250 @@
+/* login and logout. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "agcctl/deed.h"
+#include "agcctl/output.h"
+#include "connectors/oauth/signin.h"
+#include "lib/jspan.h"
+#include "lib/launch.h"
+#include "policy/ledger/sealed.h"
+#include "policy/live.h"
+
+#define DEFAULT_PATIENCE (5 * MINUTE)
+
+struct account {
+	struct live live;
+	struct server_config server; /* borrows everything */
+	struct vault *vault;
+};
+
+static void account_free(struct account *account)
+{
+	live_free(&account->live);
+}
+
+/* An entry's client is for the server that it describes, not for any that takes its name. */
+static bool describe_wrapped(const char *name, const char *url, struct account *account,
+			     struct error *error)
+{
+	const struct server_config *entry = policy_server(account->live.policy, name);
+	struct server_config *server = &account->server;
+
+	if (entry->kind == SERVER_SETTINGS || span_is(span_of(entry->url), url))
+		*server = *entry;
+	server->name = (char *)name;
+	server->kind = SERVER_URL;
+	server->url = (char *)url;
+	server->proxy = entry->proxy;
+	server->ca_file = entry->ca_file;
+	return name_check("server", name, error);
+}
+
+static bool find_account(struct invocation *invocation, struct account *account)
+{
+	const char *name = invocation->operands.items[0], *url = flag_value(invocation, "url");
+	struct error *error = &invocation->error;
+
+	account->vault = home_vault(invocation->home);
+	if (!live_start(&account->live, invocation->home, invocation->config_path, POLICY_IN_FORCE,
+			error))
+		return false;
+	if (url)
+		return describe_wrapped(name, url, account, error);
+	const struct server_config *entry = live_server(&account->live, name, error);
+	if (!entry)
+		return fail(error,
+			    "%s (for a server that agc wraps with --url, add the same --url)",
+			    error->text);
+	account->server = *entry;
+	return entry->kind == SERVER_URL || entry->kind == SERVER_DRIVE ||
+	       fail(error, "%s has no sign-in: only servers with a url and google-drive do", name);
+}
+
+static bool check_would_be_used(const struct server_config *server, struct error *error)
+{
+	bool has_own = server->token_file || server->token_env || server->token_command.count;
+
+	for (size_t i = 0; i < server->headers.count; i++)
+		has_own |= strcasecmp(server->headers.items[i].name, "Authorization") == 0;
+	return !has_own ||
+	       fail(error,
+		    "agc.yaml gives %s a token or an Authorization header, which would be "
+		    "used instead; remove that first",
+		    server->name);
+}
+
+static bool read_flags(struct invocation *invocation, struct sign_in *sign_in)
+{
+	const char *port = flag_value(invocation, "port"),
+		   *wait = flag_value(invocation, "timeout");
+	int64_t number = 0;
+
+	if (port && !(jspan_integer(span_of(port), &number) && number > 0 && number <= UINT16_MAX))
+		return fail(&invocation->error, "--port must be a number from 1 to 65535");
+	sign_in->port = (uint16_t)number;
+	sign_in->patience = DEFAULT_PATIENCE;
+	return !wait || duration_parse(span_of(wait), &sign_in->patience, &invocation->error);
+}
+
+/* One entry of BROWSER: words parted by spaces, in which %s stands for the address. */
+static bool start_browser(struct span command, const char *address)
+{
+	AUTO(strings_free) struct strings argv = {0};
+	struct span word;
+	pid_t child;
+
+	while (span_cut(&command, ' ', &word))
+		if (word.len)
+			strings_add(&argv, span_is(word, "%s") ? xstrdup(address) : span_dup(word));
+	if (argv.count == 0)
+		return false;
+	if (!strings_have(&argv, address))
+		strings_add(&argv, xstrdup(address));
+	if ((errno = launch_apart(&child, argv.items, -1)) == 0)
+		return true;
+	notice("cannot run the browser %s: %s", argv.items[0], strerror(errno));
+	return false;
+}
+
+static void open_browser(const char *address)
+{
+	struct span browsers = span_of(getenv("BROWSER")), command;
+
+	if (browsers.len == 0 && (getenv("DISPLAY") || getenv("WAYLAND_DISPLAY")))
+		browsers = SPAN("xdg-open");
+	while (span_cut(&browsers, ':', &command) && !start_browser(command, address))
+		continue;
+}
+
+/* On stderr, so that stdout holds the result alone. All three texts are visible ASCII. */
+static void show(const struct sign_in *sign_in, const struct grant *wanted, const char *address)
+{
+	fprintf(stderr,
+		"Signing in to %s through %s%s%s.\nOpen this address within %s:\n\n  %s\n\n",
+		sign_in->server->name, wanted->issuer, wanted->scope ? ", for: " : "",
+		wanted->scope ?: "", duration_text(sign_in->patience).text, address);
+	if (!flag_value(sign_in->context, "no-browser"))
+		open_browser(address);
+}
+
+/* This also wakes the sidecars, which then list the server's tools. */
+static bool record(struct invocation *invocation, const char *event, const struct signer *signer)
+{
+	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
+
+	return deed_commit(invocation->home, &txn,
+			   &(struct deed){event, signer, .target = invocation->operands.items[0]},
+			   &invocation->error);
+}
+
+static bool keep(struct invocation *invocation, const struct account *account,
+		 const struct grant *grant, const struct signer *signer)
+{
+	AUTO_GRANT struct grant old = {0}, unrecorded = {0};
+	struct error error;
+
+	if (!grant_replace(&account->server, account->vault, grant, &old, &invocation->error))
+		return false;
+	if (record(invocation, "login", signer))
+		return true;
+	if (!grant_replace(&account->server, account->vault, old.issuer ? &old : NULL, &unrecorded,
+			   &error))
+		notice("%s", error.text);
+	return false;
+}
+
+static void say_object(json_t *object)
+{
+	AUTO_BUF struct buf text = {0};
+
+	jspan_add_built(&text, object);
+	say_json(buf_span(&text));
+}
+
+static enum status login(struct invocation *invocation)
+{
+	AUTO(account_free) struct account account = {0};
+	AUTO_SIGNER struct signer signer = {0};
+	AUTO_GRANT struct grant grant = {0};
+	struct sign_in sign_in = {&account.server, .show = show, .context = invocation};
+
+	if (!read_flags(invocation, &sign_in) || !find_account(invocation, &account) ||
+	    !check_would_be_used(&account.server, &invocation->error))
+		return STATUS_BROKEN;
+	enum status status = signer_unlock(invocation, ROLE_ADMIN, &signer);
+	if (status != STATUS_OK)
+		return status;
+	sign_in.vault = account.vault;
+	if (!sign_in_run(&sign_in, &grant, &invocation->error))
+		return STATUS_NO;
+	if (!keep(invocation, &account, &grant, &signer))
+		return STATUS_BROKEN;
+	if (invocation->json)
+		say_object(json_pack("{ss ss ss? sb}", "server", account.server.name, "issuer",
+				     grant.issuer, "scope", grant.scope, "renewable",
+				     grant.refresh_token != NULL));
+	else
+		say("Signed in to %s%s%s. Running sidecars use this from their next call%s.",
+		    account.server.name, grant.scope ? ", for: " : "", grant.scope ?: "",
+		    grant.refresh_token ? "" : ", until it expires");
+	return STATUS_OK;
+}
+
+static enum status logout(struct invocation *invocation)
+{
+	AUTO(account_free) struct account account = {0};
+	AUTO_GRANT struct grant old = {0};
+	struct error why;
+
+	if (!find_account(invocation, &account) ||
+	    !grant_replace(&account.server, account.vault, NULL, &old, &invocation->error))
+		return STATUS_BROKEN;
+	if (!old.issuer)
+		return give_up(invocation, STATUS_NO,
+			       "nobody is signed in to %s at its present URL", account.server.name);
+	if (!record(invocation, "logout", NULL))
+		notice("%s", invocation->error.text);
+	bool is_revoked = !old.access_token || grant_revoke(&account.server, &old, &why);
+	if (!is_revoked)
+		notice("the tokens are erased here, but not revoked: %s; end the access at %s",
+		       why.text, old.issuer);
+	if (invocation->json)
+		say_object(
+			json_pack("{ss sb}", "server", account.server.name, "revoked", is_revoked));
+	else
+		say("Signed out of %s.", account.server.name);
+	return STATUS_OK;
+}
+
+#define URL_FLAG "url", "URL", "for a server that is wrapped with agc --url"
+
+const struct command login_command = {
+	.name = "login",
+	.operands = "SERVER",
+	.least = 1,
+	.most = 1,
+	.summary = "Sign in to a remote server or to Google Drive, in a browser",
+	.details = "See agc-remote(7).",
+	.flags =
+		(const struct flag[]){
+			{URL_FLAG},
+			{"no-browser", NULL, "only print the address to open"},
+			{"port", "PORT", "take the browser's answer on this port of 127.0.0.1"},
+			{"timeout", "DURATION", "wait this long for the browser (default: 5m)"},
+			{0},
+		},
+	.signs = true,
+	.run = login,
+};
+
+const struct command logout_command = {
+	.name = "logout",
+	.operands = "SERVER",
+	.least = 1,
+	.most = 1,
+	.summary = "Erase a sign-in, and then revoke it",
+	.flags = (const struct flag[]){{URL_FLAG}, {0}},
+	.run = logout,
+};

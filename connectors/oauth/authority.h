@@ -1,0 +1,24 @@
+/* Who gives tokens for a server, and how. */
+#ifndef CONNECTORS_OAUTH_AUTHORITY_H
+#define CONNECTORS_OAUTH_AUTHORITY_H
+
+#include "policy/connector.h"
+
+/* Each URL has passed place_check. */
+struct authority {
+	char *issuer, *authorization_endpoint, *token_endpoint;
+	char *registration_endpoint, *revocation_endpoint, *resource; /* each may be NULL */
+	struct buf scopes;                                            /* that the server wants */
+	/* How a client that has a secret shows it. */
+	const char *secret_method;
+	bool takes_public_clients, takes_client_documents, sends_issuer, offers_offline_access;
+};
+
+#define AUTO_AUTHORITY AUTO(authority_free)
+void authority_free(struct authority *authority);
+
+/* Google's for Drive. For an MCP server, asks it, and waits. */
+MUST_CHECK bool authority_find(const struct server_config *server, struct vault *vault,
+			       struct authority *authority, struct error *error);
+
+#endif

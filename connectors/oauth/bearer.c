@@ -1,0 +1,171 @@
+#include "connectors/oauth/bearer.h"
+
+#include <stdlib.h>
+
+#include "connectors/oauth/grant.h"
+#include "lib/loop.h"
+#include "lib/oauth.h"
+#include "lib/url.h"
+
+/* A claim gives no sign when it is released, so those who wait for a renewal look again. */
+#define LOOK_AGAIN 25
+#define LONGEST_QUOTED_URL 300
+
+struct bearer_request {
+	const struct server_config *server;
+	struct vault *vault;
+	char *name;
+	struct buf refused;
+	bearer_callback *callback; /* NULL once it is cancelled */
+	void *context;
+	struct grant grant;
+	struct task look;
+	int64_t deadline;
+	bool is_renewing;
+};
+
+static unsigned renewals;
+
+void bearer_cancel(struct bearer_request *request)
+{
+	if (!request)
+		return;
+	request->callback = NULL;
+	if (request->is_renewing)
+		return;
+	task_cancel(&request->look);
+	grant_free(&request->grant);
+	buf_free(&request->refused);
+	free(request->name);
+	free(request);
+}
+
+static bool was_refused(const struct bearer_request *request)
+{
+	return span_is(buf_span(&request->refused), request->grant.access_token);
+}
+
+/* A token that is due but could not be renewed may still work. */
+static void answer(struct bearer_request *request, const struct error *trouble)
+{
+	struct span token = was_refused(request) ? NO_SPAN : span_of(request->grant.access_token);
+
+	if (request->callback)
+		request->callback(request->context, token, token.ptr ? NULL : trouble);
+	bearer_cancel(request);
+}
+
+static void on_renewed(void *context, const struct http_response *response)
+{
+	struct bearer_request *request = context;
+	struct error trouble;
+	enum grant_answer verdict = grant_take_reply(&request->grant, response, &trouble);
+
+	if (verdict == GRANT_UNANSWERED)
+		fail(&trouble, "the sign-in could not be renewed: %s", trouble.text);
+	if (verdict == GRANT_REFUSED)
+		grant_forget_tokens(&request->grant);
+	if (verdict != GRANT_UNANSWERED &&
+	    !grant_save(request->vault, request->name, &request->grant, &trouble))
+		notice("the renewed sign-in could not be stored: %s", trouble.text);
+	vault_release(request->vault, request->name);
+	request->is_renewing = false;
+	renewals--;
+	answer(request, verdict == GRANT_UNANSWERED ? &trouble : NULL);
+}
+
+static void renew(struct bearer_request *request)
+{
+	const struct grant *grant = &request->grant;
+	AUTO_POST struct grant_post post = {0};
+
+	url_add_field(&post.form, "grant_type", SPAN("refresh_token"));
+	url_add_field(&post.form, "refresh_token", span_of(grant->refresh_token));
+	url_add_field(&post.form, "resource", span_of(grant->resource));
+	struct http_request http =
+		grant_post_request(&post, grant, grant->token_endpoint, request->server);
+	http.on_done = on_renewed;
+	http.context = request;
+	http_start(&http);
+	request->is_renewing = true;
+	renewals++;
+}
+
+/* Trouble is empty unless the grant could not be read. */
+static bool is_due(struct bearer_request *request, struct error *trouble)
+{
+	const struct grant *grant = &request->grant;
+
+	trouble->text[0] = '\0';
+	return grant_load(request->vault, request->name, &request->grant, trouble) &&
+	       grant->refresh_token &&
+	       (was_refused(request) || (grant->renew_at && clock_wall() >= grant->renew_at));
+}
+
+static void look(void *context)
+{
+	struct bearer_request *request = context;
+	struct error trouble;
+
+	if (!is_due(request, &trouble)) {
+		answer(request, trouble.text[0] ? &trouble : NULL);
+	} else if (clock_steady() > request->deadline) {
+		fail(&trouble, "another agc process is renewing the sign-in, and has not finished");
+		answer(request, &trouble);
+	} else if (!vault_try_claim(request->vault, request->name)) {
+		task_after(&request->look, LOOK_AGAIN);
+	} else if (is_due(request, &trouble)) {
+		renew(request);
+	} else {
+		/* Another process finished between the first look and the claim. */
+		vault_release(request->vault, request->name);
+		task_soon(&request->look);
+	}
+}
+
+struct bearer_request *bearer_get(const struct server_config *server, struct vault *vault,
+				  struct span refused, bearer_callback *callback, void *context)
+{
+	struct bearer_request *request = xcalloc(1, sizeof(*request));
+
+	*request = (struct bearer_request){
+		.server = server,
+		.vault = vault,
+		.name = grant_name(server),
+		.callback = callback,
+		.context = context,
+		.look = {look, request, NULL},
+		.deadline = clock_steady() + OAUTH_PATIENCE + 5 * SECOND,
+	};
+	buf_add(&request->refused, refused);
+	task_soon(&request->look);
+	return request;
+}
+
+void bearer_peek(const struct server_config *server, struct vault *vault, struct buf *token)
+{
+	AUTO_FREE char *name = grant_name(server);
+	AUTO_GRANT struct grant grant = {0};
+	struct error ignored;
+
+	buf_set(token,
+		grant_load(vault, name, &grant, &ignored) ? span_of(grant.access_token) : NO_SPAN);
+}
+
+void bearers_await(void)
+{
+	while (renewals && event_base_loop(loop_base(), EVLOOP_ONCE) == 0)
+		continue;
+}
+
+/* A query may hold a key, so a URL that has one is left for the person to fill in. */
+char *sign_in_command(const struct server_config *server)
+{
+	const char *url = server->url;
+
+	if (!server->inherits_env)
+		return xasprintf("agcctl login %s", server->name);
+	if (oauth_is_word(url) && !strpbrk(url, "?#'") && strlen(url) <= LONGEST_QUOTED_URL)
+		return xasprintf("agcctl login %s --url '%s'", server->name, url);
+	return xasprintf("agcctl login %s --url URL_AS_GIVEN_TO_AGC", server->name);
+}

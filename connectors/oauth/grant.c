@@ -1,0 +1,259 @@
+#include "connectors/oauth/grant.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+
+#include "lib/jspan.h"
+#include "lib/oauth.h"
+#include "lib/text.h"
+#include "lib/url.h"
+
+#define FORMAT_VERSION 1
+#define LONGEST_MARGIN MINUTE
+#define LONGEST_LIFE (3650 * DAY)
+
+/* clang-format off */
+#define TEXTS(X) \
+	X(issuer) X(token_endpoint) X(revocation_endpoint) X(resource) \
+	X(client_id) X(client_secret) X(client_authentication) \
+	X(scope) X(access_token) X(refresh_token)
+/* clang-format on */
+
+static void replace(char **text, char *fresh)
+{
+	if (*text)
+		explicit_bzero(*text, strlen(*text));
+	free(*text);
+	*text = fresh;
+}
+
+void grant_forget_tokens(struct grant *grant)
+{
+	replace(&grant->access_token, NULL);
+	replace(&grant->refresh_token, NULL);
+	grant->renew_at = 0;
+}
+
+void grant_free(struct grant *grant)
+{
+#define FREE(member) replace(&grant->member, NULL);
+	TEXTS(FREE)
+	grant->renew_at = 0;
+}
+
+static char *row_name(const char *what, const struct server_config *server)
+{
+	if (server->kind == SERVER_DRIVE)
+		return xasprintf("%s drive %s %s", what, server->name, server->api_url ?: "");
+	return xasprintf("%s mcp %s %s", what, server->name, server->url);
+}
+
+char *grant_name(const struct server_config *server)
+{
+	return row_name("grant", server);
+}
+
+static void begin_row(struct buf *row)
+{
+	buf_printf(row, "{\"version\":%d", FORMAT_VERSION);
+}
+
+/* The row stays empty if there is none. */
+static bool load_row(struct vault *vault, const char *name, struct buf *row, struct error *error)
+{
+	int64_t version = 0;
+
+	if (!vault_get(vault, name, row, error))
+		return false;
+	if (row->len)
+		jspan_integer(jspan_get(jspan_parse(buf_span(row), error), "version"), &version);
+	return row->len == 0 || version == FORMAT_VERSION ||
+	       fail(error, "the sign-in was stored by a newer agc");
+}
+
+bool grant_load(struct vault *vault, const char *name, struct grant *grant, struct error *error)
+{
+	AUTO_BUF struct buf row = {0};
+
+	grant_free(grant);
+	if (!load_row(vault, name, &row, error))
+		return false;
+	JSPAN_EACH (item, row.len ? buf_span(&row) : NO_SPAN) {
+#define LOAD(member)                                                                               \
+	if (jspan_is(item.key, #member))                                                           \
+		replace(&grant->member, jspan_dup(item.value));
+		TEXTS(LOAD)
+		if (jspan_is(item.key, "renew_at"))
+			jspan_integer(item.value, &grant->renew_at);
+	}
+	return true;
+}
+
+bool grant_save(struct vault *vault, const char *name, const struct grant *grant,
+		struct error *error)
+{
+	AUTO_BUF struct buf row = {0};
+
+	if (!grant)
+		return vault_put(vault, name, NO_SPAN, error);
+	begin_row(&row);
+#define SAVE(member) jspan_add_text_member(&row, #member, grant->member);
+	TEXTS(SAVE)
+	buf_printf(&row, ",\"renew_at\":%lld}", (long long)grant->renew_at);
+	return vault_put(vault, name, buf_span(&row), error);
+}
+
+void grant_post_free(struct grant_post *post)
+{
+	buf_free(&post->form);
+	buf_free(&post->authorization);
+}
+
+struct http_request grant_post_request(struct grant_post *post, const struct grant *grant,
+				       const char *endpoint, const struct server_config *server)
+{
+	bool basic = span_is(span_of(grant->client_authentication), "client_secret_basic");
+	AUTO_BUF struct buf pair = {0};
+
+	if (basic) {
+		url_add_escaped(&pair, span_of(grant->client_id));
+		buf_add_char(&pair, ':');
+		url_add_escaped(&pair, span_of(grant->client_secret));
+		buf_add_text(&post->authorization, "Basic ");
+		base64_add(&post->authorization, buf_span(&pair), sodium_base64_VARIANT_ORIGINAL);
+	} else {
+		url_add_field(&post->form, "client_id", span_of(grant->client_id));
+		url_add_field(&post->form, "client_secret", span_of(grant->client_secret));
+	}
+	post->headers[0] = (struct http_header){"Accept", SPAN("application/json")};
+	post->headers[1] =
+		(struct http_header){"Content-Type", SPAN("application/x-www-form-urlencoded")};
+	post->headers[2] = (struct http_header){"Authorization",
+						basic ? buf_span(&post->authorization) : NO_SPAN};
+	/* A code or a refresh token works once, so a stale connection must not swallow it. */
+	return (struct http_request){
+		.method = "POST",
+		.url = endpoint,
+		.headers = post->headers,
+		.header_count = COUNT(post->headers),
+		.body = buf_span(&post->form),
+		.fresh_connection = true,
+		.timeout = OAUTH_PATIENCE,
+		.proxy = server->proxy,
+		.ca_file = server->ca_file,
+	};
+}
+
+static struct span json_of(const struct http_response *response)
+{
+	struct error ignored;
+
+	return jspan_parse(text_without_bom(response->body), &ignored);
+}
+
+/* A description is free text, which may repeat what was sent, so only the code is quoted. */
+void grant_explain(const struct http_response *response, struct error *error)
+{
+	AUTO_FREE char *code = jspan_dup(jspan_get(json_of(response), "error"));
+
+	if (!response->complete)
+		fail(error, "%s", response->error.text);
+	else if (code && *code && strlen(code) < 40 &&
+		 !code[strspn(code, "abcdefghijklmnopqrstuvwxyz_")])
+		fail(error, "the authorization server answered %s", code);
+	else if (response->status < 300)
+		fail(error, "the authorization server's reply lacks what was asked for");
+	else
+		fail(error, "the authorization server answered with HTTP status %d",
+		     response->status);
+}
+
+/* A little early, so that a token does not expire on its way. Some servers quote the number. */
+static int64_t time_to_renew(struct span expires_in)
+{
+	AUTO_FREE char *text = jspan_dup(expires_in) ?: span_dup(expires_in);
+	double life = strtod(text, NULL) * (double)SECOND;
+
+	if (!(life > 0 && life < (double)LONGEST_LIFE))
+		return 0;
+	int64_t margin = (int64_t)life / 10;
+	return clock_wall() + (int64_t)life - (margin < LONGEST_MARGIN ? margin : LONGEST_MARGIN);
+}
+
+static void take_if_given(char **text, struct span value)
+{
+	if (jspan_type(value) == JSPAN_STRING && !jspan_is(value, ""))
+		replace(text, jspan_dup(value));
+}
+
+enum grant_answer grant_take_reply(struct grant *grant, const struct http_response *response,
+				   struct error *error)
+{
+	struct span json = json_of(response), code = jspan_get(json, "error");
+	AUTO_FREE char *token = jspan_dup(jspan_get(json, "access_token"));
+	AUTO_FREE char *type = jspan_dup(jspan_get(json, "token_type"));
+
+	if (response->status >= 300 || !oauth_is_word(token)) {
+		grant_explain(response, error);
+		return response->status < 500 && (jspan_is(code, "invalid_grant") ||
+						  jspan_is(code, "invalid_client") ||
+						  jspan_is(code, "unauthorized_client"))
+			       ? GRANT_REFUSED
+			       : GRANT_UNANSWERED;
+	}
+	if (type && !text_equal_folded(span_of(type), SPAN("Bearer"))) {
+		fail(error, "the authorization server gave a token that is no bearer token");
+		return GRANT_REFUSED;
+	}
+	replace(&grant->access_token, take(&token));
+	take_if_given(&grant->refresh_token, jspan_get(json, "refresh_token"));
+	take_if_given(&grant->scope, jspan_get(json, "scope"));
+	grant->renew_at = time_to_renew(jspan_get(json, "expires_in"));
+	return GRANT_GIVEN;
+}
+
+void demand_free(struct demand *demand)
+{
+	buf_free(&demand->scopes);
+	free(demand->metadata_url);
+}
+
+bool demand_add(struct demand *demand, struct span headers)
+{
+	AUTO_FREE char *scopes = oauth_challenge_get(headers, "scope");
+	AUTO_FREE char *url = oauth_challenge_get(headers, "resource_metadata");
+	bool has_moved = url && !span_is(span_of(demand->metadata_url), url);
+
+	if (has_moved)
+		replace(&demand->metadata_url, take(&url));
+	return oauth_add_scopes(&demand->scopes, span_of(scopes)) || has_moved;
+}
+
+void demand_load(struct vault *vault, const struct server_config *server, struct demand *demand)
+{
+	AUTO_FREE char *name = row_name("demand", server);
+	AUTO_BUF struct buf row = {0};
+	struct error ignored;
+
+	if (!load_row(vault, name, &row, &ignored) || row.len == 0)
+		return;
+	jspan_decode(&demand->scopes, jspan_get(buf_span(&row), "scope"));
+	demand->metadata_url = jspan_dup(jspan_get(buf_span(&row), "resource_metadata"));
+}
+
+void demand_save(struct vault *vault, const struct server_config *server,
+		 const struct demand *demand)
+{
+	AUTO_FREE char *name = row_name("demand", server);
+	AUTO_BUF struct buf row = {0};
+	struct error error;
+
+	if (demand) {
+		begin_row(&row);
+		jspan_add_text_member(&row, "scope", buf_text(&demand->scopes));
+		jspan_add_text_member(&row, "resource_metadata", demand->metadata_url);
+		buf_add_char(&row, '}');
+	}
+	if (!vault_put(vault, name, demand ? buf_span(&row) : NO_SPAN, &error))
+		notice("%s", error.text);
+}

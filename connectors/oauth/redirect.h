@@ -1,0 +1,25 @@
+/* The port on loopback to which a browser brings the answer. */
+#ifndef CONNECTORS_OAUTH_REDIRECT_H
+#define CONNECTORS_OAUTH_REDIRECT_H
+
+#include "lib/buf.h"
+
+/* It must not move. */
+struct redirect {
+	char *uri;
+	char *target; /* the path and query of the answer, once it has come */
+
+	struct evhttp *http;
+	const char *state;
+};
+
+#define AUTO_REDIRECT AUTO(redirect_free)
+void redirect_free(struct redirect *redirect);
+
+/* Port zero means any. */
+MUST_CHECK bool redirect_listen(struct redirect *redirect, uint16_t port, struct error *error);
+/* Waits for a request with this state. Any other may come from anyone, and is turned away. */
+MUST_CHECK bool redirect_await(struct redirect *redirect, const char *state, int64_t patience,
+			       struct error *error);
+
+#endif

@@ -1,0 +1,31 @@
+/* Signing in and out: the code flow with PKCE. These wait, so they are for agcctl alone. */
+#ifndef CONNECTORS_OAUTH_SIGNIN_H
+#define CONNECTORS_OAUTH_SIGNIN_H
+
+#include "connectors/oauth/grant.h"
+
+struct sign_in {
+	const struct server_config *server;
+	struct vault *vault;
+	uint16_t port; /* zero for any */
+	int64_t patience;
+	/* Gets the person to the address, which is https, or http on loopback. */
+	void (*show)(const struct sign_in *sign_in, const struct grant *wanted,
+		     const char *address);
+	void *context;
+};
+
+/* Fills grant, and stores nothing. */
+MUST_CHECK bool sign_in_run(const struct sign_in *sign_in, struct grant *grant,
+			    struct error *error);
+/*
+ * Stores grant, or with NULL erases, once no sidecar is renewing the old one, which is put in old
+ * if it can be read.
+ */
+MUST_CHECK bool grant_replace(const struct server_config *server, struct vault *vault,
+			      const struct grant *grant, struct grant *old, struct error *error);
+/* Asks the authorization server to end the grant. */
+MUST_CHECK bool grant_revoke(const struct server_config *server, const struct grant *grant,
+			     struct error *error);
+
+#endif

@@ -1,0 +1,33 @@
+/* The headers of a request to an MCP server. */
+#ifndef CONNECTORS_REMOTE_HEADERS_H
+#define CONNECTORS_REMOTE_HEADERS_H
+
+#include "connectors/mcp/transport.h"
+#include "lib/http.h"
+
+/* Owns its names and values, and wipes the values when freed. */
+struct headers {
+	struct http_header *items;
+	size_t count;
+};
+
+#define AUTO_HEADERS AUTO(headers_free)
+void headers_free(struct headers *headers);
+/* Adds nothing if the value is NULL. */
+void headers_add(struct headers *headers, const char *name, const char *value);
+
+/* Whether the settings have an Authorization header, which rules out signing in. */
+bool headers_authorize(const struct server_config *config);
+/* What every request has: the settings, with their files read afresh, and the token if any. */
+MUST_CHECK bool headers_add_credentials(struct headers *headers, const struct server_config *config,
+					struct span token, struct error *error);
+/* Whether text repeats a part of the URL's query, or of a credential among these headers. */
+bool headers_are_quoted(const struct headers *headers, const char *url, struct span text);
+
+/* mirror.c: the parts of a modern message that are copied into headers. */
+/* False if they come to more than MAX_MIRRORED. */
+#define MAX_MIRRORED (64 * KIB)
+MUST_CHECK bool mirror_message(struct headers *headers, const struct outgoing *message);
+bool mirror_can_carry(struct span definition, enum mcp_revision revision);
+
+#endif

@@ -1,0 +1,218 @@
+/* A link over HTTP: its session, and the order of its messages. */
+#include <stdlib.h>
+
+#include "connectors/remote/flight.h"
+
+/* A server that asks faster than it takes the answers must not make them pile up. */
+#define MAX_ASIDES 512
+/* For the other requests of a lost session to be refused too, which proves that they did not run.
+ */
+#define CLOSING_PATIENCE SECOND
+#define FAREWELL_PATIENCE SECOND
+
+#define REMOTE(transport) ((struct remote *)(transport))
+
+static unsigned farewells;
+
+void remote_pass_barrier(struct remote *remote)
+{
+	struct flight *flight;
+
+	remote->barrier = NULL;
+	flight_launch(flight_new(remote, NULL));
+	TAILQ_FOREACH (flight, &remote->flights, link)
+		if (flight->is_held)
+			flight_launch(flight);
+}
+
+void remote_note_success(struct remote *remote)
+{
+	remote->last_demand = (struct refusal){0};
+	if (remote->listener_sleeps) {
+		struct flight *listener = flight_new(remote, NULL);
+		listener->was_accepted = true;
+		flight_launch(listener);
+	}
+	remote->listener_sleeps = false;
+}
+
+void remote_note_demand(struct remote *remote, const struct refusal *why, bool tell)
+{
+	if (tell && strcmp(remote->last_demand.detail, why->detail) != 0)
+		notice("%s", why->detail);
+	remote->last_demand = *why;
+	bearer_peek(remote->config, remote->vault, &remote->useless_token);
+}
+
+static bool is_mended(struct transport *transport)
+{
+	struct remote *remote = REMOTE(transport);
+	AUTO_BUF struct buf token = {0};
+
+	if (remote->last_demand.code)
+		bearer_peek(remote->config, remote->vault, &token);
+	return token.len && !span_equal(buf_span(&token), buf_span(&remote->useless_token));
+}
+
+void remote_close(struct remote *remote, const struct refusal *why)
+{
+	if (remote->closing.code)
+		return;
+	remote->closing = *why;
+	task_after(&remote->close, remote->barrier ? 0 : CLOSING_PATIENCE);
+}
+
+/* The link would take each of these for one that may have left. */
+static void on_close(void *context)
+{
+	struct remote *remote = context;
+	struct flight *flight;
+
+	while ((flight = TAILQ_FIRST(&remote->flights))) {
+		int64_t id = flight->id;
+		bool may_have_left = flight_end(flight);
+
+		if (id && !may_have_left)
+			upstream_lost(remote->base.upstream, id, false, &remote->closing);
+	}
+	upstream_closed(remote->base.upstream, &remote->closing);
+}
+
+static bool start(UNUSED struct transport *transport, UNUSED struct refusal *why)
+{
+	return true;
+}
+
+static bool send_message(struct transport *transport, const struct outgoing *message,
+			 struct refusal *why)
+{
+	struct remote *remote = REMOTE(transport);
+
+	if (remote->closing.code) {
+		*why = remote->closing;
+		return false;
+	}
+	if (!message->id && remote->asides >= MAX_ASIDES)
+		return refuse(why, CODE_SERVER_UNAVAILABLE, "The server %s is not taking messages.",
+			      remote->config->name);
+	remote->revision = message->revision;
+	struct flight *flight = flight_new(remote, message);
+	if (!mirror_message(&flight->mirrored, message)) {
+		flight_end(flight);
+		return refuse(why, CODE_LIMIT_EXCEEDED,
+			      "The values that the server %s takes as HTTP headers exceed %zu KiB.",
+			      remote->config->name, MAX_MIRRORED / KIB);
+	}
+	flight->is_held = remote->barrier;
+	if (span_is(span_of(message->method), "notifications/initialized"))
+		remote->barrier = flight;
+	if (!flight->is_held)
+		flight_launch(flight);
+	return true;
+}
+
+/* To a modern server, closing the reply is the cancellation. To a legacy one it means nothing. */
+static bool abandon(struct transport *transport, int64_t id)
+{
+	struct flight *flight;
+
+	TAILQ_FOREACH (flight, &REMOTE(transport)->flights, link)
+		if (flight->id == id) {
+			bool is_legacy = flight->revision != MCP_MODERN;
+			return flight_end(flight) && is_legacy;
+		}
+	return false;
+}
+
+static void set_paused(struct transport *transport, bool paused)
+{
+	struct flight *flight;
+
+	REMOTE(transport)->paused = paused;
+	TAILQ_FOREACH (flight, &REMOTE(transport)->flights, link)
+		if (flight->transfer)
+			(paused ? http_pause : http_resume)(flight->transfer);
+}
+
+static void on_farewell(UNUSED void *context, UNUSED const struct http_response *response)
+{
+	farewells--;
+}
+
+/* A courtesy, and so not worth renewing a token for. */
+static void end_session(const struct remote *remote)
+{
+	const struct server_config *config = remote->config;
+	AUTO_HEADERS struct headers headers = {0};
+	AUTO_BUF struct buf token = {0};
+	struct error ignored;
+
+	if (!headers_authorize(config))
+		bearer_peek(config, remote->vault, &token);
+	if (!headers_add_credentials(&headers, config, buf_span(&token), &ignored))
+		return;
+	headers_add(&headers, "Mcp-Session-Id", remote->session);
+	if (remote->revision != MCP_UNKNOWN)
+		headers_add(&headers, "MCP-Protocol-Version", mcp_revision_name(remote->revision));
+	farewells++;
+	http_start(&(struct http_request){
+		.method = "DELETE",
+		.url = config->url,
+		.headers = headers.items,
+		.header_count = headers.count,
+		.repeatable = true,
+		.timeout = FAREWELL_PATIENCE,
+		.proxy = config->proxy,
+		.ca_file = config->ca_file,
+		.on_done = on_farewell,
+	});
+}
+
+void remotes_await(void)
+{
+	while (farewells && event_base_loop(loop_base(), EVLOOP_ONCE) == 0)
+		continue;
+	bearers_await();
+}
+
+static void stop(struct transport *transport)
+{
+	struct remote *remote = REMOTE(transport);
+
+	while (!TAILQ_EMPTY(&remote->flights))
+		flight_end(TAILQ_FIRST(&remote->flights));
+	if (remote->session && !remote->session_is_lost)
+		end_session(remote);
+	free(take(&remote->session));
+	task_cancel(&remote->close);
+	remote->closing = (struct refusal){0};
+	remote->listener_sleeps = remote->session_is_lost = false;
+}
+
+static void release(struct transport *transport)
+{
+	stop(transport);
+	buf_free(&REMOTE(transport)->useless_token);
+	free(transport);
+}
+
+struct transport *remote_transport_new(const struct server_config *config, struct vault *vault)
+{
+	static const struct transport_ops ops = {
+		.start = start,
+		.send = send_message,
+		.abandon = abandon,
+		.pause = set_paused,
+		.can_carry = mirror_can_carry,
+		.stop = stop,
+		.free = release,
+	};
+	struct remote *remote = xcalloc(1, sizeof(*remote));
+
+	remote->base = (struct transport){.ops = &ops, .is_mended = is_mended};
+	remote->config = config;
+	remote->vault = vault;
+	remote->close = (struct task){on_close, remote, NULL};
+	TAILQ_INIT(&remote->flights);
+	return &remote->base;
+}
