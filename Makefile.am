@@ -40,14 +40,20 @@ libagc_a_SOURCES = \
 	lib/reaper.c lib/reaper.h \
 	lib/rpc.c lib/rpc.h \
 	lib/scan.c lib/scan.h \
+	lib/secret.c lib/secret.h \
 	lib/stream.c lib/stream.h \
 	lib/text.c lib/text.h \
 	policy/answer.c \
+	policy/arguments.c \
 	policy/code.c policy/code.h \
+	policy/commit.c \
 	policy/connector.c policy/connector.h \
+	policy/consequences.c \
 	policy/dispatch.c \
+	policy/envelope.c policy/envelope.h \
 	policy/gate.c policy/gate.h \
 	policy/gate_state.c \
+	policy/grant.c \
 	policy/hold.c \
 	policy/home.c policy/home.h \
 	policy/job.h \
@@ -55,10 +61,15 @@ libagc_a_SOURCES = \
 	policy/live.c policy/live.h \
 	policy/notify.c \
 	policy/orphans.c policy/orphans.h \
+	policy/place.c policy/place.h \
 	policy/record.c policy/record.h \
 	policy/repeat.c \
+	policy/secrets.c \
 	policy/sender.c policy/sender.h \
 	policy/server.c policy/server.h \
+	policy/ledger/budgets.c policy/ledger/budgets.h \
+	policy/ledger/grants.c policy/ledger/grants.h \
+	policy/ledger/labels.c policy/ledger/labels.h \
 	policy/ledger/ledger.c policy/ledger/ledger.h \
 	policy/ledger/operations.c policy/ledger/operations.h \
 	policy/ledger/people.c policy/ledger/people.h \
@@ -88,12 +99,16 @@ agcctl_agcctl_SOURCES = \
 	agcctl/apply.c \
 	agcctl/approvals.c \
 	agcctl/approve.c \
+	agcctl/approver.c \
 	agcctl/call.c \
 	agcctl/check.c \
 	agcctl/commands.h \
 	agcctl/deed.c agcctl/deed.h \
 	agcctl/deny.c \
+	agcctl/granting.c agcctl/granting.h \
+	agcctl/grants.c \
 	agcctl/init.c \
+	agcctl/labels.c \
 	agcctl/live_call.c agcctl/live_call.h \
 	agcctl/main.c \
 	agcctl/offline.c agcctl/offline.h \

@@ -1,7 +1,6 @@
 #include "agcctl/deed.h"
 #include "agcctl/output.h"
 #include "agcctl/render.h"
-#include "lib/jspan.h"
 #include "policy/live.h"
 
 static bool show_changes(struct invocation *invocation, struct span text)
@@ -25,7 +24,7 @@ static bool show_changes(struct invocation *invocation, struct span text)
 static enum status run(struct invocation *invocation)
 {
 	AUTO_SIGNER struct signer signer = {0};
-	AUTO_BUF struct buf text = {0}, object = {0};
+	AUTO_BUF struct buf text = {0};
 	const char *path = invocation->config_path;
 	struct policy *policy = policy_read(path, &text, &invocation->error);
 
@@ -42,14 +41,9 @@ static enum status run(struct invocation *invocation)
 			 &(struct deed){"apply", &signer, .target = path, .digest = statement.hex},
 			 &invocation->error))
 		return STATUS_BROKEN;
-	buf_add_char(&object, '{');
-	jspan_add_text_member(&object, "applied", path);
-	buf_add_char(&object, '}');
-	if (invocation->json)
-		say_json(buf_span(&object));
-	else
-		say("Applied. Sidecars follow it from their next call; a changed command or URL "
-		    "needs a restart.");
+	say_done(invocation->json, "applied", path,
+		 "Applied. Sidecars follow it from their next call; a changed command or URL needs "
+		 "a restart.");
 	return STATUS_OK;
 }
 

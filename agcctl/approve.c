@@ -1,21 +1,44 @@
+#include "agcctl/granting.h"
 #include "agcctl/output.h"
-#include "agcctl/requests.h"
 #include "lib/jspan.h"
 
-static void report(struct invocation *invocation, const struct requests *requests, size_t count)
+struct approving {
+	struct requests requests;
+	struct grant *grants; /* one for each request, or NULL */
+	size_t done;
+};
+
+static void say_grant(const char *lead, const struct grant *grant)
+{
+	AUTO_FREE char *what = grant_describe(grant, true);
+
+	say("%s%s%s: %s may call %s.", lead, *grant->id ? " " : "", grant->id, grant->agent, what);
+}
+
+static void report(struct invocation *invocation, const struct approving *approving)
 {
 	AUTO_BUF struct buf list = {0};
 	int64_t deadline = clock_steady() + 2 * SECOND;
 
 	buf_add_char(&list, '[');
-	for (size_t i = 0; i < count; i++) {
-		struct aftermath aftermath =
-			request_await(invocation->home, requests->items[i].proposal.id, deadline);
+	for (size_t i = 0; i < approving->done; i++) {
+		struct aftermath aftermath = request_await(
+			invocation->home, approving->requests.items[i].proposal.id, deadline);
+		const struct grant *grant = approving->grants && *approving->grants[i].id
+						    ? &approving->grants[i]
+						    : NULL;
+
 		if (!invocation->json)
 			say("Approved %s: %s.", aftermath.proposal.id, aftermath.text);
+		if (!invocation->json && grant)
+			say_grant("Grant", grant);
 		jspan_add_comma(&list);
 		buf_add_char(&list, '{');
 		proposal_add_json(&list, invocation->home, &aftermath.proposal);
+		if (grant) {
+			jspan_add_key(&list, "grant");
+			grant_add_json(&list, grant);
+		}
 		buf_printf(&list, ",\"ran\":%s}", aftermath.ran ? "true" : "false");
 	}
 	buf_add_char(&list, ']');
@@ -23,28 +46,58 @@ static void report(struct invocation *invocation, const struct requests *request
 		say_json(buf_span(&list));
 }
 
+/* A person who is about to type the passphrase first sees what it will sign. */
+static enum status prepare(struct invocation *invocation, struct approving *approving)
+{
+	bool shows = !invocation->json && !flag_value(invocation, "passphrase-file");
+	struct grant_terms terms;
+
+	if (!grant_terms_read(invocation, &terms))
+		return STATUS_BROKEN;
+	enum status status = requests_named(invocation, &approving->requests);
+	if (flag_value(invocation, "for") || flag_value(invocation, "count") ||
+	    flag_value(invocation, "scope"))
+		approving->grants = xcalloc(approving->requests.count, sizeof(struct grant));
+	for (size_t i = 0; i < approving->requests.count && status == STATUS_OK; i++) {
+		const struct request *request = &approving->requests.items[i];
+
+		if (!request_can_be_approved(&request->proposal, &invocation->error) ||
+		    (approving->grants &&
+		     !grant_draft(request, &terms, &approving->grants[i], &invocation->error)))
+			return STATUS_NO;
+		if (shows)
+			request_show(invocation->home, request);
+		if (shows && approving->grants)
+			say_grant("To grant as well", &approving->grants[i]);
+	}
+	return status;
+}
+
 static enum status run(struct invocation *invocation)
 {
-	AUTO_REQUESTS struct requests requests = {0};
 	AUTO_SIGNER struct signer signer = {0};
-	enum status status = requests_named(invocation, &requests);
-	size_t done = 0;
+	struct approving approving = {0};
+	enum status status = prepare(invocation, &approving);
 
-	for (size_t i = 0; i < requests.count && status == STATUS_OK; i++) {
-		if (!request_can_be_approved(&requests.items[i].proposal, &invocation->error))
-			return STATUS_NO;
-		if (!invocation->json && !flag_value(invocation, "passphrase-file"))
-			request_show(invocation->home, &requests.items[i]);
-	}
 	if (status == STATUS_OK)
-		status = signer_unlock(invocation, ROLE_REVIEWER, &signer);
-	while (status == STATUS_OK && done < requests.count) {
-		status = request_approve(invocation->home, &signer, &requests.items[done],
+		status = signer_unlock(invocation, approving.grants ? ROLE_ADMIN : ROLE_REVIEWER,
+				       &signer);
+	for (size_t i = 0; i < approving.requests.count && status == STATUS_OK; i++) {
+		status = request_approve(invocation->home, &signer, &approving.requests.items[i],
 					 &invocation->error);
-		done += status == STATUS_OK;
+		approving.done += status == STATUS_OK;
 	}
-	if (done)
-		report(invocation, &requests, done);
+	for (size_t i = 0; approving.grants && i < approving.done && status == STATUS_OK; i++) {
+		if (!grant_issue(invocation->home, &signer, &approving.grants[i],
+				 &invocation->error)) {
+			approving.grants[i].id[0] = '\0';
+			status = STATUS_BROKEN;
+		}
+	}
+	if (approving.done)
+		report(invocation, &approving);
+	requests_free(&approving.requests);
+	free_pointee(&approving.grants);
 	return status;
 }
 
@@ -55,7 +108,12 @@ const struct command approve_command = {
 	.most = ANY_NUMBER,
 	.summary = "Approve exactly these calls, to run once each",
 	.details = "A call that is still held goes on at once. Any other runs only if the agent "
-		   "repeats it.",
+		   "repeats it.\n"
+		   "--for, --count or --scope also grants more such calls.",
+	.flags = (const struct flag[]){GRANT_FLAGS,
+				       {"scope", "SCOPE",
+					"place (the same repository or folder), tool, or server"},
+				       {0}},
 	.signs = true,
 	.run = run,
 };

@@ -35,26 +35,36 @@ static void print_text(const struct invocation *invocation, const struct verdict
 static enum status check_call(struct invocation *invocation, struct gate *gate)
 {
 	AUTO(typed_call_free) struct typed_call typed = {0};
-	bool assumed;
+	struct premise premise = {.read_only = flag_value(invocation, "read-only"),
+				  .open_world = flag_value(invocation, "open-world")};
+	const char *folder = flag_value(invocation, "folder");
+	AUTO_BUF struct buf looked_up = {0};
 
 	if (!typed_call_read(invocation, &typed))
 		return STATUS_BROKEN;
-	struct assumption assumption = {typed.call.tool, flag_value(invocation, "read-only"),
-					flag_value(invocation, "open-world"), false};
-	assumption.overrides = assumption.read_only || assumption.open_world;
-	typed.call.server = offline_server(gate, invocation->home, typed.server, &assumption,
-					   &assumed, &invocation->error);
-	if (!typed.call.server)
+	struct server *server =
+		offline_server(gate, invocation->home, typed.server, &invocation->error);
+	if (!server)
 		return STATUS_BROKEN;
-	struct verdict verdict = gate_check(gate, &typed.call);
-	assumed &= typed.call.kind == CALL_TOOL;
+	bool is_told = premise.read_only || premise.open_world;
+	bool assumed = !is_told && !offline_is_known(server) && typed.call.kind == CALL_TOOL;
+	premise.has_hints = is_told || assumed;
+	if (folder) {
+		jspan_add_built(&looked_up, json_pack("{ss}", "folder", folder) ?: json_object());
+		premise.looked_up = buf_span(&looked_up);
+	}
+	typed.call.server = server;
+	struct verdict verdict = gate_check(gate, &typed.call, &premise);
 	if (invocation->json)
 		print_json(&verdict, assumed);
 	else
 		print_text(invocation, &verdict);
-	if (assumed && !assumption.overrides && !invocation->json)
+	if (assumed && !invocation->json)
 		say("  %s has not been called yet, so its hints are unknown; see --read-only.",
 		    typed.server);
+	if (!folder && !invocation->json &&
+	    policy_server(gate_policy(gate)->policy, typed.server)->folders.count)
+		say("  The folder is not looked up offline; see --folder.");
 	return verdict.effect == EFFECT_ALLOW ? STATUS_OK : STATUS_NO;
 }
 
@@ -96,6 +106,7 @@ const struct command check_command = {
 			AGENT_FLAG,
 			{"read-only", NULL, "take the tool to declare readOnlyHint"},
 			{"open-world", NULL, "take the tool to declare openWorldHint"},
+			{"folder", "ID", "take a Drive file to be in this folder"},
 			{"draft", NULL, "go by the file alone, as if it were applied"},
 			{0},
 		},

@@ -21,10 +21,12 @@ static bool record(struct audit *audit, const struct deed *deed, struct error *e
 
 	record_begin(&line, deed->event);
 	record_add(&line, "trace_id", deed->trace_id);
-	record_add(&line, "person", deed->signer ? deed->signer->name : login_name());
+	record_add(&line, "person", deed->signer ? deed->signer->approver.name : login_name());
 	record_add(&line, "agent", deed->agent);
 	record_add(&line, "tool", address);
 	record_add(&line, "target", deed->target);
+	record_add(&line, "role", deed->role);
+	record_add(&line, "grant", deed->grant);
 	record_add(&line, "digest", deed->digest);
 	record_add(&line, "approval_id", deed->approval_id);
 	record_add(&line, "operation", deed->operation);
@@ -51,16 +53,23 @@ static void ring_bell(const struct home *home)
 	close_pointee(&fd);
 }
 
+static bool is_still_approver(struct txn *txn, const struct deed *deed)
+{
+	struct approver approver;
+
+	if (approver_load(txn, deed->signer->approver.name, &approver))
+		return strcmp(approver.public_key, deed->signer->approver.public_key) == 0;
+	return strcmp(deed->event, "remove_approver") == 0 &&
+	       strcmp(deed->target, deed->signer->approver.name) == 0;
+}
+
 bool deed_commit(struct home *home, struct txn *txn, const struct deed *deed, struct error *error)
 {
 	struct audit *audit = audit_new(home);
-	struct approver approver;
-
 	deeds_add_one(txn);
 	/* A key that was unlocked for a long review may have been taken away since. */
-	if (deed->signer &&
-	    !(approver_load(txn, deed->signer->name, &approver) && approver.role != ROLE_REMOVED))
-		txn_break(txn, "%s is no longer an approver", deed->signer->name);
+	if (deed->signer && !is_still_approver(txn, deed))
+		txn_break(txn, "%s is no longer an approver", deed->signer->approver.name);
 	bool done =
 		(!deed->signer || txn->broken || record(audit, deed, error)) && txn_end(txn, error);
 	txn_abort(txn);

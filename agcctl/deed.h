@@ -9,7 +9,7 @@ struct deed {
 	const char *event;
 	/* What is signed for is refused unless it can be recorded. What only tightens never is. */
 	const struct signer *signer;
-	const char *target, *digest;
+	const char *target, *digest, *role, *grant;
 	const char *trace_id, *agent, *server, *tool, *approval_id, *operation, *outcome;
 };
 

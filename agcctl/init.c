@@ -84,7 +84,7 @@ static enum status run(struct invocation *invocation)
 	status = check_unclaimed(invocation, &txn);
 	if (status != STATUS_OK)
 		return status;
-	approver_save(&txn, &approver);
+	approver_admit(&txn, &approver, NULL);
 	signer_apply(&signer, &txn, home, own_path, buf_span(&own_text));
 	struct digest statement =
 		signer_apply(&signer, &txn, home, invocation->config_path, buf_span(&text));

@@ -42,30 +42,27 @@ static void recall(struct txn *txn, const char *name, struct catalog *catalog, s
 }
 
 struct server *offline_server(struct gate *gate, struct home *home, const char *name,
-			      const struct assumption *assumption, bool *assumed,
 			      struct error *error)
 {
 	static const struct connector_ops ops = {.catalog = catalog_of, .free = release};
 	const struct server_config *config = policy_server(gate_policy(gate)->policy, name);
+	struct server *server = gate_find_server(gate, name);
 
-	*assumed = false;
+	if (server)
+		return server;
 	if (config->kind == SERVER_GITHUB || config->kind == SERVER_DRIVE)
 		return gate_add_server(gate, name,
 				       connector_new(config, home_vault(home), NULL, NULL));
 	struct remembered *remembered = xcalloc(1, sizeof(*remembered));
-	struct catalog *catalog = &remembered->catalog;
 	AUTO_TXN struct txn txn = txn_read(home->ledger);
 
 	remembered->base.ops = &ops;
-	struct server *server = gate_add_server(gate, name, &remembered->base);
-	if (!assumption || !assumption->overrides)
-		recall(&txn, name, catalog, &server->recalled_pin);
-	*assumed = assumption && !server->recalled_pin.text[0];
-	if (*assumed)
-		*ARRAY_PUSH(catalog->tools, catalog->count) =
-			(struct tool){.name = xstrdup(assumption->tool),
-				      .definition = xstrdup("{}"),
-				      .read_only = assumption->read_only,
-				      .open_world = assumption->open_world};
+	server = gate_add_server(gate, name, &remembered->base);
+	recall(&txn, name, &remembered->catalog, &server->recalled_pin);
 	return txn_end(&txn, error) ? server : NULL;
+}
+
+bool offline_is_known(const struct server *server)
+{
+	return server->connector->built_in || server->recalled_pin.text[0];
 }

@@ -5,16 +5,10 @@
 #include "policy/gate.h"
 #include "policy/server.h"
 
-/* A tool to go by if the server has never been pinned. */
-struct assumption {
-	const char *tool;
-	bool read_only, open_world;
-	bool overrides; /* go by it even if there is a pin */
-};
-
-/* Adds the server to the gate. The assumption may be NULL. Sets assumed if it was used. */
+/* The gate's server of that name, added if need be. One that was never pinned has no tools. */
 struct server *offline_server(struct gate *gate, struct home *home, const char *name,
-			      const struct assumption *assumption, bool *assumed,
 			      struct error *error);
+/* Whether agc knows its tools: it is built in, or was pinned. */
+bool offline_is_known(const struct server *server);
 
 #endif

@@ -16,19 +16,42 @@ static void print_line(const struct buf *line)
 	putchar('\n');
 }
 
-void say(const char *format, ...)
+__attribute__((format(printf, 1, 0))) static void say_formatted(const char *format, va_list values)
 {
 	AUTO_BUF struct buf line = {0};
 	AUTO_FREE char *text = NULL;
-	va_list values;
-
-	va_start(values, format);
 	int length = vasprintf(&text, format, values);
-	va_end(values);
+
 	if (length < 0)
 		fatal("out of memory");
 	text_add_visible(&line, (struct span){text, (size_t)length});
 	print_line(&line);
+}
+
+void say(const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	say_formatted(format, values);
+	va_end(values);
+}
+
+void say_done(bool json, const char *member, const char *value, const char *format, ...)
+{
+	AUTO_BUF struct buf object = {0};
+	va_list values;
+
+	if (json) {
+		buf_add_char(&object, '{');
+		jspan_add_text_member(&object, member, value);
+		buf_add_char(&object, '}');
+		say_json(buf_span(&object));
+		return;
+	}
+	va_start(values, format);
+	say_formatted(format, values);
+	va_end(values);
 }
 
 static void add_escaped(struct buf *out, uint32_t character)

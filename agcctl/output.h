@@ -9,6 +9,9 @@ void say(const char *format, ...) PRINTF(1);
 /* One line of JSON, with the same characters as \u escapes. */
 void say_json(struct span json);
 
+/* The end of a command: a sentence or, with json, an object of one member. */
+void say_done(bool json, const char *member, const char *value, const char *format, ...) PRINTF(4);
+
 /* Rows in aligned columns or, with json, an array of objects. */
 struct listing {
 	bool json;

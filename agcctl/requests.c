@@ -52,6 +52,8 @@ bool requests_add(struct requests *requests, struct home *home, const char *id, 
 	    request->proposal.state == PROPOSAL_PENDING)
 		txn_break(&txn, "the arguments of request %s are missing", id);
 	request->runs = runs_load(&txn, request->proposal.request);
+	if (!twin_find(&txn, request->proposal.request, -1, &request->twin))
+		request->twin.id[0] = '\0';
 	return txn_end(&txn, error);
 }
 
@@ -136,6 +138,11 @@ void request_show(const struct home *home, const struct request *request)
 			     : lines.count        ? ""
 						  : " none");
 	say_lines(&lines);
+	if (*request->twin.id && request->twin.state != OPERATION_EXECUTED && is_open(proposal))
+		say("  Note      An identical call was sent %s and %s.",
+		    when_text(request->twin.dispatched).text,
+		    request->twin.state == OPERATION_DISPATCHED ? "is still running"
+								: "may have run");
 	if (request->runs.count && is_open(proposal))
 		say("  Note      An identical call already ran %" PRId64 " time%s, last %s.",
 		    request->runs.count, request->runs.count == 1 ? "" : "s",
@@ -190,7 +197,7 @@ enum status request_approve(struct home *home, const struct signer *signer,
 		return give_up_on(&txn, &proposal, error);
 	proposal.state = PROPOSAL_APPROVED;
 	proposal.since = stamp_now();
-	SET_TEXT(proposal.person, signer->name);
+	SET_TEXT(proposal.person, signer->approver.name);
 	proposal.signature = signer_sign(signer, proposal_statement(home, &proposal));
 	proposal_save(&txn, &proposal);
 	struct deed deed = deed_about(&proposal, "approve");

@@ -11,6 +11,8 @@ struct request {
 	struct proposal proposal;
 	struct proposed_call call; /* empty once it is spent or has lapsed */
 	struct runs runs;
+	struct operation
+		twin; /* an identical write that is in flight or in doubt; else without an id */
 };
 
 struct requests {

@@ -55,7 +55,7 @@ static enum status declare(struct invocation *invocation, const char *id, bool r
 	if (status != STATUS_OK)
 		return status;
 	operation_settle(&operation, ran ? OPERATION_EXECUTED : OPERATION_FAILED, NO_SPAN);
-	SET_TEXT(operation.person, signer.name);
+	SET_TEXT(operation.person, signer.approver.name);
 	operation_save(&txn, invocation->home, &operation, NO_SPAN);
 	const struct deed deed = {"resolve",
 				  &signer,

@@ -5,8 +5,8 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "agcctl/granting.h"
 #include "agcctl/output.h"
-#include "agcctl/requests.h"
 #include "agcctl/terminal.h"
 #include "agcctl/updates.h"
 
@@ -15,9 +15,13 @@
 #define BOUNCE_TIME 250
 #define MAX_SHOWN_BYTES (32 * MIB)
 
+/* By enum reach. */
+static const char grant_keys[] = "gtw";
+
 struct review {
 	struct home *home;
 	struct signer signer;
+	struct grant_terms terms;
 	struct strings skipped;
 	struct error *error;
 	bool is_over, is_broken;
@@ -49,45 +53,103 @@ static void take_status(struct review *review, enum status status)
 	review->is_over |= review->is_broken;
 }
 
-static void decide(struct review *review, const struct request *request, int key,
-		   const char *reason)
+static bool approve(struct review *review, const struct request *request)
 {
 	const char *id = request->proposal.id;
-	bool approves = strchr("ayAY", key);
-	enum status status =
-		approves ? request_approve(review->home, &review->signer, request, review->error)
-			 : request_deny(review->home, id, reason, review->error);
+	enum status status = request_approve(review->home, &review->signer, request, review->error);
 
-	if (status == STATUS_OK && approves)
+	if (status == STATUS_OK)
 		say("Approved %s: %s.", id,
 		    request_await(review->home, id, clock_steady() + 200).text);
-	else if (status == STATUS_OK)
-		say("Denied %s.", id);
 	take_status(review, status);
+	return status == STATUS_OK;
+}
+
+static void deny(struct review *review, const struct request *request, const char *reason)
+{
+	enum status status =
+		request_deny(review->home, request->proposal.id, reason, review->error);
+
+	if (status == STATUS_OK)
+		say("Denied %s.", request->proposal.id);
+	take_status(review, status);
+}
+
+/* Says exactly what each key would grant, and adds the keys that are on offer. */
+static void offer_grants(const struct review *review, const struct request *request,
+			 struct grant *grants, struct buf *keys)
+{
+	struct grant_terms terms = review->terms;
+	struct error unoffered;
+
+	terms.has_reach = true;
+	for (terms.reach = 0; grant_keys[terms.reach] && review->signer.approver.role == ROLE_ADMIN;
+	     terms.reach++) {
+		if (!grant_draft(request, &terms, &grants[terms.reach], &unoffered))
+			continue;
+		AUTO_FREE char *what = grant_describe(&grants[terms.reach], true);
+		say("  [%c] approve, and let %s call %s", grant_keys[terms.reach],
+		    request->proposal.agent, what);
+		buf_add_char(keys, grant_keys[terms.reach]);
+	}
+}
+
+static void approve_and_grant(struct review *review, const struct request *request,
+			      struct grant *grant)
+{
+	if (!approve(review, request))
+		return;
+	if (grant_issue(review->home, &review->signer, grant, review->error))
+		say("Granted. To end that: agcctl revoke %.8s", grant->id);
+	else
+		take_status(review, STATUS_BROKEN);
+}
+
+static void settle_down(const struct review *review)
+{
+	fflush(stdout);
+	poll(NULL, 0, review->is_over ? 0 : BOUNCE_TIME);
 }
 
 /* Asks about the first of those shown, and returns how many were dealt with. */
 static size_t ask_about(struct review *review, const struct request *requests, size_t count)
 {
 	const struct proposal *first = &requests->proposal;
-	AUTO_BUF struct buf reason = {0};
+	AUTO_BUF struct buf keys = {0}, reason = {0};
+	struct grant grants[sizeof(grant_keys)];
 
-	say("%.8s, %s.%s for %s: [a]pprove  [d]eny  deny with a [r]eason  [s]kip  [q]uit",
-	    first->id, first->server, first->tool, first->agent);
+	say("Decide %.8s, %s.%s for %s:", first->id, first->server, first->tool, first->agent);
+	offer_grants(review, requests, grants, &keys);
 	if (count > 1)
-		say("All %zu shown: [A]pprove  [D]eny", count);
-	int key = ask(review, count > 1 ? "aydnrsAYDN" : "aydnrs");
+		say("  [A] approve all %zu shown  [D] deny all %zu", count, count);
+	say("  [a] approve  [d] deny  [r] deny with a reason  [s] skip  [q] quit");
+	buf_add_text(&keys, count > 1 ? "aydnrsAD" : "aydnrs");
+	int key = ask(review, buf_text(&keys));
+	count = key == 'A' || key == 'D' ? count : 1;
 	if (key == 'r')
 		terminal_read_line("Reason, for the agent: ", &reason);
-	if (key == 's')
-		strings_add(&review->skipped, xstrdup(first->id));
-	if (!strchr("AYDN", key))
-		count = 1;
-	for (size_t i = 0; i < count && key != 's' && !review->is_over; i++)
-		decide(review, &requests[i], key, buf_text(&reason));
-	fflush(stdout);
-	poll(NULL, 0, review->is_over ? 0 : BOUNCE_TIME);
+	for (size_t i = 0; i < count && !review->is_over; i++) {
+		if (key == 's')
+			strings_add(&review->skipped, xstrdup(first->id));
+		else if (strchr(grant_keys, key))
+			approve_and_grant(review, requests,
+					  &grants[strchr(grant_keys, key) - grant_keys]);
+		else if (strchr("ayA", key))
+			approve(review, &requests[i]);
+		else
+			deny(review, &requests[i], buf_text(&reason));
+	}
+	settle_down(review);
 	return count;
+}
+
+/* It may have been decided elsewhere, or let through by a grant, since the list was read. */
+static bool is_still_pending(const struct review *review, const struct request *request)
+{
+	AUTO_TXN struct txn txn = txn_read(review->home->ledger);
+	struct proposal now;
+
+	return !proposal_load(&txn, request->proposal.id, &now) || now.state == PROPOSAL_PENDING;
 }
 
 static bool read_pending(struct review *review, struct requests *requests)
@@ -116,6 +178,8 @@ static bool review_requests(struct review *review)
 	if (!read_pending(review, &requests))
 		take_status(review, STATUS_BROKEN);
 	for (size_t done = 0; done < requests.count && !review->is_over;) {
+		if (done && !is_still_pending(review, &requests.items[done]) && ++done)
+			continue;
 		for (size_t i = done ? done + 1 : requests.count; i > done; i--) {
 			begin_question();
 			request_show(review->home, &requests.items[i - 1]);
@@ -130,7 +194,7 @@ static bool review_updates(struct review *review)
 	AUTO_PINS struct pins pins = {0};
 	bool asked = false;
 
-	if (review->signer.role == ROLE_ADMIN &&
+	if (review->signer.approver.role == ROLE_ADMIN &&
 	    !pins_read(review->home, NULL, true, &pins, review->error))
 		take_status(review, STATUS_BROKEN);
 	for (const struct pin *pin = pins.items;
@@ -141,7 +205,7 @@ static bool review_updates(struct review *review)
 			continue;
 		begin_question();
 		update_show(pin);
-		say("These changes of %s: [a]ccept  [s]kip  [q]uit", pin->server);
+		say("These changes of %s: [a] accept  [s] skip  [q] quit", pin->server);
 		int key = ask(review, "aysn");
 		if (key == 'a' || key == 'y') {
 			enum status status =
@@ -151,8 +215,7 @@ static bool review_updates(struct review *review)
 			take_status(review, status);
 		}
 		strings_add(&review->skipped, take(&mark));
-		fflush(stdout);
-		poll(NULL, 0, review->is_over ? 0 : BOUNCE_TIME);
+		settle_down(review);
 		asked = true;
 	}
 	return asked;
@@ -176,6 +239,8 @@ static enum status run(struct invocation *invocation)
 		return give_up(invocation, STATUS_BROKEN,
 			       "review is for a person; a program can use approvals, show, approve "
 			       "and deny");
+	if (!grant_terms_read(invocation, &review.terms))
+		return STATUS_BROKEN;
 	enum status status = signer_unlock(invocation, ROLE_REVIEWER, &review.signer);
 	if (status != STATUS_OK)
 		return status;
@@ -187,7 +252,7 @@ static enum status run(struct invocation *invocation)
 			continue;
 		}
 		if (!said_waiting && !review.is_over)
-			say("Waiting for requests. [q]uit");
+			say("Waiting for requests.  [q] quit");
 		said_waiting = true;
 		await_news(&review, version);
 	}
@@ -201,6 +266,7 @@ const struct command review_command = {
 	.name = "review",
 	.summary = "Wait for requests, show each whole, and decide it with one key",
 	.details = "The passphrase is asked for once. Servers' changed tools are shown here too.",
+	.flags = (const struct flag[]){GRANT_FLAGS, {0}},
 	.signs = true,
 	.run = run,
 };

@@ -68,14 +68,13 @@ static void take_seed(struct signer *signer, struct approver *approver,
 {
 	unsigned char public_key[crypto_sign_PUBLICKEYBYTES];
 
-	SET_TEXT(signer->name, approver->name);
-	signer->role = approver->role;
 	signer->secret_key = sodium_malloc(crypto_sign_SECRETKEYBYTES);
 	if (!signer->secret_key)
 		fatal("out of memory");
 	crypto_sign_seed_keypair(public_key, signer->secret_key, secrets->seed);
 	sodium_bin2hex(approver->public_key, sizeof(approver->public_key), public_key,
 		       sizeof(public_key));
+	signer->approver = *approver;
 }
 
 bool signer_create(const char *name, const char *passphrase_file, struct signer *signer,
@@ -111,7 +110,7 @@ bool signer_create(const char *name, const char *passphrase_file, struct signer 
 	return true;
 }
 
-static enum status choose_approver(struct invocation *invocation, enum role least,
+static enum status choose_approver(struct invocation *invocation, enum approver_role least,
 				   struct approver *approver)
 {
 	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
@@ -138,7 +137,8 @@ static enum status choose_approver(struct invocation *invocation, enum role leas
 	return STATUS_OK;
 }
 
-enum status signer_unlock(struct invocation *invocation, enum role least, struct signer *signer)
+enum status signer_unlock(struct invocation *invocation, enum approver_role least,
+			  struct signer *signer)
 {
 	AUTO_BUF struct buf passphrase = {0};
 	AUTO(secrets_wipe) struct secrets secrets;
@@ -165,6 +165,40 @@ enum status signer_unlock(struct invocation *invocation, enum role least, struct
 	return STATUS_OK;
 }
 
+bool signer_opener(const struct signer *signer, struct opener *opener, struct error *error)
+{
+	unsigned char locked[crypto_box_SECRETKEYBYTES + crypto_box_SEALBYTES];
+	unsigned char public_key[crypto_box_PUBLICKEYBYTES];
+	AUTO(secrets_wipe) struct secrets own;
+
+	crypto_sign_ed25519_sk_to_curve25519(own.box_key, signer->secret_key);
+	crypto_scalarmult_base(public_key, own.box_key);
+	return (hex_decode(span_of(signer->approver.locked_reading_key), locked, sizeof(locked)) &&
+		crypto_box_seal_open(opener->secret, locked, sizeof(locked), public_key,
+				     own.box_key) == 0) ||
+	       fail(error, "the reading key of %s is damaged", signer->approver.name);
+}
+
+void approver_admit(struct txn *txn, struct approver *approver, const struct opener *opener)
+{
+	unsigned char locked[crypto_box_SECRETKEYBYTES + crypto_box_SEALBYTES];
+	unsigned char signing[crypto_sign_PUBLICKEYBYTES], key[crypto_box_PUBLICKEYBYTES];
+	AUTO(opener_wipe) struct opener fresh = {0};
+
+	if (!opener) {
+		crypto_box_keypair(key, fresh.secret);
+		reading_key_save(txn, key);
+		opener = &fresh;
+	}
+	if (!hex_decode(span_of(approver->public_key), signing, sizeof(signing)) ||
+	    crypto_sign_ed25519_pk_to_curve25519(key, signing) != 0 ||
+	    crypto_box_seal(locked, opener->secret, sizeof(opener->secret), key) != 0)
+		fatal("cannot lock the reading key");
+	sodium_bin2hex(approver->locked_reading_key, sizeof(approver->locked_reading_key), locked,
+		       sizeof(locked));
+	approver_save(txn, approver);
+}
+
 struct signature signer_sign(const struct signer *signer, struct digest statement)
 {
 	unsigned char bytes[crypto_sign_BYTES];
@@ -172,7 +206,7 @@ struct signature signer_sign(const struct signer *signer, struct digest statemen
 
 	crypto_sign_detached(bytes, NULL, (const void *)statement.hex, DIGEST_SIZE - 1,
 			     signer->secret_key);
-	SET_TEXT(signature.approver, signer->name);
+	SET_TEXT(signature.approver, signer->approver.name);
 	sodium_bin2hex(signature.hex, sizeof(signature.hex), bytes, sizeof(bytes));
 	return signature;
 }

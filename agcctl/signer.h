@@ -3,11 +3,10 @@
 #define AGCCTL_SIGNER_H
 
 #include "agcctl/agcctl.h"
-#include "policy/ledger/people.h"
+#include "policy/envelope.h"
 
 struct signer {
-	char name[NAME_SIZE];
-	enum role role;
+	struct approver approver;
 	unsigned char *secret_key;
 };
 
@@ -15,11 +14,17 @@ struct signer {
 void signer_free(struct signer *signer);
 
 /* Picks the approver, asks for the passphrase, and records a wrong one. */
-MUST_CHECK enum status signer_unlock(struct invocation *invocation, enum role least,
+MUST_CHECK enum status signer_unlock(struct invocation *invocation, enum approver_role least,
 				     struct signer *signer);
 /* Makes a key under a new passphrase, from the file if there is one, else asked for twice. */
 MUST_CHECK bool signer_create(const char *name, const char *passphrase_file, struct signer *signer,
 			      struct approver *approver, struct error *error);
+/* The home's reading key, which opens sealed arguments. */
+MUST_CHECK bool signer_opener(const struct signer *signer, struct opener *opener,
+			      struct error *error);
+/* Saves a new approver with a copy of the reading key or, if opener is NULL, with a new one. */
+void approver_admit(struct txn *txn, struct approver *approver, const struct opener *opener);
+
 struct signature signer_sign(const struct signer *signer, struct digest statement);
 
 /* Signs text into the ledger as the policy for path, and returns what was signed. */

@@ -75,8 +75,8 @@ bool terminal_read_secret(const char *prompt, struct buf *secret, struct error *
 		read_line(fd, secret);
 	terminal_restore();
 	return (asked && fd_write_all(fd, SPAN("\n"))) ||
-	       fail(error,
-		    "there is no terminal to ask for the passphrase on; use --passphrase-file");
+	       fail(error, "there is no terminal to ask for the passphrase on; see --help for "
+			   "giving it in a file");
 }
 
 void terminal_take_keys(void)

@@ -51,7 +51,6 @@ static enum status accept_updates(struct invocation *invocation)
 	const char *server = invocation->operands.items[0];
 	AUTO_SIGNER struct signer signer = {0};
 	AUTO_PINS struct pins pins = {0};
-	AUTO_BUF struct buf object = {0};
 
 	if (!pins_read(invocation->home, server, true, &pins, &invocation->error))
 		return STATUS_BROKEN;
@@ -63,11 +62,8 @@ static enum status accept_updates(struct invocation *invocation)
 	for (size_t i = 0; i < pins.count && status == STATUS_OK; i++)
 		status = update_accept(invocation->home, &signer, &pins.items[i],
 				       &invocation->error);
-	buf_printf(&object, "{\"accepted\":\"%s\"}", pins.items->server);
-	if (status == STATUS_OK && invocation->json)
-		say_json(buf_span(&object));
-	else if (status == STATUS_OK)
-		say("Accepted.");
+	if (status == STATUS_OK)
+		say_done(invocation->json, "accepted", server, "Accepted.");
 	return status;
 }
 

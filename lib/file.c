@@ -13,6 +13,7 @@
 
 #include "lib/clock.h"
 #include "lib/process.h"
+#include "lib/secret.h"
 #include "lib/text.h"
 
 #define LOCK_PATIENCE (10 * SECOND)
@@ -84,6 +85,7 @@ bool file_read_secret(const char *path, struct buf *out, struct error *error)
 	for (size_t i = 0; i < secret.len; i++)
 		if ((unsigned char)secret.ptr[i] < ' ')
 			return fail(error, "%s must hold one line of UTF-8 text", path);
+	secret_seen(secret);
 	buf_add(out, secret);
 	return true;
 }

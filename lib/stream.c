@@ -66,6 +66,7 @@ static bool read_once(struct stream *stream)
 {
 	ssize_t count = read(stream->input_fd, buf_reserve(&stream->input, READ_BYTES), READ_BYTES);
 
+	stream->reads++;
 	if (count > 0) {
 		buf_commit(&stream->input, (size_t)count);
 		take_lines(stream, stream->input.len - (size_t)count);

@@ -23,6 +23,7 @@ struct stream {
 	struct event *readable, *writable;
 
 	struct buf input;
+	uint64_t reads;
 	bool skipping; /* the rest of a line that is over the limit */
 	struct rpc_salvage salvage;
 	bool ended;

@@ -22,13 +22,14 @@ static const char *const advice[] = {
 	[CODE_OUTCOME_UNKNOWN] =
 		"It may have run, and agc will not send it again. Check whether it took "
 		"effect before you retry; a person can settle it with agcctl resolve.",
-	[CODE_LIMIT_EXCEEDED] = NOTHING_RAN "Stay within the limit.",
+	[CODE_LIMIT_EXCEEDED] = NOTHING_RAN "Keep to the limit, and do not work around it.",
 	[CODE_AUDIT_FAILURE] = NOTHING_RAN "No call goes unrecorded, so tell the user.",
 	[CODE_LEDGER_FAILURE] = NOTHING_RAN "Tell the user.",
 	[CODE_SERVER_UNAVAILABLE] = NOTHING_RAN "Try again later, or tell the user.",
 	[CODE_TIMED_OUT] = NOTHING_RAN "It is safe to try again.",
 	[CODE_CREDENTIAL_UNAVAILABLE] = NOTHING_RAN "Tell the user.",
 	[CODE_RATE_LIMITED] = NOTHING_RAN "Wait, then try again.",
+	[CODE_REDACTED_CONTENT] = NOTHING_RAN MEND_THE_CALL,
 	[CODE_PROVIDER_REFUSED] = "Nothing was changed.",
 };
 
@@ -68,14 +69,38 @@ void job_begin_record(const struct job *job, const char *event, struct buf *out)
 	}
 }
 
-void job_add_record(const struct job *job, const char *event, struct buf *out)
+/* With all that is needed to judge the call again under another policy. */
+static void add_sealed(struct job *job, struct buf *out)
+{
+	AUTO_BUF struct buf plain = {0}, sealed = {0};
+
+	if (jspan_type(job->given) != JSPAN_OBJECT || job->given.len > MAX_ARGUMENT_BYTES ||
+	    !job->scope[0])
+		return;
+	buf_printf(&plain, "{\"read_only\":%s,\"open_world\":%s",
+		   job->traits.read_only ? "true" : "false",
+		   job->traits.open_world ? "true" : "false");
+	record_add(&plain, "ruled", verdict_word(&(struct verdict){.effect = job->ruled}));
+	jspan_add_key(&plain, "labels");
+	jspan_add_strings(&plain, &job->labels);
+	jspan_add_member(&plain, "looked_up", buf_span(&job->looked_up));
+	jspan_add_member(&plain, "arguments", job->given);
+	buf_add_char(&plain, '}');
+	if (envelope_seal(&job->gate->sealer, buf_span(&plain), &sealed))
+		record_add(out, "sealed", buf_text(&sealed));
+}
+
+void job_add_record(struct job *job, const char *event, struct buf *out)
 {
 	job_begin_record(job, event, out);
 	add_verdict(job, job->verdict.why.code, out);
 	record_add(out, "approver", job->approver);
+	record_add(out, "grant", job->verdict.why.code == CODE_GRANTED ? job->grant_id : NULL);
 	record_add(out, "digest", job->digest.hex);
 	if (job->write)
 		record_add(out, "request", job->request.hex);
+	if (job->gate->live.policy->audit.seals_arguments && strcmp(event, "call") == 0)
+		add_sealed(job, out);
 	record_end(out);
 }
 
@@ -92,11 +117,13 @@ static void deliver(struct job *job, const struct answer *answer)
 
 static void explain(struct job *job, const struct refusal *why, const char *own_advice)
 {
-	AUTO_BUF struct buf text = {0}, decision = {0};
-	size_t length = strlen(why->detail);
+	AUTO_BUF struct buf text = {0}, decision = {0}, detail = {0};
 
-	buf_printf(&text, "agc: %s%s ", why->detail,
-		   length && isalnum((unsigned char)why->detail[length - 1]) ? "." : "");
+	gate_redact_text(job->gate, span_of(why->detail), &detail);
+	size_t length = detail.len;
+
+	buf_printf(&text, "agc: %s%s ", buf_text(&detail),
+		   length && isalnum((unsigned char)detail.data[length - 1]) ? "." : "");
 	if (own_advice)
 		buf_add_text(&text, own_advice);
 	else
@@ -141,6 +168,8 @@ void job_answer(struct job *job, const struct outcome *outcome)
 
 	if (outcome->state == OUTCOME_FAILED) {
 		explain(job, &why, NULL);
+	} else if (!job->writes && outcome->state == OUTCOME_EXECUTED) {
+		explain(job, &why, "The call only read. Ask for less, or tell the user.");
 	} else if (!job->writes) {
 		explain(job, &why,
 			"The outcome is unknown, but the call only reads, so it is safe to try "

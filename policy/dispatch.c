@@ -4,76 +4,12 @@
 #include "policy/job.h"
 #include "policy/record.h"
 
-static bool open_write(struct job *job, struct error *error)
+void job_enqueue(struct job *job)
 {
-	job->write = sender_open(job->gate->sender, error);
-	if (!job->write)
-		return false;
-	struct operation *operation = &job->write->operation;
-
-	SET_TEXT(operation->agent, job->call->agent);
-	SET_TEXT(operation->server, job->server->name);
-	SET_TEXT(operation->tool, job->tool);
-	SET_TEXT(operation->request, job->request.hex);
-	SET_TEXT(operation->trace_id, job->call->trace_id);
-	SET_TEXT(operation->approval_id, job->approval_id);
-	job->write->slow_after = job->policy->approvals.hold;
-	return true;
-}
-
-/* One transaction spends the approval and claims the key. STEP_WAIT: another was quicker. */
-static enum step claim(struct job *job)
-{
-	struct home *home = job->gate->home;
-	AUTO_TXN struct txn txn = txn_write(home->ledger);
-	struct operation holder;
-	enum step step = STEP_ON;
-
-	if (deeds_count(&txn) != job->gate->deeds ||
-	    (job->key.hex[0] && key_find(&txn, job->key.hex, &holder)))
-		step = STEP_WAIT;
-	if (step == STEP_ON && job->approval_id[0])
-		step = job_spend(job, &txn);
-	if (step == STEP_ON && job->write) {
-		/* If this process dies, only stored arguments let a connector look for the write.
-		 */
-		bool can_reconcile = job->server->connector->ops->reconcile;
-		operation_save(&txn, home, &job->write->operation,
-			       can_reconcile ? job->arguments : NO_SPAN);
-		if (job->key.hex[0])
-			key_claim(&txn, job->key.hex, &job->write->operation);
-	}
-	step = job_end_txn(job, &txn, step);
-	if (step == STEP_ON && job->write)
-		job->write->in_ledger = true;
-	return step;
-}
-
-enum step step_commit(struct job *job)
-{
-	struct gate *gate = job->gate;
-	struct error error;
-
-	if (job->writes && !open_write(job, &error))
-		return REFUSE(job, CODE_AUDIT_FAILURE, "%s.", error.text);
-	enum step step = job->approval_id[0] || job->key.hex[0] ? claim(job) : STEP_ON;
-	if (step == STEP_ON &&
-	    (job->verdict.effect != EFFECT_ALLOW || gate->live.source != POLICY_IN_FORCE))
-		step = REFUSE(job, CODE_INTERNAL_ERROR, "The call was not allowed.");
-	if (step != STEP_ON) {
-		if (job->write)
-			sender_discard(gate->sender, take(&job->write));
-		if (step == STEP_WAIT)
-			task_soon(&job->wake);
-		return step;
-	}
-	if (job->write)
-		job->write->arguments = job->arguments;
 	task_cancel(&job->wake);
 	job->stage = STAGE_QUEUED;
-	TAILQ_INSERT_TAIL(&gate->queue, job, queue_link);
-	task_soon(&gate->flush);
-	return STEP_WAIT;
+	TAILQ_INSERT_TAIL(&job->gate->queue, job, queue_link);
+	task_soon(&job->gate->flush);
 }
 
 static void add_outcome_record(const struct job *job, const struct outcome *outcome,
@@ -85,40 +21,54 @@ static void add_outcome_record(const struct job *job, const struct outcome *outc
 		record_add(out, "code", code_name(outcome->refusal->code));
 	if (outcome->is_error || outcome->error.ptr)
 		jspan_add_member(out, "error", SPAN("true"));
+	if (job->redactions) {
+		jspan_add_key(out, "redacted");
+		buf_add_number(out, job->redactions);
+	}
 	jspan_add_key(out, "ms");
 	buf_add_number(out, (uint64_t)(clock_steady() - job->sent));
 	record_end(out);
 }
 
-/* If the outcome cannot be written, the answer goes all the same and later calls are refused. */
-static void on_sent(struct job *job, const struct outcome *outcome)
+static void record_outcome(struct job *job, const struct outcome *outcome)
 {
 	struct gate *gate = job->gate;
-	struct error error;
 
 	buf_truncate(&gate->scratch, 0);
 	add_outcome_record(job, outcome, &gate->scratch);
 	audit_note(gate->audit, buf_span(&gate->scratch));
-	if (job->write) {
-		SET_TEXT(job->operation_id, job->write->operation.id);
-		operation_settle(&job->write->operation, (enum operation_state)outcome->state,
-				 outcome->receipt);
-		sender_close(gate->sender, take(&job->write));
-		if (!audit_commit(gate->audit, SPAN(""), false, &error))
-			notice("%s", error.text);
-	}
-	job_answer(job, outcome);
+	if (!job->write)
+		return;
+	SET_TEXT(job->operation_id, job->write->operation.id);
+	operation_settle(&job->write->operation, (enum operation_state)outcome->state,
+			 outcome->receipt);
+	sender_close(gate->sender, take(&job->write));
+	gate->outcomes_due = true;
+	task_soon(&gate->flush);
 }
 
-/* Nothing left, so the key is free again and the approval is as it was. */
-static void undo_claim(struct job *job)
+/* If the outcome cannot be recorded, the answer goes all the same and later calls are refused. */
+static void on_sent(struct job *job, const struct outcome *given)
 {
-	if (job->approval_id[0])
-		job_unspend(job);
-	if (job->write) {
-		operation_settle(&job->write->operation, OPERATION_FAILED, NO_SPAN);
-		sender_close(job->gate->sender, take(&job->write));
+	struct outcome outcome = *given;
+	struct span *content = outcome.error.ptr ? &outcome.error : &outcome.result;
+	AUTO_BUF struct buf redacted = {0};
+	struct refusal why;
+	struct error error;
+
+	if (!outcome.refusal && !(*content = job_redact(job, *content, &redacted)).ptr) {
+		refuse(&why, CODE_REDACTED_CONTENT,
+		       "The result is withheld: a redact rule's pattern took too long on it.");
+		outcome.refusal = &why;
 	}
+	if (!job_settle(job, outcome.state, &error)) {
+		notice("%s", error.text);
+		/* Nothing would then keep the redacted text from being written back. */
+		refuse(&why, CODE_LEDGER_FAILURE, "The result is withheld: %s.", error.text);
+		outcome.refusal = job->redactions ? &why : outcome.refusal;
+	}
+	record_outcome(job, &outcome);
+	job_answer(job, &outcome);
 }
 
 static struct job *dequeue(struct job *job)
@@ -149,14 +99,16 @@ void gate_flush(void *context)
 		sync |= job->writes;
 		count++;
 	}
-	bool recorded = count && gate_record(gate, buf_span(&gate->intents), sync, &error);
+	bool recorded = (count || gate->outcomes_due) &&
+			gate_record(gate, buf_span(&gate->intents), sync, &error);
+	gate->outcomes_due = false;
 	while (count-- && (job = dequeue(TAILQ_FIRST(&gate->queue)))) {
 		if (recorded) {
 			job->may_send = true;
 			job_permit(job, job->server->connector->ops->send, on_sent);
 			continue;
 		}
-		undo_claim(job);
+		job_uncommit(job);
 		refuse(job_denial(job), CODE_AUDIT_FAILURE, "%s.", error.text);
 		job_refuse(job);
 	}
@@ -224,7 +176,7 @@ void job_abort(struct job *job, const struct refusal *why)
 		return;
 	}
 	if (job->stage == STAGE_QUEUED)
-		undo_claim(dequeue(job));
+		job_uncommit(dequeue(job));
 	*job_denial(job) = *why;
 	job_refuse(job);
 }

@@ -7,19 +7,40 @@
 #include "lib/text.h"
 #include "policy/job.h"
 
-static enum step (*const judging[])(struct job *) = {
-	step_refresh, step_recall,    step_switches, step_reconcile, step_agent, step_tool,
-	step_scope,   step_arguments, step_look_up,  step_rules,     step_pin,   step_repeats,
+static const struct {
+	enum step (*take)(struct job *job);
+	bool is_policy; /* it goes by the policy, not by what has happened in this home */
+} judging[] = {
+	/* clang-format off */
+	{step_refresh, true},
+	{step_recall, false},
+	{step_switches, false},
+	{step_reconcile, false},
+	{step_agent, true},
+	{step_tool, true},
+	{step_scope, true},
+	{step_arguments, true},
+	{step_look_up, false},
+	{step_rules, true},
+	{step_pin, false},
+	{step_secrets, false},
+	{step_repeats, false},
+	{step_limits, false},
+	{step_grant, false},
+	/* clang-format on */
 };
 
 static enum step judge(struct job *job)
 {
+	bool policy_only = job->premise && job->premise->policy_only;
 	enum step step = STEP_ON;
 
 	job->stage = STAGE_JUDGING;
 	job_denial(job);
 	for (size_t i = 0; i < COUNT(judging) && step == STEP_ON; i++)
-		step = judging[i](job);
+		if (judging[i].is_policy || !policy_only)
+			step = judging[i].take(job);
+	path_memo_clear(&job->gate->paths);
 	return step;
 }
 
@@ -59,7 +80,7 @@ static struct job *job_new(struct gate *gate, struct call *call)
 	job->started = clock_steady();
 	job->wake = (struct task){on_wake, job, NULL};
 	job->server = call->server;
-	job->arguments = call->arguments.ptr ? call->arguments : SPAN("{}");
+	job->arguments = job->given = call->arguments.ptr ? call->arguments : SPAN("{}");
 	SET_TEXT(job->tool, call->tool);
 	if (!call->trace_id[0])
 		random_id(call->trace_id, sizeof(call->trace_id));
@@ -77,6 +98,10 @@ void job_free(struct job *job)
 	task_cancel(&job->wake);
 	policy_free(job->policy);
 	proposed_call_free(&job->stored);
+	buf_free(&job->modified);
+	free(job->modifiers);
+	strings_free(&job->labels);
+	consequences_free(&job->consequences);
 	buf_free(&job->effective);
 	buf_free(&job->looked_up);
 	buf_free(&job->receipt);
@@ -104,11 +129,12 @@ void gate_submit(struct gate *gate, struct call *call)
 	advance(job_new(gate, call));
 }
 
-struct verdict gate_check(struct gate *gate, struct call *call)
+struct verdict gate_check(struct gate *gate, struct call *call, const struct premise *premise)
 {
 	struct job *job = job_new(gate, call);
 
-	job->dry = true;
+	job->premise = premise;
+	buf_add(&job->looked_up, premise->looked_up);
 	judge(job);
 	struct verdict verdict = job->verdict;
 	job_free(job);

@@ -33,6 +33,15 @@ struct answer {
 	struct span decision; /* a JSON object */
 };
 
+/* For gate_check: what to take as given, in place of looking. */
+struct premise {
+	bool has_hints, read_only, open_world; /* those of a wrapped tool, known or not */
+	struct span looked_up;
+	/* Only what the policy itself says, to an agent with these labels, which may be NULL. */
+	bool policy_only;
+	const struct strings *labels;
+};
+
 /* The call, and all that it points to, must last until it is answered or cancelled. */
 struct call {
 	enum call_kind kind;
@@ -45,7 +54,8 @@ struct call {
 	char trace_id[TRACE_ID_SIZE];    /* left empty, the gate makes one */
 	const char *flaw;                /* why the way in could not read the call; it is refused */
 	const struct operation *doubted; /* for CALL_RECONCILE */
-	void *origin;                    /* for the connector */
+	uint64_t arrival; /* the same for calls that were read at one time; or zero */
+	void *origin;     /* for the connector */
 	void (*on_answer)(struct call *call, const struct answer *answer);
 	struct job *job; /* the gate's own */
 };
@@ -63,13 +73,25 @@ void gate_watch_home(struct gate *gate);
 /* Takes ownership of the connector. */
 struct server *gate_add_server(struct gate *gate, const char *name, struct connector *connector);
 
+struct server *gate_find_server(const struct gate *gate, const char *name);
+
 void gate_submit(struct gate *gate, struct call *call);
 /* The caller no longer wants an answer, and gets none. */
 void gate_cancel(struct call *call);
 /* Answers held calls now, and holds no more. With abandon, answers those in flight too. */
 void gate_wind_down(struct gate *gate, bool abandon);
 /* What would become of a call, with nothing sent, held or recorded. */
-struct verdict gate_check(struct gate *gate, struct call *call);
+struct verdict gate_check(struct gate *gate, struct call *call, const struct premise *premise);
+
+/*
+ * These give JSON from a server without its secrets, in its own bytes or those of scratch, or
+ * NO_SPAN if that could not be done. The gate has already done so to an answer.
+ */
+struct span gate_redact(struct server *server, const char *agent, const char *method,
+			struct span json, struct buf *scratch);
+struct span call_redact(struct call *call, struct span json, struct buf *scratch);
+/* Adds a refusal's words, which may quote a server's, without their secrets. */
+void gate_redact_text(struct gate *gate, struct span text, struct buf *out);
 
 /* Whether a call of the tool could ever be let through; if not, it is not listed. */
 struct verdict gate_foresee(struct server *server, const char *agent, const struct tool *tool);

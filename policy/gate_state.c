@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "lib/dirwatch.h"
+#include "lib/file.h"
 #include "lib/text.h"
 #include "policy/job.h"
 
@@ -30,6 +31,8 @@ struct gate *gate_new(struct home *home, const char *config_path, enum policy_so
 	gate->flush = (struct task){gate_flush, gate, NULL};
 	gate->poll = (struct task){gate_poll, gate, NULL};
 	gate->tell = (struct task){on_tell, gate, NULL};
+	gate->user_home = user_home();
+	gate_start_redacting(gate);
 	TAILQ_INIT(&gate->jobs);
 	TAILQ_INIT(&gate->queue);
 	if (live_start(&gate->live, home, config_path, source, error) && gate_refresh(gate, error))
@@ -52,6 +55,9 @@ void gate_free(struct gate *gate)
 	task_cancel(&gate->poll);
 	task_cancel(&gate->tell);
 	live_free(&gate->live);
+	gate_stop_redacting(gate);
+	labels_free(&gate->labels);
+	path_memo_free(&gate->paths);
 	strings_free(&gate->stopped);
 	buf_free(&gate->intents);
 	buf_free(&gate->scratch);
@@ -69,6 +75,8 @@ static bool read_ledger(struct gate *gate, struct error *error)
 
 	strings_free(&gate->stopped);
 	switches_stopped(&txn, &gate->stopped);
+	labels_read(&txn, &gate->labels);
+	sealer_refresh(&gate->sealer, &txn);
 	live_read_ledger(&gate->live, &txn);
 	int64_t deeds = deeds_count(&txn);
 	if (!txn_end(&txn, error))
@@ -79,12 +87,19 @@ static bool read_ledger(struct gate *gate, struct error *error)
 
 bool gate_refresh(struct gate *gate, struct error *error)
 {
+	return gate_refresh_for(gate, 0, error);
+}
+
+bool gate_refresh_for(struct gate *gate, uint64_t arrival, struct error *error)
+{
 	uint64_t version = ledger_version(gate->home->ledger), generation = gate->live.generation;
 
 	if (version != gate->ledger_version && !read_ledger(gate, error))
 		return false;
 	gate->ledger_version = version;
-	live_read_file(&gate->live);
+	if (!arrival || arrival != gate->refreshed_for || generation != gate->live.generation)
+		live_read_file(&gate->live);
+	gate->refreshed_for = arrival;
 	if (generation != gate->live.generation)
 		task_soon(&gate->tell);
 	return true;
@@ -135,6 +150,14 @@ struct server *gate_add_server(struct gate *gate, const char *name, struct conne
 	connector->context = server;
 	*ARRAY_PUSH(gate->servers, gate->server_count) = server;
 	return server;
+}
+
+struct server *gate_find_server(const struct gate *gate, const char *name)
+{
+	for (size_t i = 0; i < gate->server_count; i++)
+		if (strcmp(gate->servers[i]->name, name) == 0)
+			return gate->servers[i];
+	return NULL;
 }
 
 bool gate_record(struct gate *gate, struct span records, bool sync, struct error *error)

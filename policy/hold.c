@@ -48,7 +48,7 @@ bool job_wait(struct job *job, enum stage stage, int64_t patience)
 {
 	int64_t left = patience - time_waited(job);
 
-	if (left <= 0 || job->dry || (job->gate->winding_down && stage == STAGE_HELD))
+	if (left <= 0 || job->premise || (job->gate->winding_down && stage == STAGE_HELD))
 		return false;
 	job->stage = stage;
 	job->news = news_for(job);
@@ -110,22 +110,12 @@ static enum step check_open(struct job *job, const struct proposal *proposal)
 	}
 }
 
-static struct server *find_server(const struct gate *gate, const char *name)
-{
-	for (size_t i = 0; i < gate->server_count; i++)
-		if (strcmp(gate->servers[i]->name, name) == 0)
-			return gate->servers[i];
-	return NULL;
-}
-
-/* For agc_resume, puts the stored call in the place of the one that came. */
-enum step step_recall(struct job *job)
+/* Puts the stored call in the place of the agc_resume that came. */
+static enum step recall_stored(struct job *job)
 {
 	struct proposal proposal;
 	struct span given;
 
-	if (job->call->kind != CALL_RESUME || job->stored.arguments.len)
-		return STEP_ON;
 	AUTO_FREE char *id = jspan_get_unambiguous(job->arguments, "approval_id", &given)
 				     ? jspan_dup(given)
 				     : NULL;
@@ -134,7 +124,7 @@ enum step step_recall(struct job *job)
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 	bool is_own = proposal_load(&txn, id, &proposal) && proposal.is_tool &&
 		      strcmp(proposal.agent, job->call->agent) == 0;
-	struct server *server = is_own ? find_server(job->gate, proposal.server) : NULL;
+	struct server *server = is_own ? gate_find_server(job->gate, proposal.server) : NULL;
 	bool is_stored = server && proposal_call(&txn, job->gate->home, &proposal, &job->stored);
 
 	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
@@ -152,17 +142,45 @@ enum step step_recall(struct job *job)
 	SET_TEXT(job->approval_id, proposal.id);
 	job_name_address(job);
 	if (is_stored)
-		job->arguments = buf_span(&job->stored.arguments);
+		job->arguments = job->given = buf_span(&job->stored.arguments);
 	else if (proposal.state != PROPOSAL_SPENT && proposal.state != PROPOSAL_DENIED)
 		proposal.state = PROPOSAL_EXPIRED;
 	return check_open(job, &proposal);
 }
 
+static enum step load_joined(struct job *job, struct proposal *joined)
+{
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+
+	if (!proposal_load(&txn, job->approval_id, joined))
+		txn_break(&txn, "request %s is missing", job->approval_id);
+	return job_end_txn(job, &txn, STEP_ON);
+}
+
+/* If another has run the call meanwhile, that is the answer, whatever else might refuse it now. */
+enum step step_recall(struct job *job)
+{
+	struct proposal joined;
+
+	if (job->approval_id[0])
+		return load_joined(job, &joined) == STEP_ON ? check_open(job, &joined)
+							    : STEP_REFUSE;
+	return job->call->kind == CALL_RESUME ? recall_stored(job) : STEP_ON;
+}
+
+struct digest job_site(const struct job *job)
+{
+	const struct connector *connector = job->server->connector;
+
+	return HOME_DIGEST(job->gate->home, SPAN("site"), span_of(job->call->credential),
+			   span_of(connector->identity), span_of(connector->directory));
+}
+
 /* The proposal that this job would make. */
 static bool draft(const struct job *job, struct proposal *proposal, struct error *error)
 {
-	const struct connector *connector = job->server->connector;
-	const struct home *home = job->gate->home;
+	struct gate *gate = job->gate;
+	const struct home *home = gate->home;
 	AUTO_BUF struct buf definition = {0}, rules = {0};
 	struct digest binding;
 
@@ -172,18 +190,19 @@ static bool draft(const struct job *job, struct proposal *proposal, struct error
 				      .takes_key = job->traits.needs_key,
 				      .since = stamp_now(),
 				      .lifetime = job->policy->approvals.expires};
-	proposal->created = proposal->since.wall;
+	/* Requests that come together are reviewed in the order in which they came. */
+	proposal->created = proposal->since.wall > gate->last_asked ? proposal->since.wall
+								    : gate->last_asked + 1;
+	gate->last_asked = proposal->created;
 	if (job->known &&
 	    !jspan_add_canonical(&definition, span_of(job->known->live->definition), error))
 		return false;
 	SET_TEXT(proposal->agent, job->call->agent);
 	SET_TEXT(proposal->server, job->server->name);
 	SET_TEXT(proposal->tool, job->tool);
-	SET_TEXT(proposal->setting,
-		 HOME_DIGEST(home, SPAN("setting"), span_of(job->call->credential),
-			     span_of(connector->identity), span_of(connector->directory),
-			     buf_span(&definition))
-			 .hex);
+	SET_TEXT(proposal->site, job_site(job).hex);
+	SET_TEXT(proposal->definition,
+		 HOME_DIGEST(home, SPAN("definition"), buf_span(&definition)).hex);
 	if (!proposal_binding(home, proposal, job->arguments, buf_span(&job->effective), &binding,
 			      error))
 		return false;
@@ -195,6 +214,9 @@ static bool draft(const struct job *job, struct proposal *proposal, struct error
 	SET_TEXT(proposal->code, code_name(job->verdict.why.code));
 	SET_TEXT(proposal->detail, job->verdict.why.detail);
 	SET_TEXT(proposal->rules, buf_text(&rules));
+	proposal->needs_person = job->needs_person;
+	if (job->looked_up.len < sizeof(proposal->looked_up))
+		SET_TEXT(proposal->looked_up, buf_text(&job->looked_up));
 	return true;
 }
 
@@ -252,6 +274,10 @@ static enum step join_proposal(struct job *job, struct proposal *proposal)
 		task_soon(&job->wake);
 		return job_end_txn(job, &txn, STEP_WAIT);
 	}
+	if (is_new && job->grant_id[0])
+		return job_end_txn(job, &txn,
+				   REFUSE(job, CODE_APPROVAL_SPENT,
+					  "An identical call has just been decided or sent."));
 	if (is_new && proposals_tidy(&txn, proposal->agent) >= MAX_PENDING_PROPOSALS)
 		return job_end_txn(
 			job, &txn,
@@ -281,12 +307,9 @@ static enum step join_proposal(struct job *job, struct proposal *proposal)
 /* Replaces the draft with the proposal that the job has joined, which must be for the same call. */
 static enum step rejoin_proposal(struct job *job, struct proposal *proposal)
 {
-	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 	struct proposal joined;
 
-	if (!proposal_load(&txn, job->approval_id, &joined))
-		txn_break(&txn, "request %s is missing", job->approval_id);
-	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
+	if (load_joined(job, &joined) != STEP_ON)
 		return STEP_REFUSE;
 	if (strcmp(joined.binding, proposal->binding) != 0)
 		return REFUSE(job, CODE_APPROVAL_MISMATCH,
@@ -295,6 +318,15 @@ static enum step rejoin_proposal(struct job *job, struct proposal *proposal)
 	*proposal = joined;
 	job->is_present = presence_claim(job->gate->home, job->approval_id, false);
 	return STEP_ON;
+}
+
+/* A grant does not get round a denial of the same call, nor double its approval. In doubt, yes. */
+static bool is_asked(const struct job *job, const struct proposal *draft)
+{
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	struct proposal open;
+
+	return proposal_find(&txn, draft->agent, draft->binding, &open) || txn.broken;
 }
 
 static enum step tell_pending(struct job *job)
@@ -314,12 +346,14 @@ enum step step_hold(struct job *job)
 	struct proposal proposal;
 	struct error error;
 
-	if (job->verdict.effect == EFFECT_ALLOW && !job->approval_id[0])
+	if (job->verdict.effect == EFFECT_ALLOW && !job->approval_id[0] && !job->grant_id[0])
 		return STEP_ON;
 	if (!job->gate->live.is_signed)
 		return refuse_unheard(job);
 	if (!draft(job, &proposal, &error))
 		return REFUSE(job, CODE_INTERNAL_ERROR, "%s.", error.text);
+	if (job->grant_id[0] && !job->approval_id[0] && !is_asked(job, &proposal))
+		return STEP_ON;
 	enum step step = job->approval_id[0] ? rejoin_proposal(job, &proposal)
 					     : join_proposal(job, &proposal);
 	if (step == STEP_ON)
@@ -347,8 +381,10 @@ enum step job_spend(struct job *job, struct txn *txn)
 	    (proposal.state != PROPOSAL_APPROVED &&
 	     !(allowed && proposal.state == PROPOSAL_PENDING)))
 		return STEP_WAIT;
-	if (!allowed && !signature_holds(txn, &proposal.signature,
-					 proposal_statement(home, &proposal), ROLE_REVIEWER))
+	bool approved = proposal.state == PROPOSAL_APPROVED &&
+			signature_holds(txn, &proposal.signature,
+					proposal_statement(home, &proposal), ROLE_REVIEWER);
+	if (!allowed && !approved)
 		return REFUSE(job, CODE_APPROVAL_MISMATCH, "The approval has no valid signature.");
 	if (!proposal_call(txn, home, &proposal, &job->stored))
 		return REFUSE(job, CODE_APPROVAL_MISMATCH,
@@ -365,7 +401,8 @@ enum step job_spend(struct job *job, struct txn *txn)
 		runs_add_one(txn, proposal.request);
 	proposal.state = PROPOSAL_SPENT;
 	proposal_save(txn, &proposal);
-	if (!allowed) {
+	if (approved) {
+		job->grant_id[0] = '\0';
 		job->verdict.effect = EFFECT_ALLOW;
 		job->verdict.why.code = CODE_APPROVED;
 		SET_TEXT(job->approver, proposal.signature.approver);
@@ -373,20 +410,14 @@ enum step job_spend(struct job *job, struct txn *txn)
 	return STEP_ON;
 }
 
-/* Only for a call that never left. If this fails the approval stays spent, which is safe. */
-void job_unspend(struct job *job)
+void job_unspend(struct job *job, struct txn *txn)
 {
-	struct home *home = job->gate->home;
-	AUTO_TXN struct txn txn = txn_write(home->ledger);
 	struct proposal proposal;
-	struct error error;
 
-	if (proposal_load(&txn, job->approval_id, &proposal)) {
-		proposal.state = proposal.signature.hex[0] ? PROPOSAL_APPROVED : PROPOSAL_PENDING;
-		proposal.operation[0] = '\0';
-		proposal_create(&txn, home, &proposal, job->arguments,
-				buf_span(&job->stored.effective));
-	}
-	if (!txn_end(&txn, &error))
-		notice("%s", error.text);
+	if (!proposal_load(txn, job->approval_id, &proposal))
+		return;
+	proposal.state = proposal.signature.hex[0] ? PROPOSAL_APPROVED : PROPOSAL_PENDING;
+	proposal.operation[0] = '\0';
+	proposal_create(txn, job->gate->home, &proposal, job->arguments,
+			buf_span(&job->stored.effective));
 }

@@ -43,12 +43,10 @@ bool hex_decode(struct span hex, unsigned char *bytes, size_t count)
 
 static bool create_key(const struct home *home, const char *path, struct error *error)
 {
-	AUTO_FREE char *ledger = home_file(home, "ledger");
 	AUTO_BUF struct buf text = {0};
 	char key[2 * KEY_BYTES + 1];
 
-	/* The key is made first, so a ledger without one has lost it. */
-	if (access(ledger, F_OK) == 0 && access(path, F_OK) != 0)
+	if (ledger_version(home->ledger) > 1 && access(path, F_OK) != 0)
 		return fail(error, "%s is missing; restore it, or move the home aside", path);
 	random_id(key, sizeof(key));
 	buf_printf(&text, "{\"format\":%d,\"key\":\"%s\"}\n", KEY_FORMAT, key);
@@ -56,18 +54,11 @@ static bool create_key(const struct home *home, const char *path, struct error *
 	return file_create(path, buf_span(&text), error);
 }
 
-static bool load_key(struct home *home, bool create, struct error *error)
+static bool load_key(struct home *home, const char *path, struct error *error)
 {
-	AUTO_FREE char *path = home_file(home, "home.key");
 	AUTO_BUF struct buf text = {.limit = 4 * KIB}, scratch = {0};
 	int64_t format = 0;
 
-	if (access(path, F_OK) != 0 && errno == ENOENT) {
-		if (!create)
-			return fail(error, "%s is not an agc home; run: agcctl init", home->path);
-		if (!create_key(home, path, error))
-			return false;
-	}
 	if (!file_read_private(path, &text, error))
 		return false;
 	struct span key = jspan_parse(buf_span(&text), error);
@@ -117,19 +108,29 @@ static bool find_directory(struct home *home, const char *directory, bool create
 	return home->path || fail_errno(error, "cannot find %s", path);
 }
 
+/* The key is made last, so that neither it nor the ledger can be lost and quietly made anew. */
+static bool open_store(struct home *home, bool create, struct error *error)
+{
+	AUTO_FREE char *key = home_file(home, "home.key"), *ledger = home_file(home, "ledger");
+	bool is_new = access(key, F_OK) != 0 && errno == ENOENT;
+
+	if (is_new && !create && access(ledger, F_OK) != 0)
+		return fail(error, "%s is not an agc home; run: agcctl init", home->path);
+	home->ledger = ledger_open(ledger, is_new, error);
+	return home->ledger && (!is_new || create_key(home, key, error)) &&
+	       load_key(home, key, error);
+}
+
 struct home *home_open(const char *directory, bool create, struct error *error)
 {
 	struct home *home = xcalloc(1, sizeof(*home));
 
 	home->presence_fd = home->probe_fd = -1;
-	if (find_directory(home, directory, create, error) && load_key(home, create, error) &&
+	if (find_directory(home, directory, create, error) && open_store(home, create, error) &&
 	    open_presence(home, error)) {
-		AUTO_FREE char *path = home_file(home, "ledger");
 		prepare_digests(home);
-		home->ledger = ledger_open(path, error);
-	}
-	if (home->ledger)
 		return home;
+	}
 	home_free(home);
 	return NULL;
 }

@@ -3,7 +3,10 @@
 #define POLICY_JOB_H
 
 #include "lib/loop.h"
+#include "policy/envelope.h"
 #include "policy/gate.h"
+#include "policy/ledger/budgets.h"
+#include "policy/ledger/labels.h"
 #include "policy/ledger/proposals.h"
 #include "policy/sender.h"
 #include "policy/server.h"
@@ -20,13 +23,24 @@ struct gate {
 	uint64_t ledger_version;
 	struct strings stopped;
 	int64_t deeds;
+	struct worn_labels labels;
+	struct sealer sealer;
+
+	struct redactor *redactor;
+	uint64_t secrets_generation;
+	const char *user_home;
+	struct path_memo paths; /* for one judgement */
+	/* Calls that arrived together need only one look at the file, and one at other senders. */
+	uint64_t refreshed_for, caught_up_for;
 
 	TAILQ_HEAD(, job) jobs, queue;
 	size_t job_count;
 	struct buf intents; /* of the queue */
 	struct buf scratch;
 	struct task flush, poll, tell;
+	int64_t last_asked;
 	bool winding_down;
+	bool outcomes_due; /* of writes, which go to the log with the next flush */
 
 	void (*on_change)(void *context);
 	void *context;
@@ -52,7 +66,7 @@ struct job {
 	struct gate *gate;
 	struct call *call;
 	enum stage stage;
-	bool dry; /* only a check */
+	const struct premise *premise; /* only for a check */
 	int64_t started, sent;
 	struct task wake;
 	TAILQ_ENTRY(job) link, queue_link;
@@ -64,7 +78,10 @@ struct job {
 	struct tool traits;              /* without its strings */
 	const struct served_tool *known; /* only while judging */
 	bool writes;
-	struct span arguments;
+	struct span given, arguments; /* before and after modify rules */
+	struct buf modified;
+	struct verdict *modifiers; /* the rules that did so, or NULL */
+	struct strings labels;
 	struct proposed_call stored;
 	struct buf effective, looked_up;
 	struct digest digest, request, key;
@@ -72,6 +89,12 @@ struct job {
 
 	/* What came of it. */
 	struct verdict verdict;
+	enum effect ruled; /* by the policy alone */
+	bool needs_person; /* no grant answers the ask */
+	struct consequences consequences;
+	struct budget_entry charged;
+	char grant_id[ID_SIZE];
+	size_t redactions;
 	char approval_id[ID_SIZE], approver[NAME_SIZE], operation_id[ID_SIZE];
 	bool is_present, was_held;
 	bool may_send; /* its intent is in the log */
@@ -105,17 +128,43 @@ enum step step_switches(struct job *job);
 enum step step_agent(struct job *job);
 enum step step_tool(struct job *job);
 enum step step_scope(struct job *job);
-enum step step_arguments(struct job *job);
-enum step step_look_up(struct job *job);
 enum step step_rules(struct job *job);
 enum step step_pin(struct job *job);
 /* And not some other method. */
 bool job_calls_tool(const struct job *job);
 void job_name_address(struct job *job);
-/* Turns an allow into an ask for this reason. */
+struct question job_question(const struct job *job);
+struct facts job_facts(struct job *job);
+/* Makes the call ask, for a reason that no grant answers. */
 void job_escalate(struct job *job, const struct refusal *why);
+
+/* arguments.c */
+enum step step_arguments(struct job *job);
+enum step step_look_up(struct job *job);
 /* The same for identical calls by any agent, under any key. */
 struct digest job_request_digest(const struct job *job);
+
+/* secrets.c */
+enum step step_secrets(struct job *job);
+void gate_start_redacting(struct gate *gate);
+void gate_stop_redacting(struct gate *gate);
+struct span job_redact(struct job *job, struct span json, struct buf *scratch);
+
+void job_mark_redacted_reads(const struct job *job, struct txn *txn);
+
+/* consequences.c */
+enum step step_limits(struct job *job);
+bool job_fits_limits(const struct job *job, struct txn *txn);
+void job_charge(struct job *job, struct txn *txn);
+void job_refund(struct job *job, struct txn *txn);
+void job_take_labels(struct job *job);
+bool job_has_labels_to_set(const struct job *job);
+void job_set_labels(const struct job *job, struct txn *txn);
+
+/* grant.c */
+enum step step_grant(struct job *job);
+/* False if the job's grant is gone. */
+bool job_count_use(struct job *job, struct txn *txn, int change);
 
 /* repeat.c */
 enum step step_reconcile(struct job *job);
@@ -128,14 +177,23 @@ enum step step_recall(struct job *job);
 enum step step_hold(struct job *job);
 /* Spends the job's proposal, and takes the stored arguments. STEP_WAIT: another was quicker. */
 enum step job_spend(struct job *job, struct txn *txn);
-void job_unspend(struct job *job);
+void job_unspend(struct job *job, struct txn *txn);
+/* What an approval or a grant binds of the caller and the server. */
+struct digest job_site(const struct job *job);
 /* Sleeps in a stage until there is news. False if patience, counted from the start, is spent. */
 bool job_wait(struct job *job, enum stage stage, int64_t patience);
 void job_leave_proposal(struct job *job);
 void gate_poll(void *context);
 
-/* dispatch.c */
+/* commit.c */
 enum step step_commit(struct job *job);
+/* Undoes step_commit, for a call that never left. */
+void job_uncommit(struct job *job);
+/* Stores what a call's end means for its budgets, labels and later writes. */
+MUST_CHECK bool job_settle(struct job *job, enum outcome_state state, struct error *error);
+
+/* dispatch.c */
+void job_enqueue(struct job *job);
 void gate_flush(void *context);
 /* Gives the connector a permit through act, with the server's timeout. */
 void job_permit(struct job *job, void (*act)(struct connector *, struct permit *),
@@ -149,8 +207,10 @@ void job_refuse(struct job *job);
 void job_answer(struct job *job, const struct outcome *outcome);
 void job_begin_record(const struct job *job, const char *event, struct buf *out);
 /* A whole record of the call and its verdict. */
-void job_add_record(const struct job *job, const char *event, struct buf *out);
+void job_add_record(struct job *job, const char *event, struct buf *out);
 
+/* gate_state.c */
+MUST_CHECK bool gate_refresh_for(struct gate *gate, uint64_t arrival, struct error *error);
 /* Writes records. In best_effort mode a failure is only reported. */
 MUST_CHECK bool gate_record(struct gate *gate, struct span records, bool sync, struct error *error);
 /* Runs the notify command. */

@@ -1,11 +1,8 @@
 /* The steps that judge a call by the policy, in the order in which gate.c takes them. */
-#include "lib/file.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/job.h"
 #include "policy/record.h"
-
-#define MAX_KEY_BYTES 128
 
 static void join(char *out, size_t size, const char *first, char separator, const char *second)
 {
@@ -48,10 +45,12 @@ enum step step_refresh(struct job *job)
 	struct error error;
 
 	job_name_address(job);
-	if (!gate_refresh(gate, &error))
+	if (!gate_refresh_for(gate, is_new ? job->call->arrival : 0, &error))
 		return REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
 	policy_free(job->policy);
 	job->policy = policy_share(gate->live.policy);
+	job->ruled = EFFECT_DENY;
+	job_take_labels(job);
 	if (is_new && gate->job_count > MAX_CALLS_IN_FLIGHT &&
 	    calls_in_flight(gate, job->call->agent) > MAX_CALLS_IN_FLIGHT)
 		return REFUSE(job, CODE_LIMIT_EXCEEDED,
@@ -133,6 +132,24 @@ static void take_traits(struct job *job, const struct tool *listed, const struct
 		   job->traits.read_only);
 }
 
+/* A method has no definition, and a check may bring its own hints. */
+static bool suppose_tool(struct job *job)
+{
+	const struct premise *premise = job->premise;
+	struct tool tool = {.name = job->tool,
+			    .read_only = job->call->kind == CALL_READ ||
+					 job->call->kind == CALL_INCIDENTAL};
+
+	if (premise && premise->has_hints && !job->server->connector->built_in) {
+		tool.read_only |= premise->read_only;
+		tool.open_world = premise->open_world;
+	} else if (job_calls_tool(job)) {
+		return false;
+	}
+	take_traits(job, &tool, &tool);
+	return true;
+}
+
 enum step step_tool(struct job *job)
 {
 	struct server *server = job->server;
@@ -145,19 +162,14 @@ enum step step_tool(struct job *job)
 		return REFUSE(job, CODE_SERVER_UNAVAILABLE,
 			      "%s was removed or moved in the policy; agc needs a restart.",
 			      server->name);
-	if (!(job->dry ? server_tools(server, why) : server_tools_pinned(server, why))) {
+	if (!(job->premise ? server_tools(server, why) : server_tools_pinned(server, why))) {
 		job->stage = STAGE_AWAITING_TOOLS;
 		return why->code ? STEP_REFUSE : STEP_WAIT;
 	}
 	if (!job_calls_tool(job) && server->connector->built_in)
 		return REFUSE(job, CODE_UNKNOWN_TOOL, "%s has only tools.", server->name);
-	if (!job_calls_tool(job)) {
-		const struct tool method = {.name = job->tool,
-					    .read_only = job->call->kind == CALL_READ ||
-							 job->call->kind == CALL_INCIDENTAL};
-		take_traits(job, &method, &method);
+	if (suppose_tool(job))
 		return STEP_ON;
-	}
 	job->known = server_find(server, job->tool);
 	if (!job->known)
 		return REFUSE(job, CODE_UNKNOWN_TOOL, "%s has no tool of that name.", server->name);
@@ -170,7 +182,7 @@ enum step step_tool(struct job *job)
 	return STEP_ON;
 }
 
-static struct question question_of(const struct job *job)
+struct question job_question(const struct job *job)
 {
 	return (struct question){
 		.agent = job->call->agent,
@@ -184,10 +196,13 @@ static struct question question_of(const struct job *job)
 	};
 }
 
-static struct facts facts_of(const struct job *job)
+struct facts job_facts(struct job *job)
 {
 	return (struct facts){
-		.user_home = user_home(),
+		.user_home = job->gate->user_home,
+		.labels = job->premise && job->premise->policy_only ? job->premise->labels
+								    : &job->labels,
+		.memo = &job->gate->paths,
 		.agc_home = job->gate->home->path,
 		.resolve = path_resolve,
 	};
@@ -195,118 +210,45 @@ static struct facts facts_of(const struct job *job)
 
 enum step step_scope(struct job *job)
 {
-	const struct question question = question_of(job);
+	const struct question question = job_question(job);
 
 	return live_admit(&job->gate->live, &question, &job->verdict.why) ? STEP_ON : STEP_REFUSE;
 }
 
-static bool take_key(struct job *job, struct refusal *why)
-{
-	AUTO_BUF struct buf scratch = {0};
-	struct span given = job->call->key, argument = NO_SPAN;
-
-	if (job->traits.needs_key &&
-	    (!jspan_get_unambiguous(job->arguments, KEY_ARGUMENT, &argument) || !argument.ptr))
-		return refuse(why, CODE_INVALID_ARGUMENTS,
-			      "The argument " KEY_ARGUMENT " is required, once: "
-			      "a string that is new for each write and the same for its retries.");
-	if (argument.ptr && given.ptr && !jspan_equal(argument, given))
-		return refuse(why, CODE_INVALID_ARGUMENTS,
-			      "The argument " KEY_ARGUMENT " and the key in _meta differ.");
-	given = argument.ptr ? argument : given;
-	if (!given.ptr)
-		return true;
-	struct span key = jspan_text(given, &scratch);
-	if (key.len == 0 || key.len > MAX_KEY_BYTES)
-		return refuse(why, CODE_INVALID_ARGUMENTS,
-			      "An idempotency key is a string of 1 to 128 bytes.");
-	if (job->writes)
-		job->key =
-			HOME_DIGEST(job->gate->home, SPAN("key"), span_of(job->call->agent), key);
-	return true;
-}
-
-static bool take_digests(struct job *job, struct refusal *why)
-{
-	struct error error;
-
-	if (jspan_type(job->arguments) != JSPAN_OBJECT)
-		return refuse(why, CODE_INVALID_ARGUMENTS, "The arguments must be a JSON object.");
-	if (job->arguments.len > MAX_ARGUMENT_BYTES)
-		return refuse(why, CODE_LIMIT_EXCEEDED,
-			      "The arguments are larger than the limit of 8 MiB.");
-	if (!arguments_digest(job->gate->home, job->arguments, job->traits.needs_key, &job->digest,
-			      &error))
-		return refuse(why, CODE_INVALID_ARGUMENTS, "In the arguments, %s.", error.text);
-	if (job->writes)
-		job->request = job_request_digest(job);
-	return true;
-}
-
-struct digest job_request_digest(const struct job *job)
-{
-	return HOME_DIGEST(job->gate->home, SPAN("request"), span_of(job->address),
-			   span_of(job->server->connector->identity), span_of(job->digest.hex));
-}
-
-enum step step_arguments(struct job *job)
-{
-	const struct connector_ops *ops = job->server->connector->ops;
-	struct refusal *why = &job->verdict.why;
-
-	buf_truncate(&job->effective, 0);
-	const struct question question = question_of(job);
-	const struct facts facts = facts_of(job);
-	const struct errand errand = job_errand(job);
-
-	if (!take_digests(job, why) || !take_key(job, why))
-		return STEP_REFUSE;
-	/* A built-in tool's paths and commands are not this machine's. */
-	if (ops->screen)
-		return ops->screen(&errand, &job->effective, why) ? STEP_ON : STEP_REFUSE;
-	return rules_guard_home(&question, &facts, why) ? STEP_ON : STEP_REFUSE;
-}
-
-static void on_looked_up(struct job *job, const struct outcome *outcome)
-{
-	if (outcome->refusal) {
-		*job_denial(job) = *outcome->refusal;
-		job_refuse(job);
-		return;
-	}
-	buf_set(&job->looked_up, outcome->result);
-	task_soon(&job->wake);
-}
-
-enum step step_look_up(struct job *job)
-{
-	const struct connector_ops *ops = job->server->connector->ops;
-
-	if (!ops->look_up || job->has_looked_up || job->dry)
-		return STEP_ON;
-	job->has_looked_up = true;
-	job_permit(job, ops->look_up, on_looked_up);
-	return STEP_WAIT;
-}
-
 void job_escalate(struct job *job, const struct refusal *why)
 {
+	struct refusal *ours = &job->verdict.why;
+
+	/* The person must hear every reason. */
+	if (job->verdict.effect == EFFECT_ASK)
+		refuse(ours,
+		       job->needs_person && ours->code != CODE_APPROVAL_REQUIRED ? ours->code
+										 : why->code,
+		       "%s %s", why->detail, ours->detail);
+	else
+		*ours = *why;
 	job->verdict.effect = EFFECT_ASK;
-	job->verdict.why = *why;
+	job->needs_person = true;
 }
 
 enum step step_rules(struct job *job)
 {
-	struct question question = question_of(job);
-	const struct facts facts = facts_of(job);
+	struct question question = job_question(job);
+	const struct facts facts = job_facts(job);
 	struct refusal why;
 
 	question.host_tool |= job->call->kind == CALL_INCIDENTAL || job->call->kind == CALL_PASSED;
 	job->verdict = live_decide(&job->gate->live, &question, &facts);
-	if (job->verdict.effect == EFFECT_ALLOW && job->traits.always_asks) {
+	job->needs_person = job->verdict.after_labels;
+	for (size_t i = 0; job->modifiers && i < job->modifiers->rule_count &&
+			   job->verdict.rule_count < VERDICT_RULES;
+	     i++)
+		job->verdict.rules[job->verdict.rule_count++] = job->modifiers->rules[i];
+	if (job->verdict.effect != EFFECT_DENY && job->traits.always_asks) {
 		refuse(&why, CODE_APPROVAL_REQUIRED, "This tool always needs a person's approval.");
 		job_escalate(job, &why);
 	}
+	job->ruled = job->verdict.effect;
 	return job->verdict.effect == EFFECT_DENY ? STEP_REFUSE : STEP_ON;
 }
 

@@ -259,6 +259,8 @@ struct verdict live_decide(const struct live *live, const struct question *quest
 		       "%s An edit of the policy that would loosen this awaits "
 		       "agcctl apply.",
 		       why.detail);
+	applied.after_labels |= edited.after_labels;
+	edited.after_labels = applied.after_labels;
 	return stricter(&applied, &edited);
 }
 
@@ -268,6 +270,19 @@ struct verdict live_foresee(const struct live *live, const struct question *ques
 	struct verdict edited = live->edited ? rules_foresee(live->edited, question) : applied;
 
 	return stricter(&applied, &edited);
+}
+
+bool live_consequences(const struct live *live, const struct question *question,
+		       const struct facts *facts, struct consequences *out, struct refusal *refusal)
+{
+	AUTO(consequences_free) struct consequences edited = {0};
+
+	if (!rules_consequences(live->policy, question, facts, out, refusal) ||
+	    (live->edited && !rules_consequences(live->edited, question, facts, &edited, refusal)))
+		return false;
+	for (size_t i = 0; i < edited.charge_count; i++)
+		*ARRAY_PUSH(out->charges, out->charge_count) = edited.charges[i];
+	return true;
 }
 
 bool live_may_ask(const struct live *live, const char *agent)

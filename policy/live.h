@@ -57,6 +57,10 @@ MUST_CHECK bool live_admit(const struct live *live, const struct question *quest
 struct verdict live_decide(const struct live *live, const struct question *question,
 			   const struct facts *facts);
 struct verdict live_foresee(const struct live *live, const struct question *question);
+/* An edit adds its limits, but no labels: a rule may allow after one. */
+MUST_CHECK bool live_consequences(const struct live *live, const struct question *question,
+				  const struct facts *facts, struct consequences *out,
+				  struct refusal *refusal);
 bool live_may_ask(const struct live *live, const char *agent);
 
 /* Reads and parses a policy file. errno is ENOENT if there is none. */

@@ -35,7 +35,7 @@ static bool reconcile(struct job *job, const struct operation *earlier)
 {
 	const struct connector_ops *ops = job->server->connector->ops;
 
-	if (!ops->reconcile || job->doubted.id[0] || job->dry ||
+	if (!ops->reconcile || job->doubted.id[0] || job->premise ||
 	    earlier->state != OPERATION_UNCERTAIN)
 		return false;
 	SET_TEXT(job->doubted.id, earlier->id);
@@ -100,8 +100,11 @@ enum step step_repeats(struct job *job)
 
 	if (!job->writes)
 		return STEP_ON;
-	if (!job->dry && !sender_catch_up(job->gate->sender, &error))
+	bool is_caught_up = job->premise || (job->gate->refreshed_for &&
+					     job->gate->refreshed_for == job->gate->caught_up_for);
+	if (!is_caught_up && !sender_catch_up(job->gate->sender, &error))
 		return REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
+	job->gate->caught_up_for = job->gate->refreshed_for;
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 	bool key_is_bound = job->key.hex[0] && key_find(&txn, job->key.hex, &earlier);
 	bool has_twin = !key_is_bound && !job->traits.idempotent &&

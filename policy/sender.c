@@ -64,7 +64,7 @@ static void on_tick(void *context)
 			break;
 	}
 	/* A mark that stays behind only makes a recovery read more. */
-	if (audit_end(sender->audit, &sender->latest, &error))
+	if (sender->fd >= 0 && audit_end(sender->audit, &sender->latest, &error))
 		write_mark(sender, oldest ? oldest->from : sender->latest, oldest, &error);
 	if (oldest)
 		task_after(&sender->tick, TICK);
@@ -108,13 +108,10 @@ void sender_free(struct sender *sender)
 	free(sender);
 }
 
-/* Presence comes first, so that the file is never seen without it. */
 static bool create_file(struct sender *sender, struct error *error)
 {
 	AUTO_BUF struct buf text = {0};
 
-	if (!presence_claim(sender->home, sender->id, true))
-		return fail_errno(error, "cannot lock the presence file in %s", sender->home->path);
 	mark_add(&text, sender->latest, true);
 	if (!directory_ensure(sender->directory, error) ||
 	    !file_create(sender->path, buf_span(&text), error))
@@ -123,11 +120,18 @@ static bool create_file(struct sender *sender, struct error *error)
 	return sender->fd >= 0 || fail_errno(error, "cannot open %s", sender->path);
 }
 
-struct open_write *sender_open(struct sender *sender, struct error *error)
+struct open_write *sender_open(struct sender *sender, bool regardless, struct error *error)
 {
-	if (!sender->busy && !(audit_end(sender->audit, &sender->latest, error) &&
-			       (sender->fd >= 0 || create_file(sender, error)) &&
-			       write_mark(sender, sender->latest, true, error)))
+	/* Presence comes first, so that the file is never seen without it. */
+	if (sender->fd < 0 && !presence_claim(sender->home, sender->id, true)) {
+		fail_errno(error, "cannot lock the presence file in %s", sender->home->path);
+		return NULL;
+	}
+	if (!sender->busy &&
+	    !(audit_end(sender->audit, &sender->latest, error) &&
+	      (sender->fd >= 0 || create_file(sender, error)) &&
+	      write_mark(sender, sender->latest, true, error)) &&
+	    !regardless)
 		return NULL;
 	struct open_write *write = xcalloc(1, sizeof(*write));
 

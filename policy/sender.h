@@ -22,8 +22,11 @@ struct open_write {
 struct sender *sender_new(struct home *home, struct audit *audit);
 void sender_free(struct sender *sender);
 
-/* A dispatched operation with its id, to be filled in. Call it before saving or logging one. */
-struct open_write *sender_open(struct sender *sender, struct error *error);
+/*
+ * A dispatched operation with its id, to be filled in. Call it before saving or logging one. With
+ * regardless, it is given even if nobody could find it after a crash.
+ */
+struct open_write *sender_open(struct sender *sender, bool regardless, struct error *error);
 /* Frees a write that was neither saved nor logged. */
 void sender_discard(struct sender *sender, struct open_write *write);
 /* Stores how a write ended, if the ledger must know, and frees it. A failure is retried later. */

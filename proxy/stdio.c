@@ -52,7 +52,9 @@ static void on_drained(void *context)
 
 static void on_message(void *context, const struct rpc_message *message)
 {
-	session_receive(((struct host *)context)->session, message);
+	struct host *host = context;
+
+	session_receive(host->session, message, host->stream.reads);
 }
 
 static void on_end(void *context)

@@ -216,8 +216,11 @@ static void add_rules(struct reader *reader, const struct node *list)
 {
 	struct ruleset *ruleset = reader->policy->ruleset;
 
-	for (EACH_NODE(item, list))
-		read_rule(reader, item, ARRAY_PUSH(ruleset->rules, ruleset->rule_count));
+	for (EACH_NODE(item, list)) {
+		struct rule *rule = ARRAY_PUSH(ruleset->rules, ruleset->rule_count);
+		read_rule(reader, item, rule);
+		ruleset->verbs |= 1U << rule->verb;
+	}
 }
 
 static void add_packs(struct reader *reader, const struct node *include)

@@ -217,17 +217,17 @@ static bool open_environment(struct ledger *ledger, struct error *error)
 static bool stamp_format(struct ledger *ledger, struct error *error)
 {
 	AUTO_FREE char *data = xasprintf("%s/data.mdb", ledger->directory);
-	AUTO_FREE char *format = xasprintf("%d", LEDGER_FORMAT);
+
 	AUTO_TXN struct txn txn = txn_write(ledger);
 
 	if (!ledger_get(&txn, TABLE_META, "format").ptr)
-		ledger_put(&txn, TABLE_META, "format", span_of(format));
+		ledger_put_number(&txn, TABLE_META, "format", LEDGER_FORMAT);
 	return txn_end(&txn, error) && parent_sync(data, error);
 }
 
-static bool check_format(struct ledger *ledger, struct error *error)
+static bool check_format(struct ledger *ledger, bool create, struct error *error)
 {
-	if (ledger_version(ledger) == 0 && !stamp_format(ledger, error))
+	if (create && ledger_version(ledger) == 0 && !stamp_format(ledger, error))
 		return false;
 	AUTO_TXN struct txn txn = txn_read(ledger);
 	int64_t format = 0;
@@ -236,7 +236,9 @@ static bool check_format(struct ledger *ledger, struct error *error)
 	if (format > LEDGER_FORMAT)
 		txn_break(&txn, "it is in a newer format than this agc reads; upgrade agc");
 	else if (format != LEDGER_FORMAT)
-		txn_break(&txn, "it has no format version, so it is damaged or not agc's");
+		txn_break(
+			&txn,
+			"it was lost or emptied; restore it from a backup, or move the home aside");
 	return txn_end(&txn, error);
 }
 
@@ -249,14 +251,14 @@ static bool open_rows(struct ledger *ledger, struct error *error)
 	return txn_end(&txn, error);
 }
 
-struct ledger *ledger_open(const char *directory, struct error *error)
+struct ledger *ledger_open(const char *directory, bool create, struct error *error)
 {
 	struct ledger *ledger = xcalloc(1, sizeof(*ledger));
 
 	ledger->directory = xstrdup(directory);
 	ledger->lock_fd = -1;
 	if (open_environment(ledger, error) && open_rows(ledger, error) &&
-	    check_format(ledger, error))
+	    check_format(ledger, create, error))
 		return ledger;
 	ledger_free(ledger);
 	return NULL;

@@ -11,7 +11,7 @@
 
 /* The first byte of every key. Stored data depends on these. */
 enum table {
-	TABLE_META = 'M',      /* format, checkpoint, deeds */
+	TABLE_META = 'M',      /* format, checkpoint, deeds, reading_key */
 	TABLE_APPROVER = 'A',  /* name */
 	TABLE_POLICY = 'Y',    /* digest of the path */
 	TABLE_SWITCH = 'W',    /* agent or server; * for all */
@@ -23,10 +23,15 @@ enum table {
 	TABLE_TWIN = 'T',      /* digest of a request: its runs; with /id, one that is in doubt */
 	TABLE_UNSETTLED = 'U', /* sender/id: operations in flight */
 	TABLE_PIN = 'N',       /* server/digest of identity and capabilities */
+	TABLE_GRANT = 'G',     /* id */
+	TABLE_BUDGET = 'B',    /* digest of agent and rule: the total; with /time, one charge */
+	TABLE_LABEL = 'L',     /* agent/label */
+	TABLE_REDACTED = 'D',  /* agent/digest of a path: when it was read redacted */
 	TABLE_VAULT = 'V',     /* digest of the name */
 };
 
-struct ledger *ledger_open(const char *directory, struct error *error);
+/* Without create, one that is missing or empty has been lost. */
+struct ledger *ledger_open(const char *directory, bool create, struct error *error);
 void ledger_free(struct ledger *ledger);
 /* Rises with every commit by any process, and costs no system call. */
 uint64_t ledger_version(const struct ledger *ledger);
@@ -52,6 +57,8 @@ bool txn_break(struct txn *txn, const char *format, ...) PRINTF(2);
 /* The span lasts until the transaction next writes or ends. Keys are at most 500 bytes. */
 struct span ledger_get(struct txn *txn, enum table table, const char *key);
 void ledger_put(struct txn *txn, enum table table, const char *key, struct span value);
+void ledger_put_number(struct txn *txn, enum table table, const char *key, int64_t number);
+bool ledger_has_rows(struct txn *txn, enum table table);
 void ledger_delete(struct txn *txn, enum table table, const char *key);
 
 struct ledger_rows {

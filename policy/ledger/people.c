@@ -1,8 +1,7 @@
 #include "policy/ledger/people.h"
 
-#include <inttypes.h>
-
 #include "lib/jspan.h"
+#include "lib/text.h"
 
 const char *const role_names[] = {"removed", "reviewer", "admin", NULL};
 
@@ -15,6 +14,7 @@ static const struct field approver_fields[] = {
 	FIELD(struct approver, salt, TEXT),
 	FIELD(struct approver, passes, NUMBER),
 	FIELD(struct approver, memory, NUMBER),
+	FIELD(struct approver, locked_reading_key, TEXT),
 	{0},
 };
 
@@ -28,7 +28,19 @@ void approver_save(struct txn *txn, const struct approver *approver)
 	row_put(txn, TABLE_APPROVER, approver->name, approver_fields, approver);
 }
 
-void approver_names(struct txn *txn, enum role least, struct strings *names)
+/* The row moves aside, which frees the name. */
+void approver_remove(struct txn *txn, const struct approver *approver)
+{
+	AUTO_FREE char *key = xasprintf("%s/%s", approver->name, approver->public_key);
+	struct approver removed = {.role = ROLE_REMOVED, .added = approver->added};
+
+	SET_TEXT(removed.name, approver->name);
+	SET_TEXT(removed.public_key, approver->public_key);
+	ledger_delete(txn, TABLE_APPROVER, approver->name);
+	row_put(txn, TABLE_APPROVER, key, approver_fields, &removed);
+}
+
+void approver_names(struct txn *txn, enum approver_role least, struct strings *names)
 {
 	struct approver approver;
 
@@ -39,22 +51,24 @@ void approver_names(struct txn *txn, enum role least, struct strings *names)
 
 bool approver_exists(struct txn *txn)
 {
-	LEDGER_EACH (row, txn, TABLE_APPROVER, "")
-		return true;
-	return false;
+	return ledger_has_rows(txn, TABLE_APPROVER);
 }
 
 bool signature_holds(struct txn *txn, const struct signature *signature, struct digest statement,
-		     enum role least)
+		     enum approver_role least)
 {
 	unsigned char bytes[crypto_sign_BYTES], key[crypto_sign_PUBLICKEYBYTES];
 	struct approver approver;
 
-	return approver_load(txn, signature->approver, &approver) && approver.role >= least &&
-	       hex_decode(span_of(approver.public_key), key, sizeof(key)) &&
-	       hex_decode(span_of(signature->hex), bytes, sizeof(bytes)) &&
-	       crypto_sign_verify_detached(bytes, (const void *)statement.hex, DIGEST_SIZE - 1,
-					   key) == 0;
+	LEDGER_EACH (row, txn, TABLE_APPROVER, signature->approver)
+		if (row_parse(txn, row.value, approver_fields, &approver) &&
+		    approver.role >= least && strcmp(approver.name, signature->approver) == 0 &&
+		    hex_decode(span_of(approver.public_key), key, sizeof(key)) &&
+		    hex_decode(span_of(signature->hex), bytes, sizeof(bytes)) &&
+		    crypto_sign_verify_detached(bytes, (const void *)statement.hex, DIGEST_SIZE - 1,
+						key) == 0)
+			return true;
+	return false;
 }
 
 void switch_stop(struct txn *txn, const char *target)
@@ -83,7 +97,5 @@ int64_t deeds_count(struct txn *txn)
 
 void deeds_add_one(struct txn *txn)
 {
-	AUTO_FREE char *count = xasprintf("%" PRId64, deeds_count(txn) + 1);
-
-	ledger_put(txn, TABLE_META, "deeds", span_of(count));
+	ledger_put_number(txn, TABLE_META, "deeds", deeds_count(txn) + 1);
 }

@@ -9,7 +9,7 @@
 #define HEX_SIZE(bytes) (2 * (bytes) + 1)
 #define EVERYTHING "*"
 
-enum role {
+enum approver_role {
 	ROLE_REMOVED, /* kept so that the policy that they signed still verifies */
 	ROLE_REVIEWER,
 	ROLE_ADMIN,
@@ -19,13 +19,15 @@ extern const char *const role_names[];
 
 struct approver {
 	char name[NAME_SIZE];
-	enum role role;
+	enum approver_role role;
 	int64_t added;
 	char public_key[HEX_SIZE(crypto_sign_PUBLICKEYBYTES)];
 	/* The private key's seed, in a box whose key Argon2id derives from the passphrase. */
 	char locked_seed[HEX_SIZE(crypto_sign_SEEDBYTES + crypto_secretbox_MACBYTES)];
 	char salt[HEX_SIZE(crypto_pwhash_SALTBYTES)];
 	int64_t passes, memory;
+	/* What opens sealed arguments, in a box that only this approver's key opens. */
+	char locked_reading_key[HEX_SIZE(crypto_box_SECRETKEYBYTES + crypto_box_SEALBYTES)];
 };
 
 struct signature {
@@ -35,13 +37,14 @@ struct signature {
 
 bool approver_load(struct txn *txn, const char *name, struct approver *approver);
 void approver_save(struct txn *txn, const struct approver *approver);
+void approver_remove(struct txn *txn, const struct approver *approver);
 /* Adds the names of those who hold at least the role. */
-void approver_names(struct txn *txn, enum role least, struct strings *names);
+void approver_names(struct txn *txn, enum approver_role least, struct strings *names);
 bool approver_exists(struct txn *txn);
 
 /* Whether someone who holds at least the role signed exactly this statement. */
 MUST_CHECK bool signature_holds(struct txn *txn, const struct signature *signature,
-				struct digest statement, enum role least);
+				struct digest statement, enum approver_role least);
 
 /* The target is an agent, a server, or EVERYTHING. */
 void switch_stop(struct txn *txn, const char *target);

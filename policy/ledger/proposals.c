@@ -18,13 +18,16 @@ static const struct field proposal_fields[] = {
 	FIELD(struct proposal, is_tool, FLAG),
 	FIELD(struct proposal, takes_key, FLAG),
 	FIELD(struct proposal, writes, FLAG),
-	FIELD(struct proposal, setting, TEXT),
+	FIELD(struct proposal, site, TEXT),
+	FIELD(struct proposal, definition, TEXT),
 	FIELD(struct proposal, binding, TEXT),
 	FIELD(struct proposal, request, TEXT),
 	FIELD(struct proposal, trace_id, TEXT),
 	FIELD(struct proposal, code, TEXT),
 	FIELD(struct proposal, detail, TEXT),
 	FIELD(struct proposal, rules, JSON),
+	FIELD(struct proposal, needs_person, FLAG),
+	FIELD(struct proposal, looked_up, JSON),
 	FIELD(struct proposal, created, NUMBER),
 	FIELD(struct proposal, lifetime, NUMBER),
 	FIELD(struct proposal, since.wall, NUMBER),
@@ -70,10 +73,10 @@ bool proposal_binding(const struct home *home, const struct proposal *proposal,
 	    (effective.len &&
 	     !arguments_digest(home, effective, proposal->takes_key, &applied, error)))
 		return false;
-	*binding =
-		HOME_DIGEST(home, SPAN("binding"), span_of(proposal->agent),
-			    span_of(proposal->server), span_of(proposal->tool),
-			    span_of(proposal->setting), span_of(given.hex), span_of(applied.hex));
+	*binding = HOME_DIGEST(home, SPAN("binding"), span_of(proposal->agent),
+			       span_of(proposal->server), span_of(proposal->tool),
+			       span_of(proposal->site), span_of(proposal->definition),
+			       span_of(given.hex), span_of(applied.hex));
 	return true;
 }
 
@@ -143,6 +146,21 @@ struct proposal *proposals_open(struct txn *txn, size_t *count)
 	if (open)
 		qsort(open, *count, sizeof(*open), compare_ages);
 	return open;
+}
+
+void proposals_unapprove(struct txn *txn, const char *approver)
+{
+	struct proposal proposal;
+
+	LEDGER_EACH (row, txn, TABLE_ASKED, "") {
+		if (!load_asked(txn, row.value, &proposal) || proposal.state != PROPOSAL_APPROVED ||
+		    strcmp(proposal.signature.approver, approver) != 0)
+			continue;
+		proposal.state = PROPOSAL_PENDING;
+		proposal.person[0] = '\0';
+		proposal.signature = (struct signature){0};
+		proposal_save(txn, &proposal);
+	}
 }
 
 /* An expiry is stored, so that no change of the clock revives the proposal. */

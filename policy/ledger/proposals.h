@@ -28,13 +28,16 @@ struct proposal {
 	enum proposal_state state;
 	char agent[NAME_SIZE], server[NAME_SIZE], tool[TOOL_NAME_SIZE];
 	bool is_tool, takes_key, writes;
-	char setting[DIGEST_SIZE]; /* credential, the server's identity, the tool's definition */
+	char site[DIGEST_SIZE];       /* the credential, and the server's identity and directory */
+	char definition[DIGEST_SIZE]; /* the tool's */
 	char binding[DIGEST_SIZE];
 	char request[DIGEST_SIZE]; /* the same for identical calls by any agent */
 	char trace_id[TRACE_ID_SIZE];
 
 	/* Why it asks. */
 	char code[32], detail[DETAIL_SIZE], rules[RULES_TEXT_SIZE];
+	bool needs_person; /* so no grant would answer it */
+	char looked_up[512];
 
 	int64_t created, lifetime;
 	struct stamp since; /* created, or decided */
@@ -55,7 +58,7 @@ void proposed_call_free(struct proposed_call *call);
 /* Key order, white space and, with without_key, the idempotency key make no difference. */
 MUST_CHECK bool arguments_digest(const struct home *home, struct span arguments, bool without_key,
 				 struct digest *digest, struct error *error);
-/* Of agent, server, tool and setting, which must be filled in, and of the call. */
+/* Of agent, server, tool, site and definition, which must be filled in, and of the call. */
 MUST_CHECK bool proposal_binding(const struct home *home, const struct proposal *proposal,
 				 struct span arguments, struct span effective,
 				 struct digest *binding, struct error *error);
@@ -70,6 +73,8 @@ bool proposal_find(struct txn *txn, const char *agent, const char *binding,
 		   struct proposal *proposal);
 /* Those that a repeat would join, oldest first. The caller frees the array. */
 struct proposal *proposals_open(struct txn *txn, size_t *count);
+/* Puts back to pending what this approver approved. */
+void proposals_unapprove(struct txn *txn, const char *approver);
 /* Forgets the arguments of the agent's lapsed proposals, and counts the pending ones. */
 size_t proposals_tidy(struct txn *txn, const char *agent);
 

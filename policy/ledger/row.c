@@ -91,3 +91,15 @@ void row_put(struct txn *txn, enum table table, const char *key, const struct fi
 	buf_add_char(&text, '}');
 	ledger_put(txn, table, key, buf_span(&text));
 }
+
+void ledger_put_number(struct txn *txn, enum table table, const char *key, int64_t number)
+{
+	AUTO_FREE char *text = xasprintf("%" PRId64, number);
+
+	ledger_put(txn, table, key, span_of(text));
+}
+
+bool ledger_has_rows(struct txn *txn, enum table table)
+{
+	return ledger_next(&(struct ledger_rows){.txn = txn, .table = table, .prefix = ""});
+}

@@ -55,6 +55,8 @@ bool rules_consequences(const struct policy *policy, const struct question *ques
 			const struct facts *facts, struct consequences *out,
 			struct refusal *refusal)
 {
+	if (!(policy->ruleset->verbs & (1U << VERB_LIMIT | 1U << VERB_LABEL)))
+		return true;
 	const struct rule *const *rules = ruleset_for(policy->ruleset, question->address);
 	AUTO_TRIAL struct trial trial = trial_start(question, facts, refusal);
 

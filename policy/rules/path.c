@@ -4,6 +4,7 @@
 
 #include "lib/text.h"
 
+#define MEMO_FIRST_SLOTS 32
 #define MEMO_PROBES 8
 #define MEMO_MAX_BYTES (32 * MIB)
 
@@ -16,23 +17,43 @@ void locator_free(struct locator *locator)
 	buf_free(&locator->raw);
 	buf_free(&locator->root);
 	buf_free(&locator->folded_root);
-	buf_free(&locator->memo);
-	free(locator->slots);
 }
 
-/* The slot that holds path or is free for it, or NULL where the memo is crowded. */
-static uint32_t *memo_slot(struct locator *locator, struct span path)
+void path_memo_free(struct path_memo *memo)
 {
-	if (!locator->slots) {
-		locator->slot_count = 32 + locator->expected_bytes / 6;
-		locator->slots = xcalloc(locator->slot_count, sizeof(*locator->slots));
+	free(memo->slots);
+	buf_free(&memo->text);
+	*memo = (struct path_memo){0};
+}
+
+void path_memo_clear(struct path_memo *memo)
+{
+	if (memo->slot_count > MEMO_FIRST_SLOTS)
+		path_memo_free(memo);
+	if (memo->used)
+		memset(memo->slots, 0, memo->slot_count * sizeof(*memo->slots));
+	memo->used = 0;
+	buf_reset(&memo->text);
+}
+
+/*
+ * The slot that holds path or is free for it, or NULL where the memo is crowded. A memo that is
+ * half full starts again, larger, which costs each path at most one more question for each size.
+ */
+static uint32_t *memo_slot(struct path_memo *memo, struct span path)
+{
+	if (2 * memo->used >= memo->slot_count) {
+		size_t count = memo->slot_count ? 8 * memo->slot_count : MEMO_FIRST_SLOTS;
+		path_memo_free(memo);
+		memo->slots = xcalloc(count, sizeof(*memo->slots));
+		memo->slot_count = count;
 	}
 	size_t hash = memo_hash(path);
 	for (size_t i = 0; i < MEMO_PROBES; i++) {
-		uint32_t *slot = &locator->slots[(hash + i) % locator->slot_count];
+		uint32_t *slot = &memo->slots[(hash + i) % memo->slot_count];
 		if (!*slot)
-			return locator->memo.len < MEMO_MAX_BYTES ? slot : NULL;
-		if (strcmp(locator->memo.data + *slot - 1, path.ptr) == 0)
+			return memo->text.len < MEMO_MAX_BYTES ? slot : NULL;
+		if (strcmp(memo->text.data + *slot - 1, path.ptr) == 0)
 			return slot;
 	}
 	return NULL;
@@ -41,21 +62,23 @@ static uint32_t *memo_slot(struct locator *locator, struct span path)
 /* Path ends with a NUL. The memo holds it, a NUL, then where it leads: = for itself, ? unknown. */
 static bool resolve_once(struct locator *locator, struct span path, struct buf *out)
 {
-	uint32_t *slot = memo_slot(locator, path);
+	struct path_memo *memo = locator->facts->memo;
+	uint32_t *slot = memo ? memo_slot(memo, path) : NULL;
 
 	buf_truncate(out, 0);
 	if (slot && *slot) {
-		const char *known = locator->memo.data + *slot + path.len;
+		const char *known = memo->text.data + *slot + path.len;
 		buf_add(out, *known == '=' ? path : span_of(known));
 		return *known != '?';
 	}
 	bool known = locator->facts->resolve(path.ptr, out);
 	if (slot) {
 		struct span answer = span_equal(buf_span(out), path) ? SPAN("=") : buf_span(out);
-		*slot = (uint32_t)locator->memo.len + 1;
-		buf_add(&locator->memo, (struct span){path.ptr, path.len + 1});
-		buf_add(&locator->memo, known ? answer : SPAN("?"));
-		buf_add_char(&locator->memo, '\0');
+		*slot = (uint32_t)memo->text.len + 1;
+		memo->used++;
+		buf_add(&memo->text, (struct span){path.ptr, path.len + 1});
+		buf_add(&memo->text, known ? answer : SPAN("?"));
+		buf_add_char(&memo->text, '\0');
 	}
 	return known;
 }

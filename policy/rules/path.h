@@ -8,13 +8,9 @@
 /* As written; through symlinks; and with .. taken after the symlinks, as the kernel does. */
 #define MAX_FORMS 3
 
-/* Reads paths for one judgement, and asks about each only once. Start it with only facts set. */
+/* Reads paths. Start it with only facts set. */
 struct locator {
 	const struct facts *facts;
-	size_t expected_bytes; /* of all paths together, which sizes the memo */
-	uint32_t *slots;
-	size_t slot_count;
-	struct buf memo;
 
 	/* The path that was read last. */
 	struct form {

@@ -42,6 +42,16 @@ struct question {
 	struct span looked_up; /* an object that rules test like arguments, and first; or absent */
 };
 
+/* Where the paths of one call lead, so that each is asked about once. Zeroed, it is empty. */
+struct path_memo {
+	uint32_t *slots;
+	size_t slot_count, used;
+	struct buf text;
+};
+
+void path_memo_clear(struct path_memo *memo);
+void path_memo_free(struct path_memo *memo);
+
 struct facts {
 	const char *user_home;
 	const char *agc_home;         /* absolute, without symlinks */
@@ -52,6 +62,7 @@ struct facts {
 	 * exist. False if that cannot be told. NULL judges paths as text.
 	 */
 	bool (*resolve)(const char *path, struct buf *out);
+	struct path_memo *memo; /* may be NULL */
 };
 
 /* The resolve of facts about this machine. */
@@ -71,6 +82,7 @@ struct verdict rules_foresee(const struct policy *policy, const struct question 
 /* Whether any rule, or the default, could ask about a call of this agent's. */
 bool rules_may_ask(const struct policy *policy, const char *agent);
 
+bool rules_may_modify(const struct policy *policy);
 /*
  * Adds to out the arguments as modify rules leave them, and lists those that changed something in
  * verdict, whose effect is then EFFECT_ALLOW. If nothing changes, out stays empty.

@@ -123,3 +123,8 @@ const struct policy_case *rules_cases(const struct policy *policy, size_t *count
 	*count = policy->ruleset->case_count;
 	return policy->ruleset->cases;
 }
+
+bool rules_may_modify(const struct policy *policy)
+{
+	return policy->ruleset->verbs & 1U << VERB_MODIFY;
+}

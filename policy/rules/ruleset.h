@@ -128,6 +128,7 @@ struct ruleset {
 	size_t agent_count;
 	struct rule *rules;
 	size_t rule_count;
+	unsigned verbs; /* a bit for each that some rule has */
 	struct policy_case *cases;
 	size_t case_count;
 

@@ -12,6 +12,7 @@
 
 struct asked {
 	struct inquiry *inquiry;
+	char *params;          /* redacted */
 	int64_t id;            /* toward a legacy host */
 	struct request *first; /* toward a modern one */
 	TAILQ_ENTRY(asked) link;
@@ -22,6 +23,7 @@ static struct inquiry *forget(struct session *session, struct asked *asked)
 	struct inquiry *inquiry = asked->inquiry;
 
 	TAILQ_REMOVE(&session->asked, asked, link);
+	free(asked->params);
 	free(asked);
 	return inquiry;
 }
@@ -87,7 +89,7 @@ static void ask_in_round(void *context)
 	TAILQ_FOREACH (asked, &first->session->asked, link)
 		if (asked->first == first)
 			add_input_request(asked->inquiry->key, asked->inquiry->method,
-					  asked->inquiry->params, &requests);
+					  span_of(asked->params), &requests);
 	if (!first->latest || requests.len == 0)
 		return;
 	random_id(first->state, sizeof(first->state));
@@ -115,8 +117,16 @@ void on_inquiry(void *context, struct inquiry *inquiry)
 				      "tell which call this is for.");
 		return;
 	}
+	AUTO_FREE char *method = jspan_dup(inquiry->method);
+	AUTO_BUF struct buf redacted = {0};
+	struct span shown = inquiry->params;
+	if (!backend_redact(context, method, &shown, &redacted)) {
+		answer_error(inquiry, "A redact rule's pattern took too long on this request.");
+		return;
+	}
 	struct asked *asked = xcalloc(1, sizeof(*asked));
 	asked->inquiry = inquiry;
+	asked->params = shown.ptr ? span_dup(shown) : NULL;
 	inquiry->host_state = asked;
 	TAILQ_INSERT_TAIL(&session->asked, asked, link);
 	if (by_round) {
@@ -127,8 +137,7 @@ void on_inquiry(void *context, struct inquiry *inquiry)
 	asked->id = ++session->last_asked_id;
 	buf_add_number(&id, (uint64_t)asked->id);
 	jspan_add_string(&label, buf_span(&id));
-	add_params(inquiry->params, buf_span(&label), &params);
-	AUTO_FREE char *method = jspan_dup(inquiry->method);
+	add_params(shown, buf_span(&label), &params);
 	session_tell(session, buf_span(&id), span_of(method), buf_span(&params));
 }
 

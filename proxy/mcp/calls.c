@@ -53,9 +53,10 @@ static void on_progress(struct mcp_origin *origin, struct span params)
 	struct span token = request->latest
 				    ? jspan_get(request->latest->message.meta, "progressToken")
 				    : NO_SPAN;
-	AUTO_BUF struct buf edited = {0};
+	AUTO_BUF struct buf redacted = {0}, edited = {0};
 
-	if (!token.ptr)
+	params = call_redact(&request->call, params, &redacted);
+	if (!token.ptr || !params.ptr)
 		return;
 	jspan_add_edited(&edited, params, &(struct jspan_edit){"progressToken", token}, 1);
 	session_tell(request->session, NO_SPAN, SPAN("notifications/progress"), buf_span(&edited));
@@ -98,6 +99,7 @@ static void submit(struct request *request, enum call_kind kind, const char *too
 		.tool = tool,
 		.arguments = arguments,
 		.flaw = request->message.ambiguous ? AMBIGUOUS : NULL,
+		.arrival = request->was_parked ? 0 : request->session->arrival,
 		.origin = &request->origin,
 		.on_answer = on_answer,
 	};

@@ -93,9 +93,11 @@ void on_notification(void *context, struct span name, struct span params)
 	struct backend *backend = context;
 	struct session *session = backend->session;
 	AUTO_FREE char *method = jspan_dup(name);
+	AUTO_BUF struct buf redacted = {0};
 	bool is_change = false;
 
-	if (!method || strcmp(method, "notifications/subscriptions/acknowledged") == 0)
+	if (!method || !backend_redact(backend, method, &params, &redacted) ||
+	    strcmp(method, "notifications/subscriptions/acknowledged") == 0)
 		return;
 	for (size_t i = 0; i < COUNT(changes); i++)
 		is_change |= strcmp(method, changes[i].method) == 0;

@@ -21,8 +21,13 @@ static void on_fetched(void *context, const struct mcp_reply *reply)
 {
 	struct fetched_list *list = context;
 
+	struct span items = reply->result;
+	AUTO_BUF struct buf redacted = {0};
+
 	list->query = NULL;
-	buf_set(&list->items, reply->result);
+	const char *method = list_types[list - list->backend->lists].method;
+	buf_set(&list->items,
+		backend_redact(list->backend, method, &items, &redacted) ? items : NO_SPAN);
 	list->backend->mcp->on_change(list->backend->mcp->context);
 }
 
@@ -90,13 +95,20 @@ static void on_page(void *context, const struct mcp_reply *reply)
 {
 	struct request *request = context;
 
+	struct span said = reply->result.ptr ? reply->result : reply->error;
+	AUTO_FREE char *method = jspan_dup(request->message.method);
+	AUTO_BUF struct buf redacted = {0};
+
 	request->query = NULL;
 	if (reply->failure) {
 		reply_refusal(request, reply->failure);
+	} else if (!backend_redact(request->session->lone, method, &said, &redacted)) {
+		reply_error(request, RPC_INTERNAL_ERROR, NO_SPAN,
+			    "a redact rule's pattern took too long on this list");
 	} else if (reply->result.ptr) {
-		reply_result(request, reply->result, true);
+		reply_result(request, said, true);
 	} else {
-		shape_error(request, reply->error, reply_begin(request, true));
+		shape_error(request, said, reply_begin(request, true));
 		reply_end(request);
 		request_free(request);
 	}

@@ -105,7 +105,10 @@ void reply_error(struct request *request, int code, struct span data, const char
 
 void reply_refusal(struct request *request, const struct refusal *why)
 {
-	reply_error(request, RPC_INTERNAL_ERROR, NO_SPAN, "%s", why->detail);
+	AUTO_BUF struct buf detail = {0};
+
+	gate_redact_text(request->session->gate, span_of(why->detail), &detail);
+	reply_error(request, RPC_INTERNAL_ERROR, NO_SPAN, "%s", buf_text(&detail));
 }
 
 void reply_result(struct request *request, struct span result, bool cacheable)

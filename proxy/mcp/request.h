@@ -56,7 +56,7 @@ struct session {
 
 	TAILQ_HEAD(, request) requests;
 	size_t request_count;
-	uint64_t last_serial;
+	uint64_t last_serial, arrival;
 	TAILQ_HEAD(, asked) asked;
 	int64_t last_asked_id;
 
@@ -109,6 +109,9 @@ void request_free(struct request *request);
 /* The greeting if the server's link is open, else NULL. Sets waiting if it may open soon. */
 const struct mcp_greeting *backend_greeting(const struct backend *backend, bool *waiting);
 const struct server_config *backend_config(const struct backend *backend);
+/* As gate_redact; absent JSON stays so. False if it must be withheld. */
+MUST_CHECK bool backend_redact(const struct backend *backend, const char *method, struct span *json,
+			       struct buf *scratch);
 /* Whether a server's link is open and it declares the capability. */
 bool backend_declares(const struct backend *backend, const char *capability, bool *waiting);
 

@@ -73,6 +73,14 @@ bool backend_declares(const struct backend *backend, const char *capability, boo
 	return greeting && jspan_get(greeting->capabilities, capability).ptr;
 }
 
+bool backend_redact(const struct backend *backend, const char *method, struct span *json,
+		    struct buf *scratch)
+{
+	return !json->ptr || (*json = gate_redact(backend->server, backend->session->agent, method,
+						  *json, scratch))
+				     .ptr;
+}
+
 void session_open(struct session *session, const struct mcp_host *host)
 {
 	if (session->opened_at)
@@ -341,9 +349,11 @@ static void parse_unbatched(struct span text, struct rpc_message *message)
 		message->problem = "a batch needs revision 2025-03-26, and must hold messages";
 }
 
-void session_receive(struct session *session, const struct rpc_message *message)
+void session_receive(struct session *session, const struct rpc_message *message, uint64_t arrival)
 {
 	struct rpc_message element;
+
+	session->arrival = arrival;
 
 	session->host_went_on = session->is_shaking_hands;
 	if (session->is_shaking_hands && session->revision)

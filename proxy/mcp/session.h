@@ -26,7 +26,8 @@ struct session *session_new(struct gate *gate, struct home *home, const char *ag
 void session_end(struct session *session);
 void session_free(struct session *session);
 
-void session_receive(struct session *session, const struct rpc_message *message);
+/* Arrival is as in struct call. */
+void session_receive(struct session *session, const struct rpc_message *message, uint64_t arrival);
 bool session_is_idle(const struct session *session);
 /* Whether a server has yet to open its link, or to fail to. */
 bool session_is_starting(const struct session *session);

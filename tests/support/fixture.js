@@ -40,6 +40,7 @@ async function writeRaw(pieces, id) {
 
 // What every tool does is up to its arguments; the tools differ only in their hints.
 async function act(args, { id, params }, line) {
+  if (args.argsFrom) args = JSON.parse(fs.readFileSync(args.argsFrom, 'utf8'));
   if (args.stderr) fs.writeSync(2, args.stderr);
   if (args.flood) await new Promise((resolve) => process.stderr.write('x'.repeat(args.flood), resolve));
   if (args.exit !== undefined) process.exit(args.exit);
@@ -58,7 +59,7 @@ async function act(args, { id, params }, line) {
   }
   if (args.env) return text(JSON.stringify(process.env));
   if (args.error) throw args.error;
-  return args.result ?? text(args.size ? 'x'.repeat(args.size) : line);
+  return args.result ?? text(args.size ? 'x'.repeat(args.size) : args.text ?? line);
 }
 
 const tool = (name, annotations) => ({ name, inputSchema: { type: 'object' }, annotations });

@@ -147,7 +147,8 @@ static void a_path_is_resolved_once(void **state UNUSED)
 		"include: secret-files\nrules:\n- {allow: s.a, when: {path: {under: /p}}}\n"
 		"- {deny: s.a, when: {path: {path: '*.o'}}}\n");
 	struct question question = question_of("s.a", one_argument("path", "/p/a"));
-	struct facts facts = {.user_home = "/u", .resolve = count_resolving};
+	AUTO(path_memo_free) struct path_memo memo = {0};
+	struct facts facts = {.user_home = "/u", .resolve = count_resolving, .memo = &memo};
 
 	assert_int_equal(rules_decide(policy, &question, &facts).effect, EFFECT_ALLOW);
 	assert_int_equal(resolved, 1);

@@ -1,0 +1,67 @@
+/* grants and revoke. */
+#include <inttypes.h>
+
+#include "agcctl/deed.h"
+#include "agcctl/granting.h"
+#include "agcctl/output.h"
+
+static enum status list(struct invocation *invocation)
+{
+	AUTO_LISTING struct listing listing =
+		LISTING(invocation->json, "ID", "AGENT", "BY", "EXPIRES", "USED", "MAY CALL");
+	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
+	struct grant grant;
+
+	LEDGER_EACH (row, &txn, TABLE_GRANT, "") {
+		if (!grant_load(&txn, row.key, &grant) ||
+		    !grant_is_signed(&txn, invocation->home, &grant))
+			continue;
+		AUTO_FREE char *what = grant_describe(&grant, false);
+		AUTO_BUF struct buf object = {0}, used = {0};
+
+		grant_add_json(&object, &grant);
+		buf_add_number(&used, (uint64_t)grant.uses);
+		if (grant.most_uses)
+			buf_printf(&used, " of %" PRId64, grant.most_uses);
+		LISTING_ADD(&listing, buf_span(&object), grant.id, grant.agent,
+			    grant.signature.approver,
+			    when_text(grant.since.wall + grant.lifetime).text, buf_text(&used),
+			    what);
+	}
+	if (!txn_end(&txn, &invocation->error))
+		return STATUS_BROKEN;
+	listing_print(&listing, "No grant is in force.");
+	return STATUS_OK;
+}
+
+static enum status revoke_grant(struct invocation *invocation)
+{
+	const char *prefix = invocation->operands.items[0];
+	char id[ID_SIZE];
+	enum status status = id_complete(invocation, TABLE_GRANT, "grant", prefix, id);
+
+	if (status != STATUS_OK)
+		return status;
+	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
+	ledger_delete(&txn, TABLE_GRANT, id);
+	if (!deed_commit(invocation->home, &txn, &(struct deed){"revoke", .grant = id},
+			 &invocation->error))
+		return STATUS_BROKEN;
+	say_done(invocation->json, "revoked", id, "Revoked %s.", id);
+	return STATUS_OK;
+}
+
+const struct command grants_command = {
+	.name = "grants",
+	.summary = "List the grants that are in force",
+	.run = list,
+};
+
+const struct command revoke_command = {
+	.name = "revoke",
+	.operands = "ID",
+	.least = 1,
+	.most = 1,
+	.summary = "End a grant",
+	.run = revoke_grant,
+};

@@ -1,0 +1,84 @@
+/* labels and labels clear. */
+#include "policy/ledger/labels.h"
+#include "agcctl/deed.h"
+#include "agcctl/output.h"
+#include "lib/clock.h"
+#include "lib/jspan.h"
+
+static bool is_named(const struct invocation *invocation, const struct worn_label *label)
+{
+	const struct strings *operands = &invocation->operands;
+
+	return (operands->count < 1 || strcmp(operands->items[0], label->agent) == 0) &&
+	       (operands->count < 2 || strcmp(operands->items[1], label->name) == 0);
+}
+
+static enum status list(struct invocation *invocation)
+{
+	AUTO_LISTING struct listing listing =
+		LISTING(invocation->json, "AGENT", "LABEL", "FROM", "ENDS");
+	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
+	AUTO(labels_free) struct worn_labels labels = {0};
+
+	labels_read(&txn, &labels);
+	if (!txn_end(&txn, &invocation->error))
+		return STATUS_BROKEN;
+	for (size_t i = 0; i < labels.count; i++) {
+		const struct worn_label *label = &labels.items[i];
+		AUTO_BUF struct buf object = {0};
+
+		buf_printf(&object, "{\"id\":\"%s/%s\"", label->agent, label->name);
+		jspan_add_text_member(&object, "agent", label->agent);
+		jspan_add_text_member(&object, "label", label->name);
+		jspan_add_text_member(&object, "tool", label->tool);
+		jspan_add_key(&object, "expires");
+		time_add_string(&object, label->until);
+		buf_add_char(&object, '}');
+		LISTING_ADD(&listing, buf_span(&object), label->agent, label->name, label->tool,
+			    when_text(label->until).text);
+	}
+	listing_print(&listing, "No agent carries a label.");
+	return STATUS_OK;
+}
+
+static enum status clear(struct invocation *invocation)
+{
+	AUTO_SIGNER struct signer signer = {0};
+	AUTO(labels_free) struct worn_labels labels = {0};
+	AUTO_BUF struct buf cleared = {0};
+	enum status status = signer_unlock(invocation, ROLE_ADMIN, &signer);
+
+	if (status != STATUS_OK)
+		return status;
+	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
+	labels_read(&txn, &labels);
+	for (size_t i = 0; i < labels.count; i++) {
+		if (is_named(invocation, &labels.items[i])) {
+			label_clear(&txn, &labels.items[i]);
+			buf_printf(&cleared, "%s%s/%s", cleared.len ? ", " : "",
+				   labels.items[i].agent, labels.items[i].name);
+		}
+	}
+	if (!deed_commit(invocation->home, &txn,
+			 &(struct deed){"clear_labels", &signer, .target = buf_text(&cleared)},
+			 &invocation->error))
+		return STATUS_BROKEN;
+	say_done(invocation->json, "cleared", buf_text(&cleared), "Cleared %s.",
+		 cleared.len ? buf_text(&cleared) : "nothing: there was no such label");
+	return STATUS_OK;
+}
+
+const struct command labels_command = {
+	.name = "labels",
+	.summary = "List the labels that agents carry",
+	.run = list,
+};
+
+const struct command labels_clear_command = {
+	.name = "labels clear",
+	.operands = "[AGENT [LABEL]]",
+	.most = 2,
+	.summary = "Take labels off, as when an agent starts a fresh conversation",
+	.signs = true,
+	.run = clear,
+};

@@ -1,0 +1,54 @@
+/* Lets a grant stand in for a person, where nothing but a plain rule or the default asks. */
+#include "lib/text.h"
+#include "policy/job.h"
+#include "policy/ledger/grants.h"
+
+static bool is_for(const struct grant *grant, const struct job *job)
+{
+	return strcmp(grant->agent, job->call->agent) == 0 &&
+	       strcmp(grant->server, job->server->name) == 0 &&
+	       (grant->reach == REACH_SERVER || strcmp(grant->tool, job->tool) == 0) &&
+	       strcmp(grant->site, job_site(job).hex) == 0;
+}
+
+static bool covers(const struct grant *grant, const struct job *job)
+{
+	struct question question = job_question(job);
+	struct place place;
+
+	return grant->reach != REACH_PLACE ||
+	       (place_of(question.arguments, question.looked_up, &place) &&
+		place_covers(&grant->place, &place));
+}
+
+enum step step_grant(struct job *job)
+{
+	struct grant grant;
+
+	job->grant_id[0] = '\0';
+	if (job->verdict.effect != EFFECT_ASK || job->needs_person)
+		return STEP_ON;
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	LEDGER_EACH (row, &txn, TABLE_GRANT, "") {
+		if (grant_load(&txn, row.key, &grant) && is_for(&grant, job) &&
+		    covers(&grant, job) && grant_is_signed(&txn, job->gate->home, &grant)) {
+			SET_TEXT(job->grant_id, grant.id);
+			job->verdict.effect = EFFECT_ALLOW;
+			refuse(&job->verdict.why, CODE_GRANTED, "Grant %s covers this call.",
+			       grant.id);
+			break;
+		}
+	}
+	return job_end_txn(job, &txn, STEP_ON);
+}
+
+bool job_count_use(struct job *job, struct txn *txn, int change)
+{
+	struct grant grant;
+
+	if (!grant_load(txn, job->grant_id, &grant) && (change > 0 || !grant.id[0]))
+		return false;
+	grant.uses += change;
+	grant_save(txn, &grant);
+	return true;
+}

@@ -1,0 +1,51 @@
+#include "policy/ledger/grants.h"
+
+#define UNSIGNED_FIELDS 3
+
+const char *const reach_names[] = {"place", "tool", "server", NULL};
+
+static const struct field grant_fields[] = {
+	FIELD(struct grant, uses, NUMBER),        FIELD(struct grant, signature.approver, TEXT),
+	FIELD(struct grant, signature.hex, TEXT), FIELD(struct grant, id, TEXT),
+	CHOICE(struct grant, reach, reach_names), FIELD(struct grant, agent, TEXT),
+	FIELD(struct grant, server, TEXT),        FIELD(struct grant, tool, TEXT),
+	FIELD(struct grant, site, TEXT),          FIELD(struct grant, place.container, TEXT),
+	FIELD(struct grant, place.folder, TEXT),  FIELD(struct grant, place.arguments, TEXT),
+	FIELD(struct grant, since.wall, NUMBER),  FIELD(struct grant, since.steady, NUMBER),
+	FIELD(struct grant, since.boot, TEXT),    FIELD(struct grant, lifetime, NUMBER),
+	FIELD(struct grant, most_uses, NUMBER),   {0},
+};
+
+struct digest grant_statement(const struct home *home, const struct grant *grant)
+{
+	AUTO_BUF struct buf terms = {0};
+
+	row_add(&terms, grant_fields + UNSIGNED_FIELDS, grant);
+	return HOME_DIGEST(home, SPAN("grant"), buf_span(&terms));
+}
+
+bool grant_load(struct txn *txn, const char *id, struct grant *grant)
+{
+	return row_parse(txn, ledger_get(txn, TABLE_GRANT, id), grant_fields, grant) &&
+	       stamp_age(&grant->since) < grant->lifetime &&
+	       (!grant->most_uses || grant->uses < grant->most_uses);
+}
+
+void grant_save(struct txn *txn, const struct grant *grant)
+{
+	row_put(txn, TABLE_GRANT, grant->id, grant_fields, grant);
+}
+
+void grants_tidy(struct txn *txn)
+{
+	struct grant grant;
+
+	LEDGER_EACH (row, txn, TABLE_GRANT, "")
+		if (!grant_load(txn, row.key, &grant))
+			ledger_delete(txn, TABLE_GRANT, row.key);
+}
+
+bool grant_is_signed(struct txn *txn, const struct home *home, const struct grant *grant)
+{
+	return signature_holds(txn, &grant->signature, grant_statement(home, grant), ROLE_ADMIN);
+}

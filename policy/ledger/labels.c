@@ -1,0 +1,51 @@
+#include "policy/ledger/labels.h"
+
+#include <stdlib.h>
+
+#include "lib/clock.h"
+
+static const struct field label_fields[] = {
+	FIELD(struct worn_label, agent, TEXT),
+	FIELD(struct worn_label, name, TEXT),
+	FIELD(struct worn_label, tool, TEXT),
+	FIELD(struct worn_label, until, NUMBER),
+	{0},
+};
+
+void labels_free(struct worn_labels *labels)
+{
+	free(labels->items);
+	*labels = (struct worn_labels){0};
+}
+
+void labels_read(struct txn *txn, struct worn_labels *labels)
+{
+	struct worn_label label;
+
+	labels_free(labels);
+	LEDGER_EACH (row, txn, TABLE_LABEL, "")
+		if (row_parse(txn, row.value, label_fields, &label) && label.until > clock_wall())
+			*ARRAY_PUSH(labels->items, labels->count) = label;
+}
+
+static char *key_of(const struct worn_label *label)
+{
+	return xasprintf("%s/%s", label->agent, label->name);
+}
+
+void label_extend(struct txn *txn, const struct worn_label *label)
+{
+	AUTO_FREE char *key = key_of(label);
+	struct worn_label worn;
+
+	if (!row_parse(txn, ledger_get(txn, TABLE_LABEL, key), label_fields, &worn) ||
+	    worn.until < label->until)
+		row_put(txn, TABLE_LABEL, key, label_fields, label);
+}
+
+void label_clear(struct txn *txn, const struct worn_label *label)
+{
+	AUTO_FREE char *key = key_of(label);
+
+	ledger_delete(txn, TABLE_LABEL, key);
+}

@@ -1,0 +1,25 @@
+/* What an agent is marked with, such as having read untrusted text, and until when. */
+#ifndef POLICY_LEDGER_LABELS_H
+#define POLICY_LEDGER_LABELS_H
+
+#include "policy/ledger/people.h"
+
+struct worn_label {
+	char agent[NAME_SIZE], name[NAME_SIZE];
+	char tool[ADDRESS_SIZE]; /* whose call last set it */
+	int64_t until;
+};
+
+struct worn_labels {
+	struct worn_label *items;
+	size_t count;
+};
+
+/* Replaces the list with the labels that have not lapsed. */
+void labels_read(struct txn *txn, struct worn_labels *labels);
+void labels_free(struct worn_labels *labels);
+/* Never shortens a label. */
+void label_extend(struct txn *txn, const struct worn_label *label);
+void label_clear(struct txn *txn, const struct worn_label *label);
+
+#endif

@@ -1,0 +1,21 @@
+/* Where a call acts, as far as its arguments show. */
+#ifndef POLICY_PLACE_H
+#define POLICY_PLACE_H
+
+#include "policy/rules/rules.h"
+
+struct place {
+	char container[256]; /* a repository in lower case, or a Drive folder's id; or empty */
+	char folder[1024];   /* the deepest that holds all its paths, without symlinks; or empty */
+	char arguments[256]; /* the names of those that hold the paths */
+};
+
+/* False if no place bounds the call: it names none, or holds a command or a path that is in doubt.
+ */
+MUST_CHECK bool place_of(struct span arguments, struct span looked_up, struct place *place);
+bool place_covers(const struct place *outer, const struct place *inner);
+
+/* Adds each path among the arguments: in lower case, and resolved if it is absolute. */
+void paths_of(struct span arguments, struct strings *paths);
+
+#endif
