@@ -131,3 +131,4 @@ include policy/audit/local.mk
 include policy/rules/local.mk
 include connectors/remote.mk
 include policy/redact/local.mk
+include agcctl/authors.mk
