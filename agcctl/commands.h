@@ -8,7 +8,7 @@
 	X(review) X(approvals) X(show) X(approve) X(deny) X(grants) X(revoke) \
 	X(operations) X(resolve) X(stop) X(resume) X(labels) X(labels_clear) \
 	X(check) X(call) X(apply) \
-	X(tools) X(tools_accept) \
+	X(tools) X(tools_accept) X(login) X(logout) \
 	X(approver_add) X(approver_list) X(approver_remove) X(approver_reset) \
 	X(log) X(audit_verify) X(audit_checkpoint)
 /* clang-format on */

@@ -97,7 +97,7 @@ bool grant_issue(struct home *home, const struct signer *signer, struct grant *g
 	grant->since = stamp_now();
 	grant->signature = signer_sign(signer, grant_statement(home, grant));
 	grants_tidy(&txn);
-	grant_save(&txn, grant);
+	grant_write(&txn, grant);
 	const struct deed deed = {"grant",
 				  signer,
 				  .target = reach_names[grant->reach],

@@ -13,7 +13,7 @@ static enum status list(struct invocation *invocation)
 	struct grant grant;
 
 	LEDGER_EACH (row, &txn, TABLE_GRANT, "") {
-		if (!grant_load(&txn, row.key, &grant) ||
+		if (!grant_read(&txn, row.key, &grant) ||
 		    !grant_is_signed(&txn, invocation->home, &grant))
 			continue;
 		AUTO_FREE char *what = grant_describe(&grant, false);

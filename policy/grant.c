@@ -30,7 +30,7 @@ enum step step_grant(struct job *job)
 		return STEP_ON;
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 	LEDGER_EACH (row, &txn, TABLE_GRANT, "") {
-		if (grant_load(&txn, row.key, &grant) && is_for(&grant, job) &&
+		if (grant_read(&txn, row.key, &grant) && is_for(&grant, job) &&
 		    covers(&grant, job) && grant_is_signed(&txn, job->gate->home, &grant)) {
 			SET_TEXT(job->grant_id, grant.id);
 			job->verdict.effect = EFFECT_ALLOW;
@@ -46,9 +46,9 @@ bool job_count_use(struct job *job, struct txn *txn, int change)
 {
 	struct grant grant;
 
-	if (!grant_load(txn, job->grant_id, &grant) && (change > 0 || !grant.id[0]))
+	if (!grant_read(txn, job->grant_id, &grant) && (change > 0 || !grant.id[0]))
 		return false;
 	grant.uses += change;
-	grant_save(txn, &grant);
+	grant_write(txn, &grant);
 	return true;
 }

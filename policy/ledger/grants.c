@@ -24,14 +24,14 @@ struct digest grant_statement(const struct home *home, const struct grant *grant
 	return HOME_DIGEST(home, SPAN("grant"), buf_span(&terms));
 }
 
-bool grant_load(struct txn *txn, const char *id, struct grant *grant)
+bool grant_read(struct txn *txn, const char *id, struct grant *grant)
 {
 	return row_parse(txn, ledger_get(txn, TABLE_GRANT, id), grant_fields, grant) &&
 	       stamp_age(&grant->since) < grant->lifetime &&
 	       (!grant->most_uses || grant->uses < grant->most_uses);
 }
 
-void grant_save(struct txn *txn, const struct grant *grant)
+void grant_write(struct txn *txn, const struct grant *grant)
 {
 	row_put(txn, TABLE_GRANT, grant->id, grant_fields, grant);
 }
@@ -41,7 +41,7 @@ void grants_tidy(struct txn *txn)
 	struct grant grant;
 
 	LEDGER_EACH (row, txn, TABLE_GRANT, "")
-		if (!grant_load(txn, row.key, &grant))
+		if (!grant_read(txn, row.key, &grant))
 			ledger_delete(txn, TABLE_GRANT, row.key);
 }
 

@@ -30,9 +30,9 @@ struct grant {
 
 struct digest grant_statement(const struct home *home, const struct grant *grant);
 /* False too for one that has lapsed or is used up. */
-bool grant_load(struct txn *txn, const char *id, struct grant *grant);
-void grant_save(struct txn *txn, const struct grant *grant);
-/* Deletes those that grant_load no longer gives. */
+bool grant_read(struct txn *txn, const char *id, struct grant *grant);
+void grant_write(struct txn *txn, const struct grant *grant);
+/* Deletes those that grant_read no longer gives. */
 void grants_tidy(struct txn *txn);
 /* Whether an approver who still is one signed it. */
 MUST_CHECK bool grant_is_signed(struct txn *txn, const struct home *home,
