@@ -25,7 +25,7 @@ struct word {
 /* What was read since the header or the last material. */
 struct gap {
 	size_t length, letters, breaks, stray_lines;
-	bool quoted;
+	bool quoted, opens_with_field;
 	struct line {
 		size_t length;
 		bool has_letters, is_field; /* a field is such as "Comment: ..." */
@@ -51,18 +51,20 @@ static bool is_material(const struct word *word, const struct gap *gap, bool wit
 {
 	bool mixed = word->capitals && word->small;
 	bool dense = mixed && 4 * word->capitals >= word->length; /* more so than camelCase */
-	bool leads_line = !gap->letters && (word->capitals || word->small);
+	bool leads_line = !gap->letters && !gap->quoted && (word->capitals || word->small);
+	bool ends_line = word->next == CURSOR_END || is_one_of(word->next, "\r\n\"'");
 
-	if (!gap->breaks && gap->letters > MAX_STRAY_LETTERS)
+	if (!gap->breaks && !gap->opens_with_field && gap->letters > MAX_STRAY_LETTERS)
 		return false;
+	if (word->length >= LONG_WORD && (dense || (mixed && (leads_line || within_key))))
+		return true;
 	if (!within_key)
-		return (dense && word->length >= LONG_WORD) ||
-		       (leads_line && !gap->quoted && word->length >= LONE_WORD &&
-			(word->next == CURSOR_END || is_one_of(word->next, "\r\n\"'-")));
-	return (dense && word->length >= DENSE_WORD) || (mixed && word->length >= LONG_WORD) ||
-	       (leads_line && !gap->quoted && gap->breaks == 1 &&
-		(word->next == CURSOR_END || is_one_of(word->next, "\r\n\"'") ||
-		 (mixed && !is_one_of(word->next, " :-"))));
+		return leads_line && word->length >= LONE_WORD && (ends_line || word->next == '-');
+	if (dense && word->length >= DENSE_WORD)
+		return true;
+	/* The last line is short, and may be followed by a note that it was cut. */
+	return leads_line && gap->breaks == 1 &&
+	       (ends_line || (mixed && !is_one_of(word->next, " :-")));
 }
 
 /* Adds a word that is no material, and the character after it. False once that is too much. */
@@ -76,6 +78,7 @@ static bool widen(struct gap *gap, const struct word *word)
 	gap->line.length += word->length + 1;
 	gap->line.has_letters |= letters > 0;
 	gap->line.is_field |= word->capitals && word->next == ':';
+	gap->opens_with_field |= gap->line.is_field && !gap->quoted;
 	if (word->next == '\n') {
 		gap->breaks++;
 		gap->stray_lines += gap->line.has_letters && !gap->line.is_field;

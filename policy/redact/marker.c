@@ -40,7 +40,7 @@ bool marker_accept(const struct marker_key *key, struct cursor *cursor)
 {
 	char name[HALF], check[HALF + 1];
 
-	cursor_skip(cursor, CLASS_BASE64URL | CLASS_DOT, MAX_KIND);
+	cursor_skip(cursor, CLASS_BASE64URL, MAX_KIND);
 	if (!cursor_accept(cursor, ":"))
 		return false;
 	for (size_t i = 0; i < HALF; i++)

@@ -7,20 +7,20 @@
 #include "lib/jspan.h"
 
 #define LEARNT_KIND "agc-secret"
-/* The raw length of all but the last character of a head, if they have short escapes. */
-#define MAX_LEAD (2 * (SIEVE_WIDTH - 1))
+#define ASCII_ESCAPE "\\u00"
 
 struct progress {
 	const struct search *search;
 	struct finds *finds;
-	struct cursor cursor; /* its floor is the end of the last format found */
-	struct span json;
+	const char *start, *end;
+	const char *floor;          /* the end of the last format found */
 	const char *retried;        /* up to here, because of a \u escape */
 	struct span string, beyond; /* the last string that is_in_string came to */
 };
 
-static size_t slot_of(struct cursor cursor)
+static size_t slot_of(const char *at, const char *end)
 {
+	struct cursor cursor = {at, at, end, false};
 	uint32_t hash = 0;
 
 	for (size_t i = 0; i < 3; i++)
@@ -55,7 +55,7 @@ void needles_add(struct needles *needles, enum quarry quarry, struct span text,
 		 const struct format *format)
 {
 	struct cursor cursor = cursor_over(text);
-	uint8_t *slot = &needles->slots[slot_of(cursor)];
+	uint8_t *slot = &needles->slots[slot_of(cursor.at, cursor.end)];
 	char head[4 * SIEVE_WIDTH];
 
 	if (needles->count == MAX_NEEDLES)
@@ -72,7 +72,7 @@ void needles_add(struct needles *needles, enum quarry quarry, struct span text,
 
 void needles_finish(struct needles *needles)
 {
-	sieve_add(&needles->sieve, SPAN("\\u00"));
+	sieve_add(&needles->sieve, SPAN(ASCII_ESCAPE));
 	sieve_finish(&needles->sieve);
 }
 
@@ -81,7 +81,7 @@ static bool is_in_string(struct progress *progress, const char *at)
 {
 	while (progress->beyond.ptr <= at)
 		if (!jspan_next_string(&progress->beyond, &progress->string))
-			progress->beyond.ptr = progress->string.ptr = progress->cursor.end;
+			progress->beyond.ptr = progress->string.ptr = progress->end;
 	return at > progress->string.ptr;
 }
 
@@ -97,75 +97,103 @@ static bool accept_learnt(struct cursor *cursor, struct span secret, bool nested
 	return true;
 }
 
+static struct find try_learnt(struct progress *progress, struct span secret, const char *at)
+{
+	/* No floor applies: it may start inside a token and reach out of it. */
+	struct cursor start = {at, progress->start, progress->end, false}, rest = start;
+
+	if ((!accept_learnt(&rest, secret, false) && !accept_learnt(&rest, secret, true)) ||
+	    cursor_splits_escape(&start) || !is_in_string(progress, at))
+		return (struct find){0};
+	return (struct find){{at, (size_t)(rest.at - at)}, LEARNT_KIND};
+}
+
 static struct find try_needle(struct progress *progress, const struct needle *needle,
 			      const char *at)
 {
-	struct cursor start = progress->cursor, rest;
+	struct cursor start = {at, progress->floor, progress->end, true}, rest = start;
 
 	if (needle->quarry == QUARRY_LEARNT)
-		start.floor = progress->json.ptr; /* it may reach out of a token */
-	start.at = at;
-	rest = start;
-	if (at < start.floor)
-		return (struct find){0};
-	bool matches = needle->quarry == QUARRY_LEARNT
-			       ? (accept_learnt(&rest, needle->text, false) ||
-				  accept_learnt(&rest, needle->text, true)) &&
-					 is_in_string(progress, at)
-			       : cursor_accept(&rest, needle->text.ptr);
-	if (!matches || cursor_splits_escape(&start))
+		return try_learnt(progress, needle->text, at);
+	if (at < start.floor || !cursor_accept(&rest, needle->text.ptr) ||
+	    cursor_splits_escape(&start))
 		return (struct find){0};
 	if (needle->format)
 		return (struct find){needle->format->read(needle->format, start, rest),
 				     needle->format->kind};
-	if (needle->quarry == QUARRY_MARKER && !marker_accept(progress->search->key, &rest))
+	if (!marker_accept(progress->search->key, &rest))
 		return (struct find){0};
-	return (struct find){{at, (size_t)(rest.at - at)},
-			     needle->quarry == QUARRY_LEARNT ? LEARNT_KIND : NULL};
+	return (struct find){{at, (size_t)(rest.at - at)}, NULL};
+}
+
+/* Most candidates part from a needle before any escape, and need no cursor to show it. */
+static bool plainly_differs(const char *at, const char *end, struct span text)
+{
+	for (size_t i = 0; i < text.len && at + i < end; i++) {
+		if (at[i] == '\\' || text.ptr[i] == '\\' || (signed char)at[i] < 0)
+			return false;
+		if (at[i] != text.ptr[i])
+			return true;
+	}
+	return false;
 }
 
 static void try_place(struct progress *progress, const char *at)
 {
 	const struct needles *needles = progress->search->needles;
-	struct cursor head = {at, at, progress->cursor.end, false};
+	const char *end = progress->end;
 
-	for (size_t i = needles->slots[slot_of(head)]; i; i = needles->all[i].next) {
+	for (size_t i = needles->slots[slot_of(at, end)]; i; i = needles->all[i].next) {
 		const struct needle *needle = &needles->all[i];
-		if (!(needle->quarry & progress->search->quarries))
+		if (!(needle->quarry & progress->search->quarries) ||
+		    plainly_differs(at, end, needle->text))
 			continue;
 		struct find find = try_needle(progress, needle, at);
 		if (!find.raw.ptr)
 			continue;
 		*ARRAY_PUSH(progress->finds->items, progress->finds->count) = find;
 		if (needle->format)
-			progress->cursor.floor = find.raw.ptr + find.raw.len;
+			progress->floor = find.raw.ptr + find.raw.len;
 	}
+}
+
+/* An escaped character of a head lies at, so the head may have started a little earlier. */
+static void try_behind(struct progress *progress, const char *at)
+{
+	if (at - progress->retried >= SIEVE_WIDTH)
+		progress->retried = at - (SIEVE_WIDTH - 1);
+	while (progress->retried <= at)
+		try_place(progress, progress->retried++);
 }
 
 static void try_candidate(struct progress *progress, const char *at)
 {
-	if (at[0] == '\\' && at[1] == 'u') {
-		int character = cursor_peek((struct cursor){at, at, progress->cursor.end, false});
-		if (character < 128 && !progress->search->needles->in_head[character])
-			return;
-		const char *from =
-			at - progress->retried > MAX_LEAD ? at - MAX_LEAD : progress->retried;
-		for (; character < 128 && from < at; from++)
-			try_place(progress, from);
-		progress->retried = character < 128 ? at + 1 : progress->retried;
+	if (memcmp(at, ASCII_ESCAPE, SIEVE_WIDTH) != 0) {
+		try_place(progress, at);
+		return;
 	}
-	try_place(progress, at);
+	int character = cursor_peek((struct cursor){at, at, progress->end, false});
+	if (character >= 128)
+		try_place(progress, at);
+	else if (progress->search->needles->in_head[character])
+		try_behind(progress, at);
 }
 
 void search_json(const struct search *search, struct span json, struct finds *finds)
 {
 	if (!json.len)
 		return;
-	struct progress progress = {search,  finds, cursor_over(json), json, json.ptr,
-				    NO_SPAN, json};
+	struct progress progress = {
+		.search = search,
+		.finds = finds,
+		.start = json.ptr,
+		.end = json.ptr + json.len,
+		.floor = json.ptr,
+		.retried = json.ptr,
+		.beyond = json,
+	};
 	uint64_t marks[SIEVE_WORDS];
 
-	progress.cursor.nested = true;
 	for (; json.len; json = span_skip(json, SIEVE_CHUNK)) {
 		size_t words = sieve_mark(&search->needles->sieve, json, marks);
 		for (size_t i = 0; i < words; i++)

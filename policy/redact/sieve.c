@@ -5,52 +5,66 @@
 #endif
 
 #define LOOKAHEAD (SIEVE_WIDTH - 1)
+#define EACH_SET(bits) (UINT64_C(0x0001000100010001) * (bits))
 
-static struct sieve_bucket joined(struct sieve_bucket bucket, struct span head)
+/* The size of each of four sets, in that set's place. */
+static uint64_t sizes(uint64_t sets)
 {
-	for (size_t i = 0; i < SIEVE_WIDTH; i++) {
-		bucket.low[i] |= i < head.len ? 1 << (head.ptr[i] & 15) : UINT16_MAX;
-		bucket.high[i] |= i < head.len ? 1 << ((uint8_t)head.ptr[i] >> 4) : UINT16_MAX;
-	}
-	return bucket;
+	sets -= sets >> 1 & EACH_SET(0x5555);
+	sets = (sets & EACH_SET(0x3333)) + (sets >> 2 & EACH_SET(0x3333));
+	sets = (sets + (sets >> 4)) & EACH_SET(0x0f0f);
+	return (sets + (sets >> 8)) & EACH_SET(0xff);
 }
 
-/* How much text a bucket lets through. Small letters, 0x60 to 0x7f, are most of any text. */
-static uint64_t leakage(const struct sieve_bucket *bucket)
+/* Both buckets in one. Small letters, 0x60 to 0x7f, weigh more: they are most of any text. */
+static struct sieve_bucket joined(const struct sieve_bucket *a, const struct sieve_bucket *b)
 {
-	uint64_t product = 1;
+	struct sieve_bucket both = {a->low | b->low, a->high | b->high, 1};
+	uint64_t lows = sizes(both.low);
+	uint64_t highs = sizes(both.high) + 2 * sizes(both.high & EACH_SET(0xc0));
 
-	for (size_t i = 0; i < SIEVE_WIDTH; i++)
-		product *= (uint64_t)__builtin_popcount(bucket->low[i]) *
-			   (uint64_t)(__builtin_popcount(bucket->high[i] & 0xfc) +
-				      2 * __builtin_popcount(bucket->high[i] & 0xc0));
-	return product;
+	for (size_t i = 0; i < SIEVE_WIDTH; i++, lows >>= 16, highs >>= 16)
+		both.leakage *= (int64_t)((lows & 0xff) * (highs & 0xff));
+	return both;
 }
 
+/* The head gets the spare bucket; then the two buckets that lose least by it become one. */
 void sieve_add(struct sieve *sieve, struct span head)
 {
-	struct sieve_bucket *best = sieve->buckets;
-	uint64_t least = UINT64_MAX;
+	struct sieve_bucket *all = sieve->buckets, *spare = &all[SIEVE_BUCKETS];
+	struct sieve_bucket *kept = all, *freed = spare;
+	int64_t least = INT64_MAX;
 
-	for (size_t i = 0; i < SIEVE_BUCKETS; i++) {
-		struct sieve_bucket grown = joined(sieve->buckets[i], head);
-		uint64_t growth = leakage(&grown) - leakage(&sieve->buckets[i]);
-		if (growth < least) {
-			least = growth;
-			best = &sieve->buckets[i];
+	*spare = (struct sieve_bucket){0};
+	for (size_t i = 0; i < SIEVE_WIDTH; i++) {
+		uint64_t low = i < head.len ? 1U << (head.ptr[i] & 15) : UINT16_MAX;
+		uint64_t high = i < head.len ? 1U << ((uint8_t)head.ptr[i] >> 4) : UINT16_MAX;
+		spare->low |= low << 16 * i;
+		spare->high |= high << 16 * i;
+	}
+	*spare = joined(spare, spare);
+	for (struct sieve_bucket *a = spare; a > all && least > 0; a--) {
+		for (struct sieve_bucket *b = all; b < a; b++) {
+			int64_t loss = joined(a, b).leakage - a->leakage - b->leakage;
+			if (loss < least) {
+				least = loss;
+				kept = b;
+				freed = a;
+			}
 		}
 	}
-	*best = joined(*best, head);
+	*kept = joined(kept, freed);
+	*freed = *spare;
 }
 
 void sieve_finish(struct sieve *sieve)
 {
 	for (size_t i = 0; i < SIEVE_WIDTH; i++) {
 		for (size_t half = 0; half < 16; half++) {
+			size_t bit = 16 * i + half;
 			for (size_t b = 0; b < SIEVE_BUCKETS; b++) {
-				sieve->low[i][half] |= (sieve->buckets[b].low[i] >> half & 1) << b;
-				sieve->high[i][half] |= (sieve->buckets[b].high[i] >> half & 1)
-							<< b;
+				sieve->low[i][half] |= (sieve->buckets[b].low >> bit & 1) << b;
+				sieve->high[i][half] |= (sieve->buckets[b].high >> bit & 1) << b;
 			}
 		}
 		for (size_t byte = 0; byte < 256; byte++) {

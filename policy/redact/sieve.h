@@ -17,8 +17,9 @@
 struct sieve {
 	/* For each bucket and position, the set of half-bytes. */
 	struct sieve_bucket {
-		uint16_t low[SIEVE_WIDTH], high[SIEVE_WIDTH];
-	} buckets[SIEVE_BUCKETS];
+		uint64_t low, high; /* 16 bits a position */
+		int64_t leakage;    /* a measure of how much text it lets through */
+	} buckets[SIEVE_BUCKETS + 1];
 	/* The same turned about: for each position and half-byte, the set of buckets. */
 	uint8_t low[SIEVE_WIDTH][16], high[SIEVE_WIDTH][16];
 	uint32_t by_byte[256]; /* and for each byte, those sets for all positions */

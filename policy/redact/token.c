@@ -82,17 +82,19 @@ static bool is_in_blob(struct cursor start, struct cursor end, unsigned alphabet
 /* Steps over at most max characters of a body, but not over a full stop that ends it. */
 static size_t skip_body(struct cursor *cursor, unsigned classes, size_t max)
 {
+	struct cursor ahead = *cursor;
 	size_t length = 0;
 
-	for (;;) {
-		length += cursor_skip(cursor, classes & ~CLASS_DOT, max - length);
-		struct cursor ahead = *cursor;
-		if (length == max || !cursor_skip(&ahead, classes & CLASS_DOT, 1) ||
-		    !(class_of(cursor_peek(ahead)) & classes & ~CLASS_DOT))
-			return length;
-		*cursor = ahead;
-		length++;
+	for (size_t i = 1; i <= max && i <= length + 2; i++) {
+		unsigned class = class_of(cursor_next(&ahead)) & classes;
+		if (!class)
+			break;
+		if (class != CLASS_DOT) {
+			cursor->at = ahead.at;
+			length = i;
+		}
 	}
+	return length;
 }
 
 /* Steps over the body or, if that is open-ended, over as much of it as it takes to judge. */
@@ -101,7 +103,7 @@ static bool accept_body(const struct format *format, struct cursor *cursor)
 	struct cursor body = *cursor;
 	bool bounded = format->most != FORMAT_OPEN_ENDED;
 	size_t length =
-		skip_body(cursor, format->classes, (bounded ? format->most : format->least) + 1U);
+		skip_body(cursor, format->classes, (bounded ? format->most : format->least) + 2U);
 
 	if (length < format->least || reads_as_words(body, format->least))
 		return false;
