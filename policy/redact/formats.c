@@ -44,7 +44,7 @@ const struct format formats[] = {
 	{"google-api-key", "AIza", read_token, URLSAFE, 35, 39},
 	{"google-client-secret", "GOCSPX-", read_token, URLSAFE, 24, ANY},
 	{"google-token", "ya29.", read_token, DOTTED, 30, ANY},
-	{"google-token", "1//0", read_token, URLSAFE, 40, 200},
+	{"google-token", "1//0", read_token, URLSAFE, 73, 200}, /* past a line of base64 */
 	{"huggingface-token", "hf_", read_token, ALNUM, 34, 40},
 	{"linear-key", "lin_api_", read_token, ALNUM, 40, ANY},
 	{"npm-token", "npm_", read_token, ALNUM, 36, 48},

@@ -56,7 +56,8 @@ static bool is_material(const struct word *word, const struct gap *gap, bool wit
 
 	if (!gap->breaks && !gap->opens_with_field && gap->letters > MAX_STRAY_LETTERS)
 		return false;
-	if (word->length >= LONG_WORD && (dense || (mixed && (leads_line || within_key))))
+	if (word->length >= LONG_WORD &&
+	    (dense || (mixed && (within_key || (leads_line && word->next == ' ')))))
 		return true;
 	if (!within_key)
 		return leads_line && word->length >= LONE_WORD && (ends_line || word->next == '-');

@@ -16,6 +16,12 @@ static uint64_t sizes(uint64_t sets)
 	return (sets + (sets >> 8)) & EACH_SET(0xff);
 }
 
+static bool admits(const struct sieve_bucket *bucket, size_t position, unsigned byte)
+{
+	return bucket->low >> (16 * position + (byte & 15)) &
+	       bucket->high >> (16 * position + (byte >> 4)) & 1;
+}
+
 /* Both buckets in one. Small letters, 0x60 to 0x7f, weigh more: they are most of any text. */
 static struct sieve_bucket joined(const struct sieve_bucket *a, const struct sieve_bucket *b)
 {
@@ -25,6 +31,9 @@ static struct sieve_bucket joined(const struct sieve_bucket *a, const struct sie
 
 	for (size_t i = 0; i < SIEVE_WIDTH; i++, lows >>= 16, highs >>= 16)
 		both.leakage *= (int64_t)((lows & 0xff) * (highs & 0xff));
+	/* Where a server escapes all that is not ASCII, every sixth place may hold \u. */
+	if (admits(&both, 0, '\\') && admits(&both, 1, 'u'))
+		both.leakage *= 64;
 	return both;
 }
 

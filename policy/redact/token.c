@@ -5,8 +5,8 @@
 
 #define LEAD_LENGTH 16  /* enough for a colour code */
 #define BLOB_REACH 48   /* how far to look on each side */
-#define BLOB_LENGTH 24  /* what a line of 64 has to spare around a short token */
-#define BLOB_CAPITALS 5 /* paths and URLs have few */
+#define BLOB_LENGTH 20  /* what a line of 64 has to spare around a short token */
+#define BLOB_CAPITALS 4 /* paths and URLs have few */
 #define MAX_ASSIGNMENT 40
 
 /* lead holds the characters before a token, the nearest first. */

@@ -93,8 +93,8 @@ const char *keep_text(char *text)
 const char *made_up(const char *template, uint64_t *seed)
 {
 	static const char *const alphabets[256] = {
-		['a'] = ALNUM,           ['C'] = CAPITALS,   ['d'] = DIGITS,
-		['x'] = DIGITS "abcdef", ['b'] = ALNUM "+/", ['u'] = ALNUM "-_",
+		['a'] = (ALNUM),           ['C'] = (CAPITALS),   ['d'] = DIGITS,
+		['x'] = (DIGITS "abcdef"), ['b'] = (ALNUM "+/"), ['u'] = (ALNUM "-_"),
 	};
 	AUTO_BUF struct buf text = {0};
 
@@ -134,10 +134,11 @@ const char *redacted_json(const struct redaction *redaction, const char *json)
 {
 	AUTO_BUF struct buf out = {0};
 	/* With no NUL behind it, so that a sanitizer sees a read past the end. */
-	size_t length = strlen(json), count;
-	AUTO_FREE char *exact = xcalloc(length, 1);
-	struct span input = {memmove(exact, json, length), length};
+	struct span input = span_of(json);
+	AUTO_FREE char *exact = xcalloc(input.len, 1);
+	size_t count;
 
+	input.ptr = memcpy(exact, input.ptr, input.len);
 	assert_true(is_json(input));
 	enum redacted result = redact_json(redactor, redaction, input, &out, &count);
 	assert_int_equal(result, count ? REDACTED_SOME : REDACTED_NOTHING);
