@@ -29,7 +29,7 @@ done])
 
 AGC_PROBE([AGC_CFLAGS], [-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wwrite-strings \
 	-Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough \
-	-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3 -fPIE -fstack-protector-strong \
+	-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3 -fPIE -fno-plt -fstack-protector-strong \
 	-fstack-clash-protection -fcf-protection -ftrivial-auto-var-init=zero \
 	-fno-strict-aliasing -fno-strict-overflow -fno-delete-null-pointer-checks])
 AGC_PROBE([AGC_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--as-needed])

@@ -100,7 +100,11 @@ void *xcalloc(size_t count, size_t size)
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-	return allocated(reallocarray(old, count ? count : 1, size));
+	size_t bytes;
+
+	if (__builtin_mul_overflow(count ? count : 1, size, &bytes))
+		fatal("out of memory");
+	return allocated(old ? realloc(old, bytes) : malloc(bytes));
 }
 
 char *xstrdup(const char *text)

@@ -17,6 +17,8 @@
 #define MIB (1024 * KIB)
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+/* Off the common path: never inlined, so that its large locals are not cleared for every call. */
+#define RARE __attribute__((noinline))
 #define UNUSED __attribute__((unused))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 

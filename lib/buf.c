@@ -17,26 +17,9 @@ int span_compare(struct span a, struct span b)
 	return order ? order : (a.len > b.len) - (a.len < b.len);
 }
 
-bool span_starts(struct span span, struct span prefix)
-{
-	return span_equal(span_head(span, prefix.len), prefix);
-}
-
 bool span_contains(struct span span, struct span part)
 {
 	return span.ptr && memmem(span.ptr, span.len, part.ptr, part.len);
-}
-
-struct span span_head(struct span span, size_t count)
-{
-	return (struct span){span.ptr, count < span.len ? count : span.len};
-}
-
-struct span span_skip(struct span span, size_t count)
-{
-	if (count > span.len)
-		count = span.len;
-	return count ? (struct span){span.ptr + count, span.len - count} : span;
 }
 
 struct span span_trim(struct span span)
@@ -46,16 +29,6 @@ struct span span_trim(struct span span)
 	while (span.len && isspace((unsigned char)span.ptr[span.len - 1]))
 		span.len--;
 	return span;
-}
-
-bool span_cut(struct span *rest, char separator, struct span *part)
-{
-	if (rest->len == 0)
-		return false;
-	const char *end = memchr(rest->ptr, separator, rest->len);
-	*part = span_head(*rest, end ? (size_t)(end - rest->ptr) : rest->len);
-	*rest = span_skip(*rest, part->len + 1);
-	return true;
 }
 
 char *span_dup(struct span span)
@@ -70,9 +43,10 @@ char *span_dup(struct span span)
 
 void buf_free(struct buf *buf)
 {
-	if (buf->data)
+	if (buf->data) {
 		explicit_bzero(buf->data, buf->len);
-	free(buf->data);
+		free(buf->data);
+	}
 	*buf = (struct buf){.limit = buf->limit};
 }
 
@@ -101,21 +75,6 @@ void buf_commit(struct buf *buf, size_t count)
 		fatal("a buffer was filled past its end");
 	buf->len += count;
 	buf->data[buf->len] = '\0';
-}
-
-void buf_add(struct buf *buf, struct span bytes)
-{
-	char *room = buf_reserve(buf, bytes.len);
-
-	if (room && bytes.len) {
-		memcpy(room, bytes.ptr, bytes.len);
-		buf_commit(buf, bytes.len);
-	}
-}
-
-void buf_add_char(struct buf *buf, char byte)
-{
-	buf_add(buf, (struct span){&byte, 1});
 }
 
 void buf_add_number(struct buf *buf, uint64_t number)
@@ -182,13 +141,6 @@ void buf_reset(struct buf *buf)
 	if (buf->size > BUF_KEPT)
 		buf_free(buf);
 	buf_truncate(buf, 0);
-}
-
-struct span buf_span(const struct buf *buf)
-{
-	if (buf->overflowed)
-		fatal("a buffer outgrew its limit");
-	return (struct span){buf->data ? buf->data : "", buf->len};
 }
 
 const char *buf_text(const struct buf *buf)

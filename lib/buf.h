@@ -31,15 +31,38 @@ static inline bool span_is(struct span span, const char *text)
 	return span_equal(span, span_of(text));
 }
 
-int span_compare(struct span a, struct span b);
-bool span_starts(struct span span, struct span prefix);
-bool span_contains(struct span span, struct span part);
-/* The first count bytes, and all but the first count. Both stop at the end. */
-struct span span_head(struct span span, size_t count);
-struct span span_skip(struct span span, size_t count);
-struct span span_trim(struct span span);
+/* The first count bytes, or all if there are fewer. */
+static inline struct span span_head(struct span span, size_t count)
+{
+	return (struct span){span.ptr, count < span.len ? count : span.len};
+}
+
+static inline struct span span_skip(struct span span, size_t count)
+{
+	if (count > span.len)
+		count = span.len;
+	return count ? (struct span){span.ptr + count, span.len - count} : span;
+}
+
+static inline bool span_starts(struct span span, struct span prefix)
+{
+	return span_equal(span_head(span, prefix.len), prefix);
+}
+
 /* Takes from rest the part before the next separator. False when nothing is left. */
-bool span_cut(struct span *rest, char separator, struct span *part);
+static inline bool span_cut(struct span *rest, char separator, struct span *part)
+{
+	if (rest->len == 0)
+		return false;
+	const char *end = memchr(rest->ptr, separator, rest->len);
+	*part = span_head(*rest, end ? (size_t)(end - rest->ptr) : rest->len);
+	*rest = span_skip(*rest, part->len + 1);
+	return true;
+}
+
+int span_compare(struct span a, struct span b);
+bool span_contains(struct span span, struct span part);
+struct span span_trim(struct span span);
 char *span_dup(struct span span) __attribute__((returns_nonnull));
 
 /* Zeroed, a buf is empty and limited to BUF_MAX. Its bytes are always followed by a NUL. */
@@ -57,8 +80,6 @@ void buf_free(struct buf *buf);
 /* Room for count more bytes, or NULL past the limit. buf_commit says how many were filled. */
 char *buf_reserve(struct buf *buf, size_t count);
 void buf_commit(struct buf *buf, size_t count);
-void buf_add(struct buf *buf, struct span bytes);
-void buf_add_char(struct buf *buf, char byte);
 void buf_add_number(struct buf *buf, uint64_t number);
 void buf_add_hex(struct buf *buf, const void *bytes, size_t count);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF(2);
@@ -68,8 +89,30 @@ void buf_drop_front(struct buf *buf, size_t count);
 void buf_set(struct buf *buf, struct span bytes);
 /* Empties the buf and, if it has grown large, gives the memory back. */
 void buf_reset(struct buf *buf);
-struct span buf_span(const struct buf *buf);
 const char *buf_text(const struct buf *buf);
+
+static inline struct span buf_span(const struct buf *buf)
+{
+	if (buf->overflowed)
+		fatal("a buffer outgrew its limit");
+	return (struct span){buf->data ? buf->data : "", buf->len};
+}
+
+/* Inline, as nearly all that a call costs is small additions. A buf's size keeps to its limit. */
+static inline void buf_add(struct buf *buf, struct span bytes)
+{
+	if (bytes.len == 0 || ((buf->overflowed || bytes.len >= buf->size - buf->len) &&
+			       !buf_reserve(buf, bytes.len)))
+		return;
+	memcpy(buf->data + buf->len, bytes.ptr, bytes.len);
+	buf->len += bytes.len;
+	buf->data[buf->len] = '\0';
+}
+
+static inline void buf_add_char(struct buf *buf, char byte)
+{
+	buf_add(buf, (struct span){&byte, 1});
+}
 
 static inline void buf_add_text(struct buf *buf, const char *text)
 {

@@ -3,11 +3,6 @@
 #include "lib/jspan.h"
 #include "lib/text.h"
 
-static bool needs_no_escape(char byte)
-{
-	return (signed char)byte >= ' ' && byte != '"' && byte != '\\';
-}
-
 static void add_character(struct buf *out, uint32_t character)
 {
 	if (character == '"')
@@ -31,10 +26,7 @@ void jspan_add_string(struct buf *out, struct span text)
 	buf_add_char(out, '"');
 	while (text.len) {
 		uint32_t character = REPLACEMENT_CHARACTER;
-		size_t length = 0;
-
-		while (length < text.len && needs_no_escape(text.ptr[length]))
-			length++;
+		size_t length = scan_plain_length(text);
 		if (length) {
 			buf_add(out, span_head(text, length));
 		} else {

@@ -1,14 +1,27 @@
 #include "lib/loop.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 static struct event_base *base;
+
+/* epoll is quicker than poll, but refuses files and /dev/null, and stdin may be one. */
+static int needed_features(void)
+{
+	struct stat input;
+
+	return fstat(STDIN_FILENO, &input) == 0 &&
+			       (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode))
+		       ? 0
+		       : EV_FEATURE_FDS;
+}
 
 struct event_base *loop_base(void)
 {
 	if (base)
 		return base;
 	struct event_config *config = event_config_new();
-	/* This selects poll: epoll refuses regular files, and stdin may be one. */
-	if (config && event_config_require_features(config, EV_FEATURE_FDS) == 0 &&
+	if (config && event_config_require_features(config, needed_features()) == 0 &&
 	    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV) == 0)
 		base = event_base_new_with_config(config);
 	if (!base)

@@ -6,6 +6,7 @@
 #include <emmintrin.h>
 #endif
 
+#define LANE 16
 #define BLOCK 64
 
 static bool stop(struct scan *scan, const char *problem)
@@ -87,24 +88,46 @@ static bool is_special(char byte)
 	return byte == '"' || byte == '\\' || (signed char)byte < ' ';
 }
 
-/* One bit for each of BLOCK bytes that is_special. */
-static uint64_t special_bits(const char *block)
+/* One bit for each of LANE bytes that is_special. */
+static unsigned special_in_lane(const char *lane)
+{
+#ifdef __SSE2__
+	__m128i bytes = _mm_loadu_si128((const void *)lane);
+
+	return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) |
+					   _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')) |
+					   _mm_cmplt_epi8(bytes, _mm_set1_epi8(' ')));
+#else
+	unsigned bits = 0;
+
+	for (unsigned i = 0; i < LANE; i++)
+		bits |= (unsigned)is_special(lane[i]) << i;
+	return bits;
+#endif
+}
+
+static uint64_t special_in_block(const char *block)
 {
 	uint64_t bits = 0;
-#ifdef __SSE2__
+
 #pragma GCC unroll 4
-	for (unsigned i = 0; i < BLOCK; i += 16) {
-		__m128i bytes = _mm_loadu_si128((const void *)(block + i));
-		__m128i found = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) |
-				_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')) |
-				_mm_cmplt_epi8(bytes, _mm_set1_epi8(' '));
-		bits |= (uint64_t)_mm_movemask_epi8(found) << i;
-	}
-#else
-	for (unsigned i = 0; i < BLOCK; i++)
-		bits |= (uint64_t)is_special(block[i]) << i;
-#endif
+	for (unsigned i = 0; i < BLOCK; i += LANE)
+		bits |= (uint64_t)special_in_lane(block + i) << i;
 	return bits;
+}
+
+size_t scan_plain_length(struct span text)
+{
+	size_t length = 0;
+
+	for (; text.len - length >= LANE; length += LANE) {
+		unsigned bits = special_in_lane(text.ptr + length);
+		if (bits)
+			return length + (size_t)__builtin_ctz(bits);
+	}
+	while (length < text.len && !is_special(text.ptr[length]))
+		length++;
+	return length;
 }
 
 /* Skips plain bytes and two-byte escapes, which is nearly all of any large message. */
@@ -112,7 +135,7 @@ static const char *skip_ordinary(const char *at, const char *end)
 {
 	while (end - at > BLOCK) {
 		const char *next = at + BLOCK;
-		for (uint64_t bits = special_bits(at); bits;) {
+		for (uint64_t bits = special_in_block(at); bits;) {
 			int first = __builtin_ctzll(bits);
 			if (at[first] != '\\' || !short_escapes[(unsigned char)at[first + 1]])
 				return at + first;
@@ -121,9 +144,7 @@ static const char *skip_ordinary(const char *at, const char *end)
 		}
 		at = next;
 	}
-	while (at < end && !is_special(*at))
-		at++;
-	return at;
+	return at + scan_plain_length((struct span){at, (size_t)(end - at)});
 }
 
 static bool skip_special(struct scan *scan)
@@ -150,9 +171,9 @@ static bool skip_special(struct scan *scan)
 static void skip_string(struct scan *scan)
 {
 	scan->at++;
-	do
+	scan->at += scan_plain_length(remaining(scan));
+	while (!accept(scan, '"') && skip_special(scan))
 		scan->at = skip_ordinary(scan->at, scan->end);
-	while (!accept(scan, '"') && skip_special(scan));
 }
 
 static bool skip_digits(struct scan *scan)

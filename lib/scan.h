@@ -30,6 +30,8 @@ struct span scan_value(struct scan *scan);
 /* True if there was no problem and only white space is left. */
 bool scan_finish(struct scan *scan);
 
+/* How many bytes text starts with that are ASCII, and need no escape in a string. */
+size_t scan_plain_length(struct span text);
 /* Reads the escape that text starts with, joining a surrogate pair. Its length, or 0 if bad. */
 size_t scan_escape(struct span text, uint32_t *code_point);
 

@@ -66,6 +66,14 @@ void text_set(char *array, size_t size, struct span text)
 	array[text.len] = '\0';
 }
 
+void hex_spell(char *digits, const unsigned char *bytes, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		digits[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
+		digits[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
+	}
+}
+
 /* Go and Java also fold the Kelvin sign, the long s and the Turkish i's to ASCII letters. */
 static uint32_t take_folded(struct span *text)
 {
@@ -88,6 +96,9 @@ static uint32_t take_folded(struct span *text)
 
 bool text_equal_folded(struct span a, struct span b)
 {
+	if (a.len && b.len && ((a.ptr[0] | b.ptr[0]) & 0x80) == 0 &&
+	    ((a.ptr[0] ^ b.ptr[0]) & ~0x20))
+		return false;
 	while (a.len && b.len)
 		if (take_folded(&a) != take_folded(&b))
 			return false;

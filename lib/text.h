@@ -17,6 +17,9 @@ struct span utf8_head(struct span text, size_t max_bytes);
 #define SET_TEXT(array, text) text_set(array, sizeof(array), span_of(text))
 void text_set(char *array, size_t size, struct span text);
 
+/* Writes two digits for each byte, and no NUL. Not for secrets: its time depends on them. */
+void hex_spell(char *digits, const unsigned char *bytes, size_t count);
+
 /* Equal but for case, in the widest sense in which a JSON parser matches ASCII keys. */
 bool text_equal_folded(struct span a, struct span b);
 

@@ -111,7 +111,7 @@ static enum step check_open(struct job *job, const struct proposal *proposal)
 }
 
 /* Puts the stored call in the place of the agc_resume that came. */
-static enum step recall_stored(struct job *job)
+RARE static enum step recall_stored(struct job *job)
 {
 	struct proposal proposal;
 	struct span given;
@@ -158,13 +158,17 @@ static enum step load_joined(struct job *job, struct proposal *joined)
 }
 
 /* If another has run the call meanwhile, that is the answer, whatever else might refuse it now. */
-enum step step_recall(struct job *job)
+RARE static enum step recall_joined(struct job *job)
 {
 	struct proposal joined;
 
+	return load_joined(job, &joined) == STEP_ON ? check_open(job, &joined) : STEP_REFUSE;
+}
+
+enum step step_recall(struct job *job)
+{
 	if (job->approval_id[0])
-		return load_joined(job, &joined) == STEP_ON ? check_open(job, &joined)
-							    : STEP_REFUSE;
+		return recall_joined(job);
 	return job->call->kind == CALL_RESUME ? recall_stored(job) : STEP_ON;
 }
 
@@ -340,14 +344,12 @@ static enum step tell_pending(struct job *job)
 	return STEP_REFUSE;
 }
 
-enum step step_hold(struct job *job)
+RARE static enum step hold(struct job *job)
 {
-	int64_t hold = job->policy->approvals.hold;
+	int64_t patience = job->policy->approvals.hold;
 	struct proposal proposal;
 	struct error error;
 
-	if (job->verdict.effect == EFFECT_ALLOW && !job->approval_id[0] && !job->grant_id[0])
-		return STEP_ON;
 	if (!job->gate->live.is_signed)
 		return refuse_unheard(job);
 	if (!draft(job, &proposal, &error))
@@ -360,15 +362,23 @@ enum step step_hold(struct job *job)
 		step = check_open(job, &proposal);
 	if (step != STEP_ON)
 		return step;
-	if (job->was_held && (time_waited(job) > hold + OVERSLEPT || job->gate->winding_down))
+	if (job->was_held && (time_waited(job) > patience + OVERSLEPT || job->gate->winding_down))
 		return tell_pending(job);
 	if (proposal.state == PROPOSAL_APPROVED || job->verdict.effect == EFFECT_ALLOW)
 		return STEP_ON;
 	job->was_held = true;
 	int64_t until_expiry = time_waited(job) + proposal_time_left(&proposal) + 2;
-	return job_wait(job, STAGE_HELD, hold < until_expiry ? hold : until_expiry)
+	return job_wait(job, STAGE_HELD, patience < until_expiry ? patience : until_expiry)
 		       ? STEP_WAIT
 		       : tell_pending(job);
+}
+
+enum step step_hold(struct job *job)
+{
+	bool is_plainly_allowed =
+		job->verdict.effect == EFFECT_ALLOW && !job->approval_id[0] && !job->grant_id[0];
+
+	return is_plainly_allowed ? STEP_ON : hold(job);
 }
 
 enum step job_spend(struct job *job, struct txn *txn)

@@ -10,6 +10,7 @@
 
 #include "lib/file.h"
 #include "lib/jspan.h"
+#include "lib/text.h"
 #include "policy/ledger/ledger.h"
 
 #define KEY_FORMAT 1
@@ -157,7 +158,7 @@ struct digest home_digest(const struct home *home, const struct span *parts, siz
 {
 	crypto_generichash_state state = *home->digest_start;
 	unsigned char hash[crypto_generichash_BYTES];
-	struct digest digest;
+	struct digest digest = {""};
 
 	for (size_t i = 0; i < count; i++) {
 		uint32_t length = htole32((uint32_t)parts[i].len);
@@ -166,7 +167,7 @@ struct digest home_digest(const struct home *home, const struct span *parts, siz
 			crypto_generichash_update(&state, (const void *)parts[i].ptr, parts[i].len);
 	}
 	crypto_generichash_final(&state, hash, sizeof(hash));
-	sodium_bin2hex(digest.hex, sizeof(digest.hex), hash, sizeof(hash));
+	hex_spell(digest.hex, hash, sizeof(hash));
 	return digest;
 }
 

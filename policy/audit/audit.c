@@ -21,9 +21,8 @@ struct audit {
 	struct buf noted;
 	int64_t lost;
 	bool failing;
-	/* A task that is due is left alone: setting a timer for each call would cost too much. */
 	struct task flush, checkpoint;
-	bool flush_due, checkpoint_due;
+	bool checkpoint_due;
 };
 
 static void plan_checkpoint(struct audit *audit)
@@ -70,7 +69,6 @@ static void on_flush(void *context)
 	bool was_failing = audit->failing;
 	struct error error;
 
-	audit->flush_due = false;
 	if (!audit_commit(audit, NO_SPAN, false, &error) && !was_failing)
 		notice("%s", error.text);
 }
@@ -146,10 +144,10 @@ void audit_note(struct audit *audit, struct span record)
 		audit->lost++;
 		return;
 	}
-	buf_add(&audit->noted, record);
-	if (!audit->flush_due)
+	/* Set afresh after each commit: a timer about to run out makes every sleep dearer. */
+	if (audit->noted.len == 0 || audit->failing)
 		task_after(&audit->flush, NOTE_DELAY);
-	audit->flush_due = true;
+	buf_add(&audit->noted, record);
 }
 
 bool audit_end(struct audit *audit, struct audit_position *end, struct error *error)

@@ -2,6 +2,7 @@
 
 #include "lib/clock.h"
 #include "lib/scan.h"
+#include "lib/text.h"
 
 #define FORMAT_KEY SPAN("{\"format\":")
 #define PREVIOUS_KEY SPAN(",\"previous\":\"")
@@ -99,11 +100,7 @@ static void chain(const char *previous, struct span hashed, char hash[HASH_DIGIT
 	crypto_generichash_update(&state, (const void *)previous, HASH_DIGITS);
 	crypto_generichash_update(&state, (const void *)hashed.ptr, hashed.len);
 	crypto_generichash_final(&state, bytes, sizeof(bytes));
-	/* The hash is no secret, and sodium_bin2hex, which treats it as one, adds a third. */
-	for (size_t i = 0; i < HASH_DIGITS / 2; i++) {
-		hash[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
-		hash[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
-	}
+	hex_spell(hash, bytes, HASH_DIGITS / 2);
 }
 
 bool record_follows(const struct record *record, const struct mark *head)

@@ -110,13 +110,22 @@ void path_add_tidy(struct buf *out, struct span path)
 	buf_commit(out, used);
 }
 
-static uint64_t letters_of(struct span text)
+static void add_pairs(struct pairs *pairs, struct span text)
 {
-	uint64_t letters = 0;
+	for (size_t i = 1; i < text.len; i++) {
+		uint8_t hash = (uint8_t)((unsigned char)text.ptr[i - 1] * 29U +
+					 (unsigned char)text.ptr[i]);
+		pairs->bits[hash / 64] |= UINT64_C(1) << hash % 64;
+	}
+}
 
-	for (size_t i = 0; i < text.len; i++)
-		letters |= UINT64_C(1) << ((unsigned char)text.ptr[i] * 37U >> 1) % 64;
-	return letters;
+static bool lacks_pairs(const struct pairs *present, const struct pairs *needed)
+{
+	uint64_t lacking = 0;
+
+	for (size_t i = 0; i < COUNT(needed->bits); i++)
+		lacking |= needed->bits[i] & ~present->bits[i];
+	return lacking;
 }
 
 /* Keeps the next form unless it repeats an earlier one. */
@@ -128,7 +137,8 @@ static void accept_form(struct locator *locator)
 		if (span_equal(buf_span(&locator->forms[i].text), buf_span(&form->text)))
 			return;
 	form->folded = fold_case(buf_span(&form->text), &form->scratch);
-	form->letters = letters_of(form->folded);
+	form->pairs = (struct pairs){0};
+	add_pairs(&form->pairs, form->folded);
 	locator->form_count++;
 }
 
@@ -281,7 +291,11 @@ struct path_pattern *path_pattern_new(const char *root, const char *glob)
 	pattern->root = root ? place_after(&room, buf_span(&tidy_root)) : NO_SPAN;
 	pattern->glob = place_after(&room, buf_span(&tidy_glob));
 	pattern->folded_glob = place_after(&room, folded);
-	pattern->letters = letters_of(folded) & ~letters_of(SPAN("*?/"));
+	for (size_t length; folded.len; folded = span_skip(folded, length + 1)) {
+		length = strcspn(folded.ptr, "*?/");
+		add_pairs(&pattern->pairs, span_head(folded, length));
+	}
+
 	return pattern;
 }
 
@@ -302,7 +316,7 @@ bool path_matches(struct locator *locator, size_t form, const struct path_patter
 {
 	const struct form *path = &locator->forms[form];
 
-	if (pattern->letters & ~path->letters)
+	if (lacks_pairs(&path->pairs, &pattern->pairs))
 		return false;
 	if (!pattern->root.ptr)
 		return ignores_case ? path_glob(pattern->folded_glob, path->folded)

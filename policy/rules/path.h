@@ -8,6 +8,11 @@
 /* As written; through symlinks; and with .. taken after the symlinks, as the kernel does. */
 #define MAX_FORMS 3
 
+/* A bit for each pair of neighbouring bytes, by hash. It rules most patterns out cheaply. */
+struct pairs {
+	uint64_t bits[4];
+};
+
 /* Reads paths. Start it with only facts set. */
 struct locator {
 	const struct facts *facts;
@@ -16,7 +21,7 @@ struct locator {
 	struct form {
 		struct buf text, scratch;
 		struct span folded;
-		uint64_t letters;
+		struct pairs pairs;
 	} forms[MAX_FORMS];
 	size_t form_count;
 	bool relative;   /* and its base is unknown, so the one form is relative too */
@@ -39,7 +44,7 @@ bool path_glob(struct span glob, struct span path);
 struct path_pattern {
 	struct span root; /* absent: any folder */
 	struct span glob, folded_glob;
-	uint64_t letters; /* that every match holds */
+	struct pairs pairs; /* that every match holds */
 };
 
 /* One allocation. Root is absolute or NULL. */

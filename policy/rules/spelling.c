@@ -40,32 +40,28 @@ static uint32_t fold_character(uint32_t character)
 	return unicode ? towlower_l(towupper_l(character, unicode), unicode) : character;
 }
 
-static size_t folded_length(struct span text)
-{
-	size_t length = 0;
-
-	while (length < text.len && (signed char)text.ptr[length] >= 0 &&
-	       (text.ptr[length] < 'A' || text.ptr[length] > 'Z'))
-		length++;
-	return length;
-}
-
 struct span fold_case(struct span text, struct buf *scratch)
 {
-	size_t plain = folded_length(text);
+	bool has_capitals = false, is_ascii = true;
 
-	if (plain == text.len)
+	for (size_t i = 0; i < text.len; i++) {
+		has_capitals |= (unsigned char)(text.ptr[i] - 'A') < 26;
+		is_ascii &= (signed char)text.ptr[i] >= 0;
+	}
+	if (is_ascii && !has_capitals)
 		return text;
-	buf_truncate(scratch, 0);
-	while (text.len) {
+	buf_set(scratch, is_ascii ? text : NO_SPAN);
+	for (size_t i = 0; i < scratch->len; i++)
+		scratch->data[i] = (char)fold_character((uint32_t)scratch->data[i]);
+	while (!is_ascii && text.len) {
 		uint32_t character = 0;
-		size_t length = utf8_decode(span_skip(text, plain), &character);
+		size_t length = utf8_decode(text, &character);
 
-		buf_add(scratch, span_head(text, plain + !length));
 		if (length)
 			utf8_encode(scratch, fold_character(character));
-		text = span_skip(text, plain + (length ? length : 1));
-		plain = folded_length(text);
+		else
+			buf_add_char(scratch, text.ptr[0]);
+		text = span_skip(text, length ? length : 1);
 	}
 	return buf_span(scratch);
 }

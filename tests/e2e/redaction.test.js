@@ -35,7 +35,7 @@ test('results, errors, resources, lists, notifications and questions are redacte
   for (const { line } of said) {
     assert.ok(MARKER.test(line) && !line.includes(TOKEN), line);
   }
-  assert.equal((await home.json('log')).find(({ redacted }) => redacted).redacted, 2);
+  assert.equal((await home.json('log')).find(({ redacted }) => redacted).redacted, 3);
 });
 
 test('the secrets of agc itself are redacted, whatever their shape, even where exempt', async (t) => {
