@@ -96,6 +96,8 @@ void job_add_record(struct job *job, const char *event, struct buf *out)
 	add_verdict(job, job->verdict.why.code, out);
 	record_add(out, "approver", job->approver);
 	record_add(out, "grant", job->verdict.why.code == CODE_GRANTED ? job->grant_id : NULL);
+	if (job->needs_person)
+		jspan_add_member(out, "needs_person", SPAN("true"));
 	record_add(out, "digest", job->digest.hex);
 	if (job->write)
 		record_add(out, "request", job->request.hex);

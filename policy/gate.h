@@ -95,7 +95,9 @@ void gate_redact_text(struct gate *gate, struct span text, struct buf *out);
 
 /* Whether a call of the tool could ever be let through; if not, it is not listed. */
 struct verdict gate_foresee(struct server *server, const char *agent, const struct tool *tool);
-/* The same for resources/read or prompts/get. */
+/* With the worst too, and the rules on which it turns. */
+struct outlook gate_outlook(struct server *server, const char *agent, const struct tool *tool);
+/* As gate_foresee, for resources/read or prompts/get. */
 bool gate_offers(struct server *server, const char *agent, const char *method);
 /* Takes up what changed in the ledger and the policy file. Every call does so by itself. */
 MUST_CHECK bool gate_refresh(struct gate *gate, struct error *error);

@@ -413,6 +413,7 @@ enum step job_spend(struct job *job, struct txn *txn)
 	proposal_save(txn, &proposal);
 	if (approved) {
 		job->grant_id[0] = '\0';
+		job->needs_person |= proposal.needs_person;
 		job->verdict.effect = EFFECT_ALLOW;
 		job->verdict.why.code = CODE_APPROVED;
 		SET_TEXT(job->approver, proposal.signature.approver);

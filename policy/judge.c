@@ -266,26 +266,53 @@ enum step step_pin(struct job *job)
 	return STEP_ON;
 }
 
-struct verdict gate_foresee(struct server *server, const char *agent, const struct tool *tool)
-{
-	const struct live *live = &server->gate->live;
+struct tool_names {
 	char address[ADDRESS_SIZE], scope[NAME_SIZE + 16];
+};
+
+static struct question question_about(const struct server *server, const char *agent,
+				      const struct tool *tool, struct tool_names *names)
+{
 	const struct question question = {
 		.agent = agent,
-		.address = address,
-		.scope = scope,
-		.read_only = is_read_only(policy_server(live->policy, server->name), tool),
+		.address = names->address,
+		.scope = names->scope,
+		.read_only =
+			is_read_only(policy_server(server->gate->live.policy, server->name), tool),
 		.open_world = tool->open_world,
+		.host_tool = strcmp(server->name, "host") == 0,
 	};
 
-	join(address, sizeof(address), server->name, '.', tool->name);
-	name_scope(scope, sizeof(scope), server->name, tool, question.read_only);
-	struct verdict verdict = live_foresee(live, &question);
+	join(names->address, sizeof(names->address), server->name, '.', tool->name);
+	name_scope(names->scope, sizeof(names->scope), server->name, tool, question.read_only);
+	return question;
+}
+
+struct verdict gate_foresee(struct server *server, const char *agent, const struct tool *tool)
+{
+	struct tool_names names;
+	const struct question question = question_about(server, agent, tool, &names);
+	struct verdict verdict = live_foresee(&server->gate->live, &question);
+
 	if (verdict.effect == EFFECT_ALLOW && tool->always_asks) {
 		verdict.effect = EFFECT_ASK;
 		verdict.why.code = CODE_APPROVAL_REQUIRED;
 	}
 	return verdict;
+}
+
+struct outlook gate_outlook(struct server *server, const char *agent, const struct tool *tool)
+{
+	struct tool_names names;
+	const struct question question = question_about(server, agent, tool, &names);
+	struct outlook outlook = live_outlook(&server->gate->live, &question);
+
+	outlook.best = gate_foresee(server, agent, tool);
+	if (outlook.plain.effect > outlook.best.effect)
+		outlook.plain = outlook.best;
+	if (outlook.worst > outlook.best.effect)
+		outlook.worst = outlook.best.effect;
+	return outlook;
 }
 
 bool gate_offers(struct server *server, const char *agent, const char *method)

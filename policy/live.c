@@ -272,6 +272,37 @@ struct verdict live_foresee(const struct live *live, const struct question *ques
 	return stricter(&applied, &edited);
 }
 
+static bool has_proviso(const struct outlook *outlook, const struct proviso *proviso)
+{
+	for (size_t i = 0; i < outlook->proviso_count; i++)
+		if (outlook->provisos[i].effect == proviso->effect &&
+		    strcmp(outlook->provisos[i].rule.id, proviso->rule.id) == 0)
+			return true;
+	return false;
+}
+
+struct outlook live_outlook(const struct live *live, const struct question *question)
+{
+	struct outlook both = rules_outlook(live->policy, question);
+
+	if (!live->edited)
+		return both;
+	struct outlook edited = rules_outlook(live->edited, question);
+	bool edit_is_plainly_stricter = edited.plain.effect < both.plain.effect;
+
+	both.best = stricter(&both.best, &edited.best);
+	both.plain = stricter(&both.plain, &edited.plain);
+	both.worst = edited.worst < both.worst ? edited.worst : both.worst;
+	for (size_t i = 0; i < edited.proviso_count; i++) {
+		const struct proviso *proviso = &edited.provisos[i];
+
+		if ((proviso->effect <= edited.plain.effect || edit_is_plainly_stricter) &&
+		    !has_proviso(&both, proviso) && both.proviso_count < COUNT(both.provisos))
+			both.provisos[both.proviso_count++] = *proviso;
+	}
+	return both;
+}
+
 bool live_consequences(const struct live *live, const struct question *question,
 		       const struct facts *facts, struct consequences *out, struct refusal *refusal)
 {

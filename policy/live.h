@@ -57,6 +57,7 @@ MUST_CHECK bool live_admit(const struct live *live, const struct question *quest
 struct verdict live_decide(const struct live *live, const struct question *question,
 			   const struct facts *facts);
 struct verdict live_foresee(const struct live *live, const struct question *question);
+struct outlook live_outlook(const struct live *live, const struct question *question);
 /* An edit adds its limits, but no labels: a rule may allow after one. */
 MUST_CHECK bool live_consequences(const struct live *live, const struct question *question,
 				  const struct facts *facts, struct consequences *out,

@@ -3,9 +3,10 @@
 
 static void read_case(struct reader *reader, const struct node *node, struct policy_case *test)
 {
-	const struct node *entry = read_map(reader, node, "a test",
-					    WORDS("tool", "arguments", "agent", "read_only",
-						  "open_world", "labels", "expect", "rule"));
+	const struct node *entry =
+		read_map(reader, node, "a test",
+			 WORDS("tool", "arguments", "agent", "read_only", "open_world", "labels",
+			       "folder", "expect", "rule"));
 	const struct node *arguments =
 		read_map(reader, node_get(entry, "arguments"), "arguments", NULL);
 	const struct node *agent = node_get(entry, "agent");
@@ -15,6 +16,7 @@ static void read_case(struct reader *reader, const struct node *node, struct pol
 	if (test->address && (!strchr(test->address, '.') || strlen(test->address) >= ADDRESS_SIZE))
 		reject(reader, node, "a test's tool must be an address, SERVER.TOOL");
 	test->arguments = arguments ? read_json(reader, arguments) : "{}";
+	test->folder = read_text(reader, node_get(entry, "folder"));
 	test->agent =
 		agent ? read_name(reader, agent, "agent", read_text(reader, agent)) : "default";
 	test->read_only = read_flag(reader, node_get(entry, "read_only"), false);

@@ -219,6 +219,49 @@ struct verdict rules_foresee(const struct policy *policy, const struct question 
 	return verdict;
 }
 
+static void add_proviso(struct outlook *outlook, const struct rule *rule)
+{
+	static const enum effect effects[] = {EFFECT_DENY, EFFECT_ASK, EFFECT_ALLOW};
+	enum effect effect = effects[rule->verb], best = outlook->best.effect;
+	enum effect plain = outlook->plain.effect;
+	bool matters =
+		effect < plain || (effect > plain ? effect <= best && !rule->stock : effect < best);
+
+	outlook->worst = effect < outlook->worst ? effect : outlook->worst;
+	if (matters && outlook->proviso_count < COUNT(outlook->provisos))
+		outlook->provisos[outlook->proviso_count++] =
+			(struct proviso){rule_ref(rule), effect, rule->stock, rule->after.count};
+}
+
+struct outlook rules_outlook(const struct policy *policy, const struct question *question)
+{
+	struct outlook outlook = {.best = rules_foresee(policy, question),
+				  .read_only = question->read_only};
+	const struct rule *const *rules = ruleset_for(policy->ruleset, question->address);
+	struct hearing hearing = {0};
+
+	if (outlook.best.effect == EFFECT_DENY) {
+		outlook.plain = outlook.best;
+		return outlook;
+	}
+	for (const struct rule *const *rule = rules; *rule; rule++)
+		if ((*rule)->verb <= VERB_ALLOW && rule_covers(*rule, question) &&
+		    rule_is_unconditional(*rule))
+			note_match(&hearing, *rule, (struct doubt){0});
+	conclude(&hearing, effect_of(&hearing, policy->ruleset, question), &outlook.plain);
+	outlook.worst = outlook.plain.effect;
+	for (; *rules; rules++) {
+		if (!rule_covers(*rules, question))
+			continue;
+		/* It refuses a call that it cannot change. */
+		if ((*rules)->verb == VERB_MODIFY)
+			outlook.worst = EFFECT_DENY;
+		else if ((*rules)->verb <= VERB_ALLOW && !rule_is_unconditional(*rules))
+			add_proviso(&outlook, *rules);
+	}
+	return outlook;
+}
+
 bool rules_may_ask(const struct policy *policy, const char *agent)
 {
 	const struct ruleset *ruleset = policy->ruleset;

@@ -221,10 +221,11 @@ void rules_lint(const struct policy *policy, const struct known_tool *tools, siz
 	lint.tools = xcalloc(lint.count, sizeof(*lint.tools));
 	lint.addresses = xcalloc(lint.count + 1, sizeof(*lint.addresses));
 	for (size_t i = 0; i < lint.count; i++) {
-		lint.tools[i] = i < COUNT(host_tools)
-					? (struct known_tool){host_tools[i][0],
-							      span_of(host_tools[i][1]), NULL}
-					: tools[i - COUNT(host_tools)];
+		lint.tools[i] =
+			i < COUNT(host_tools)
+				? (struct known_tool){host_tools[i][0],
+						      .definition = span_of(host_tools[i][1])}
+				: tools[i - COUNT(host_tools)];
 		lint.addresses[i] = lint.tools[i].address;
 	}
 	for (size_t i = 0; i < policy->ruleset->rule_count; i++) {

@@ -32,6 +32,22 @@ struct verdict {
 	size_t rule_count;
 };
 
+/* A rule that applies to some calls of a tool, and what it makes of those. */
+struct proviso {
+	struct rule_ref rule;
+	enum effect effect;
+	bool stock, after_labels;
+};
+
+/* All that can become of the calls of one tool. */
+struct outlook {
+	struct verdict best, plain; /* the second is for a call to which no proviso applies */
+	enum effect worst;
+	bool read_only;
+	struct proviso provisos[2 * VERDICT_RULES]; /* the first so many */
+	size_t proviso_count;
+};
+
 struct question {
 	const char *agent;
 	const char *address; /* SERVER.TOOL */
@@ -79,6 +95,7 @@ struct verdict rules_decide(const struct policy *policy, const struct question *
 			    const struct facts *facts);
 /* The best that any arguments could get, scope included. A tool that is denied is not listed. */
 struct verdict rules_foresee(const struct policy *policy, const struct question *question);
+struct outlook rules_outlook(const struct policy *policy, const struct question *question);
 /* Whether any rule, or the default, could ask about a call of this agent's. */
 bool rules_may_ask(const struct policy *policy, const char *agent);
 
@@ -144,6 +161,7 @@ struct policy_case {
 	unsigned line;
 	const char *agent, *address;
 	const char *arguments; /* a JSON object */
+	const char *folder;    /* of a Drive file, or NULL */
 	bool read_only, open_world;
 	struct strings labels;
 	enum effect expected;
@@ -156,6 +174,7 @@ struct known_tool {
 	const char *address;
 	struct span definition; /* an MCP Tool, or absent */
 	const char *looked_up; /* the names, between spaces, that rules can test besides; or NULL */
+	bool read_only, open_world;
 };
 
 /*

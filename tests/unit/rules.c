@@ -288,8 +288,9 @@ static void lint_finds_idle_rules(void **state UNUSED)
 		{"{deny: [other.a, host.Task, fs.resources/read]}", NULL},
 		{"{allow: fs.move, when: {folder: x}}, {deny: '*', when: {url: x}}", NULL},
 	};
-	struct known_tool move = {
-		"fs.move", SPAN("{\"inputSchema\":{\"properties\":{\"source\":{}}}}"), "folder"};
+	struct known_tool move = {"fs.move",
+				  SPAN("{\"inputSchema\":{\"properties\":{\"source\":{}}}}"),
+				  .looked_up = "folder"};
 
 	for (size_t i = 0; i < COUNT(rows); i++) {
 		AUTO_FREE char *text = xasprintf("agents: {a: }\nrules: [%s]", rows[i][0]);
