@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "connectors/connectors.h"
+#include "connectors/remote.h"
 #include "lib/child.h"
 #include "lib/file.h"
 #include "lib/loop.h"
@@ -52,6 +53,7 @@ enum status live_call_run(struct invocation *invocation, const char *server, str
 		run_to_answer(gate, &live->call);
 	}
 	gate_free(gate);
+	remotes_await();
 	children_await();
 	return live->status;
 }

@@ -311,6 +311,8 @@ static bool set_behaviour(struct http_transfer *transfer)
 	       SET(transfer, NOSIGNAL, 1L) && SET(transfer, TCP_KEEPALIVE, 1L) &&
 	       SET(transfer, SUPPRESS_CONNECT_HEADERS, 1L) &&
 	       SET(transfer, FRESH_CONNECT, (long)request->fresh_connection) &&
+	       /* The server may be closing one that has been idle, and the outcome be unknown. */
+	       (request->repeatable || SET(transfer, MAXAGE_CONN, 1L)) &&
 	       SET(transfer, CONNECTTIMEOUT_MS,
 		   (long)(request->connect_timeout ?: CONNECT_TIMEOUT)) &&
 	       SET(transfer, TIMEOUT_MS, (long)request->timeout) &&

@@ -56,6 +56,7 @@ static bool check_options(const struct options *options, struct error *error)
 			error,
 			"--name needs a command or --url; for a server in agc.yaml, use --server");
 	return name_check("agent", options->agent, error) &&
+	       (!options->url || url_check("--url", options->url, error)) &&
 	       (!options->name || name_check("server", options->name, error));
 }
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "connectors/remote.h"
 #include "lib/child.h"
 #include "lib/clock.h"
 #include "lib/stream.h"
@@ -115,5 +116,6 @@ void stdio_serve(struct gate *gate, struct home *home, const char *agent,
 	fcntl(STDOUT_FILENO, F_SETFL, flags);
 	stream_close(&host.stream);
 	task_cancel(&host.drained);
+	remotes_await();
 	children_await();
 }

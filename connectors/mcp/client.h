@@ -66,6 +66,8 @@ void mcp_start(struct connector *connector);
 void mcp_open(struct connector *connector, const struct mcp_host *host);
 /* NULL with no code in why means not yet: the connector's on_change will be called. */
 const struct mcp_greeting *mcp_greeting(struct connector *connector, struct refusal *why);
+/* Whether the link is down for want of a credential. If so, why says what to do. */
+bool mcp_awaits_sign_in(struct connector *connector, struct refusal *why);
 /* Stops reading from the server, for a host that has stopped reading. */
 void mcp_pause(struct connector *connector, bool paused);
 

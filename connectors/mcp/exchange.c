@@ -63,6 +63,17 @@ static void take_questions(struct exchange *exchange, const struct rpc_message *
 		task_after(&exchange->next_round, ROUND_PAUSE);
 }
 
+/* A modern server checks the headers and the revision before it runs anything. */
+static enum outcome_state state_after(const struct exchange *exchange, struct span error)
+{
+	int64_t code = mcp_error_code(error);
+
+	return exchange->upstream->revision == MCP_MODERN && exchange->rounds == 0 &&
+			       (code == MCP_HEADER_MISMATCH || code == MCP_BAD_VERSION)
+		       ? OUTCOME_FAILED
+		       : OUTCOME_EXECUTED;
+}
+
 static void on_reply(struct pending *pending, const struct rpc_message *reply,
 		     const struct failure *failure)
 {
@@ -88,8 +99,9 @@ static void on_reply(struct pending *pending, const struct rpc_message *reply,
 		 * fit. */
 		if (mcp_error_code(reply->error) == MCP_HEADER_MISMATCH)
 			tools_announced(exchange->upstream);
-		finish(exchange, &(struct outcome){OUTCOME_EXECUTED, reply->result, reply->error,
-						   .is_error = jspan_is_true(reply->is_error)});
+		finish(exchange,
+		       &(struct outcome){state_after(exchange, reply->error), reply->result,
+					 reply->error, .is_error = jspan_is_true(reply->is_error)});
 	}
 }
 
@@ -183,6 +195,7 @@ void exchange_send(struct connector *connector, struct permit *permit)
 	exchange->next_round = (struct task){on_next_round, exchange, NULL};
 	TAILQ_INSERT_TAIL(&upstream->exchanges, exchange, link);
 	*permit_state(permit) = exchange;
+	watch_wake(upstream);
 	send_round(exchange);
 }
 

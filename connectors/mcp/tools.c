@@ -197,7 +197,8 @@ const struct catalog *tools_catalog(struct connector *connector, struct refusal 
 		return NULL;
 	if (upstream->catalog_is_current)
 		return &upstream->catalog;
-	if (!upstream->listing && clock_steady() - upstream->listed_at < SECOND)
+	if (!upstream->listing && clock_steady() - upstream->listed_at < SECOND &&
+	    !upstream_is_mended(upstream))
 		*why = upstream->listing_trouble;
 	else
 		mcp_relist(connector);

@@ -80,13 +80,21 @@ void upstream_closed(struct upstream *upstream, const struct refusal *why)
 	upstream_changed(upstream);
 }
 
+bool upstream_is_mended(const struct upstream *upstream)
+{
+	return upstream->transport->is_mended &&
+	       upstream->transport->is_mended(upstream->transport);
+}
+
 bool upstream_is_open(struct upstream *upstream, struct refusal *why)
 {
 	if (upstream->state == LINK_OPEN)
 		return true;
 	if (upstream->state == LINK_DOWN) {
 		int64_t left = upstream->next_start - clock_steady();
-		if (left > 0 && (!upstream->was_healthy || left > PAUSE_WORTH_WAITING))
+		if (upstream_is_mended(upstream))
+			task_soon(&upstream->restart);
+		else if (left > 0 && (!upstream->was_healthy || left > PAUSE_WORTH_WAITING))
 			*why = upstream->trouble;
 		else if (!task_is_due(&upstream->restart))
 			task_after(&upstream->restart, left);
@@ -98,6 +106,12 @@ const struct mcp_greeting *mcp_greeting(struct connector *connector, struct refu
 {
 	why->code = CODE_INTERNAL_ERROR;
 	return upstream_is_open(UPSTREAM(connector), why) ? &UPSTREAM(connector)->greeting : NULL;
+}
+
+bool mcp_awaits_sign_in(struct connector *connector, struct refusal *why)
+{
+	return !UPSTREAM(connector)->transport->is_local && !mcp_greeting(connector, why) &&
+	       why->code == CODE_CREDENTIAL_UNAVAILABLE;
 }
 
 void mcp_start(struct connector *connector)

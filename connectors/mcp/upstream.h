@@ -80,6 +80,8 @@ struct upstream {
 	struct buf level;
 	struct pending listen;
 	struct task relisten;
+	int64_t listened_at;
+	unsigned short_listens; /* in a row */
 
 	/* exchange.c, inquiry.c */
 	TAILQ_HEAD(, exchange) exchanges;
@@ -109,6 +111,8 @@ void link_fail_all(struct upstream *upstream, const struct refusal *why);
 
 /* upstream.c */
 void upstream_changed(struct upstream *upstream);
+/* Whether someone has signed in since the server last asked for that. */
+bool upstream_is_mended(const struct upstream *upstream);
 /* Whether the link is open. If not, why says that it will not be soon, or has no code. */
 bool upstream_is_open(struct upstream *upstream, struct refusal *why);
 
@@ -129,6 +133,8 @@ struct mcp_query *query_start(struct upstream *upstream, const char *method, str
 
 /* watch.c */
 void watch_restore(struct upstream *upstream);
+/* Listens again if that was given up, now that the server is in use. */
+void watch_wake(struct upstream *upstream);
 void watch_forget(struct upstream *upstream);
 
 /* exchange.c: one call, through all its rounds. */

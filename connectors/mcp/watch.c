@@ -4,6 +4,9 @@
 #include "connectors/mcp/upstream.h"
 
 #define RELISTEN_PAUSE (5 * SECOND)
+/* After this many that were soon over, the next waits for a call, so that agc can sleep. */
+#define EAGER_LISTENS 3
+#define STEADY_AFTER (10 * SECOND)
 
 static bool declares(const struct upstream *upstream, const char *group, const char *feature)
 {
@@ -43,8 +46,20 @@ static void on_listen_ended(struct pending *pending, const struct rpc_message *r
 	struct upstream *upstream = pending->upstream;
 
 	upstream->relisten = (struct task){on_relisten, upstream, upstream->relisten.event};
-	if (!reply || !reply->error.ptr)
+	if (reply && reply->error.ptr)
+		return;
+	if (clock_steady() - upstream->listened_at > STEADY_AFTER)
+		upstream->short_listens = 0;
+	if (++upstream->short_listens < EAGER_LISTENS)
 		task_after(&upstream->relisten, RELISTEN_PAUSE);
+}
+
+void watch_wake(struct upstream *upstream)
+{
+	if (upstream->short_listens < EAGER_LISTENS)
+		return;
+	upstream->short_listens = 0;
+	task_soon(&upstream->relisten);
 }
 
 static void listen_anew(struct upstream *upstream)
@@ -71,6 +86,7 @@ static void listen_anew(struct upstream *upstream)
 	if (members.len == empty)
 		return;
 	buf_add_char(&members, '}');
+	upstream->listened_at = clock_steady();
 	upstream->listen.on_reply = on_listen_ended;
 	link_request(
 		upstream, &upstream->listen,
@@ -100,6 +116,7 @@ void watch_forget(struct upstream *upstream)
 {
 	link_cancel(&upstream->listen);
 	task_cancel(&upstream->relisten);
+	upstream->short_listens = 0;
 }
 
 void mcp_subscribe(struct connector *connector, struct span uri, bool subscribed)

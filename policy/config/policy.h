@@ -41,5 +41,7 @@ void policy_free(struct policy *policy);
 const struct server_config *policy_server(const struct policy *policy, const char *name);
 /* Letters, digits, _ and -, within NAME_SIZE; kind is "agent", "server" or "approver". */
 MUST_CHECK bool name_check(const char *kind, const char *name, struct error *error);
+/* Whether agc will connect to it. The error never quotes the URL, which may hold a secret. */
+MUST_CHECK bool url_check(const char *what, const char *url, struct error *error);
 
 #endif

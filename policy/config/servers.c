@@ -119,24 +119,27 @@ static struct settings read_settings(struct reader *reader, const struct node *e
 	return settings;
 }
 
-/* The messages never quote the URL, which may hold a secret. */
+bool url_check(const char *what, const char *url, struct error *error)
+{
+	bool plain = strncasecmp(url, "http://", strlen("http://")) == 0;
+	struct host host;
+
+	if ((!plain && strncasecmp(url, "https://", strlen("https://")) != 0) ||
+	    strpbrk(url, " \t\r\n") || !host_of_url(span_of(url), &host) || host.doubtful)
+		return fail(error, "%s must be a URL such as https://example.com/path", what);
+	if (host.has_user)
+		return fail(error, "%s cannot hold a user or a password", what);
+	return !plain || host_is_loopback(&host) ||
+	       fail(error, "%s must be https; plain http goes only to loopback", what);
+}
+
 static char *read_url(struct reader *reader, const struct node *node)
 {
 	char *text = read_text(reader, node);
-	struct host host;
+	struct error error;
 
-	if (!text)
-		return NULL;
-	bool plain = strncasecmp(text, "http://", strlen("http://")) == 0;
-	if ((!plain && strncasecmp(text, "https://", strlen("https://")) != 0) ||
-	    strpbrk(text, " \t\r\n") || !host_of_url(span_of(text), &host) || host.doubtful)
-		reject(reader, node, "%s must be a URL such as https://example.com/path",
-		       node->key);
-	else if (host.has_user)
-		reject(reader, node, "%s cannot hold a user or a password", node->key);
-	else if (plain && !host_is_loopback(&host))
-		reject(reader, node, "%s must be https; plain http goes only to loopback",
-		       node->key);
+	if (text && !url_check(node->key, text, &error))
+		reject(reader, node, "%s", error.text);
 	return text;
 }
 

@@ -49,8 +49,11 @@ static void add_instructions(const struct session *session, struct buf *out)
 		const struct backend *backend = &session->backends[i];
 		const struct mcp_greeting *greeting = backend_greeting(backend, NULL);
 		AUTO_BUF struct buf own = {0};
+		struct refusal why;
 
-		if (greeting)
+		if (backend->mcp && mcp_awaits_sign_in(backend->mcp, &why))
+			jspan_add_string(&own, span_of(why.detail));
+		else if (greeting)
 			server_add_instructions(backend->server, greeting->pin_capabilities,
 						greeting->instructions, &own);
 		if (session->lone) {
@@ -88,7 +91,8 @@ static bool await_servers(struct request *request, int64_t patience,
 	struct refusal why = {0};
 
 	*lone = session->lone ? mcp_greeting(session->lone->mcp, &why) : NULL;
-	if (why.code) {
+	/* A host that is refused ends agc, which then could not see the sign-in arrive. */
+	if (why.code && !mcp_awaits_sign_in(session->lone->mcp, &why)) {
 		reply_refusal(request, &why);
 		return false;
 	}

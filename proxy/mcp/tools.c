@@ -91,15 +91,17 @@ void handle_tools_list(struct request *request)
 	struct survey survey = add_tools(session, request->modern, &list);
 	if (survey.waiting && !request->is_overdue) {
 		request_park(request, request_patience(request));
-	} else if (session->lone && survey.trouble.code) {
-		reply_refusal(request, &survey.trouble);
-	} else {
-		remember(session, buf_span(&list));
-		session->has_listed = true;
-		session->listed_modern = request->modern;
-		reply_result(request, buf_span(&list), true);
-		gate_watch_home(session->gate);
+		return;
 	}
+	/* Also after a refusal, so that the host hears of the tools once there are some. */
+	remember(session, buf_span(&list));
+	session->has_listed = true;
+	session->listed_modern = request->modern;
+	gate_watch_home(session->gate);
+	if (session->lone && survey.trouble.code)
+		reply_refusal(request, &survey.trouble);
+	else
+		reply_result(request, buf_span(&list), true);
 }
 
 /* A server that is only restarting has not changed; one that is merely slow must not hide another.
