@@ -8,9 +8,11 @@ bin_PROGRAMS = proxy/agc agcctl/agcctl
 noinst_LIBRARIES = libagc.a
 check_PROGRAMS =
 EXTRA_PROGRAMS =
-EXTRA_DIST = bootstrap README.md
+EXTRA_DIST = .clang-format .clang-tidy NEWS bootstrap docs examples tests/.npmrc tests/conformance \
+	tests/e2e tests/eslint.config.js tests/host tests/package.json tests/package-lock.json \
+	tests/run tests/support
 CLEANFILES = $(EXTRA_PROGRAMS)
-dist_man_MANS =
+dist_man_MANS = man/agc.1 man/agcctl.1
 TESTS = $(check_PROGRAMS)
 
 libagc_a_SOURCES = \
@@ -43,30 +45,33 @@ libagc_a_SOURCES = \
 	lib/secret.c lib/secret.h \
 	lib/stream.c lib/stream.h \
 	lib/text.c lib/text.h \
-	policy/answer.c \
-	policy/arguments.c \
 	policy/code.c policy/code.h \
-	policy/commit.c \
 	policy/connector.c policy/connector.h \
-	policy/consequences.c \
-	policy/dispatch.c \
 	policy/envelope.c policy/envelope.h \
 	policy/gate.c policy/gate.h \
-	policy/gate_state.c \
-	policy/grant.c \
-	policy/hold.c \
 	policy/home.c policy/home.h \
-	policy/job.h \
-	policy/judge.c \
 	policy/live.c policy/live.h \
-	policy/notify.c \
 	policy/orphans.c policy/orphans.h \
 	policy/place.c policy/place.h \
 	policy/record.c policy/record.h \
-	policy/repeat.c \
-	policy/secrets.c \
 	policy/sender.c policy/sender.h \
-	policy/server.c policy/server.h \
+	policy/server.h \
+	policy/gate/answer.c \
+	policy/gate/arguments.c \
+	policy/gate/commit.c \
+	policy/gate/consequences.c \
+	policy/gate/dispatch.c \
+	policy/gate/grant.c \
+	policy/gate/hold.c \
+	policy/gate/job.c policy/gate/job.h \
+	policy/gate/judge.c \
+	policy/gate/notify.c \
+	policy/gate/recall.c \
+	policy/gate/repeat.c \
+	policy/gate/secrets.c \
+	policy/gate/server.c \
+	policy/gate/state.c \
+	policy/gate/wait.c \
 	policy/ledger/budgets.c policy/ledger/budgets.h \
 	policy/ledger/grants.c policy/ledger/grants.h \
 	policy/ledger/labels.c policy/ledger/labels.h \
@@ -125,6 +130,13 @@ agcctl_agcctl_SOURCES = \
 	agcctl/terminal.c agcctl/terminal.h \
 	agcctl/tools.c \
 	agcctl/updates.c agcctl/updates.h
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/spans
+tests_unit_spans_SOURCES = tests/unit/spans.c tests/unit/judge.c tests/unit/judge.h
+tests_unit_spans_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_spans_LDADD = $(LDADD) $(CMOCKA_LIBS)
+endif
 
 include connectors/builtin.mk
 include policy/audit/local.mk

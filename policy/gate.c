@@ -2,10 +2,7 @@
  * The pipeline. The gate trusts the home and the way in; it trusts no agent and no server. Each
  * step can only refuse, wait or go on, and a job that has waited is judged again from the top.
  */
-#include <stdlib.h>
-
-#include "lib/text.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 
 static const struct {
 	enum step (*take)(struct job *job);
@@ -30,7 +27,7 @@ static const struct {
 	/* clang-format on */
 };
 
-static enum step judge(struct job *job)
+enum step job_judge(struct job *job)
 {
 	bool policy_only = job->premise && job->premise->policy_only;
 	enum step step = STEP_ON;
@@ -44,10 +41,11 @@ static enum step judge(struct job *job)
 	return step;
 }
 
-/* From step_commit, dispatch.c goes on: log the intent, sync, permit, log the outcome, answer. */
-static void advance(struct job *job)
+/* From step_commit, gate/dispatch.c goes on: log the intent, sync, permit, redact, log the outcome,
+ * answer. */
+void job_advance(struct job *job)
 {
-	enum step step = judge(job);
+	enum step step = job_judge(job);
 
 	if (step == STEP_ON)
 		step = step_hold(job);
@@ -55,111 +53,4 @@ static void advance(struct job *job)
 		step = step_commit(job);
 	if (step == STEP_REFUSE)
 		job_refuse(job);
-}
-
-static void on_wake(void *context)
-{
-	struct job *job = context;
-	struct refusal why;
-
-	if (job->stage != STAGE_PERMITTED) {
-		advance(job);
-		return;
-	}
-	refuse(&why, CODE_TIMED_OUT, "%s did not answer within its timeout of %s.",
-	       job->server->name, duration_text(job->permit.errand.server->timeout).text);
-	job_abort(job, &why);
-}
-
-static struct job *job_new(struct gate *gate, struct call *call)
-{
-	struct job *job = xcalloc(1, sizeof(*job));
-
-	job->gate = gate;
-	job->call = call;
-	job->started = clock_steady();
-	job->wake = (struct task){on_wake, job, NULL};
-	job->server = call->server;
-	job->arguments = job->given = call->arguments.ptr ? call->arguments : SPAN("{}");
-	SET_TEXT(job->tool, call->tool);
-	if (!call->trace_id[0])
-		random_id(call->trace_id, sizeof(call->trace_id));
-	call->job = job;
-	TAILQ_INSERT_TAIL(&gate->jobs, job, link);
-	gate->job_count++;
-	return job;
-}
-
-void job_free(struct job *job)
-{
-	job_leave_proposal(job);
-	TAILQ_REMOVE(&job->gate->jobs, job, link);
-	job->gate->job_count--;
-	task_cancel(&job->wake);
-	policy_free(job->policy);
-	proposed_call_free(&job->stored);
-	buf_free(&job->modified);
-	free(job->modifiers);
-	strings_free(&job->labels);
-	consequences_free(&job->consequences);
-	buf_free(&job->effective);
-	buf_free(&job->looked_up);
-	buf_free(&job->receipt);
-	free(job);
-}
-
-struct refusal *job_denial(struct job *job)
-{
-	job->verdict.effect = EFFECT_DENY;
-	job->verdict.why.code = CODE_INTERNAL_ERROR;
-	job->verdict.warned = false;
-	job->verdict.rule_count = 0;
-	return &job->verdict.why;
-}
-
-enum step job_end_txn(struct job *job, struct txn *txn, enum step step)
-{
-	struct error error;
-
-	return txn_end(txn, &error) ? step : REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
-}
-
-void gate_submit(struct gate *gate, struct call *call)
-{
-	advance(job_new(gate, call));
-}
-
-struct verdict gate_check(struct gate *gate, struct call *call, const struct premise *premise)
-{
-	struct job *job = job_new(gate, call);
-
-	job->premise = premise;
-	buf_add(&job->looked_up, premise->looked_up);
-	judge(job);
-	struct verdict verdict = job->verdict;
-	job_free(job);
-	return verdict;
-}
-
-void gate_cancel(struct call *call)
-{
-	struct refusal why;
-
-	refuse(&why, CODE_CANCELLED, "The caller cancelled the call.");
-	call->on_answer = NULL;
-	job_abort(call->job, &why);
-}
-
-void gate_wind_down(struct gate *gate, bool abandon)
-{
-	struct refusal why;
-	struct job *job;
-
-	gate->winding_down = true;
-	TAILQ_FOREACH (job, &gate->jobs, link)
-		if (job->stage == STAGE_HELD)
-			task_soon(&job->wake);
-	refuse(&why, CODE_SERVER_UNAVAILABLE, "agc was told to exit before the call was answered.");
-	while (abandon && (job = TAILQ_FIRST(&gate->jobs)))
-		job_abort(job, &why);
 }

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "policy/job.h"
+#include "policy/gate/job.h"
 #include "policy/record.h"
 
 static bool uses_pins(const struct server *server, const struct catalog *live)

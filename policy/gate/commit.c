@@ -1,6 +1,6 @@
 /* What a call changes in the ledger: before it leaves, if it never does, and when it ends. */
 #include "lib/text.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 
 static bool open_write(struct job *job, struct error *error)
 {

@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "lib/jspan.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 #include "policy/record.h"
 
 #define NOTHING_RAN "Nothing ran. "

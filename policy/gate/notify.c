@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "lib/child.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 
 /* A server chooses its tools' names, and notifiers read markup. */
 static char *plain(char *text)

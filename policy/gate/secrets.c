@@ -5,7 +5,7 @@
 #include "lib/file.h"
 #include "lib/jspan.h"
 #include "lib/secret.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 #include "policy/place.h"
 #include "policy/redact/redact.h"
 

@@ -1,6 +1,6 @@
 /* Keeps a write from being sent twice: by its key, or by an identical one whose fate is unknown. */
 #include "lib/text.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 #include "policy/orphans.h"
 
 /* Even with no hold, a racing repeat does better to wait a moment for the first one's receipt. */

@@ -1,6 +1,6 @@
 /* The inside of the gate, for its own files only. A job is one call on its way through. */
-#ifndef POLICY_JOB_H
-#define POLICY_JOB_H
+#ifndef POLICY_GATE_JOB_H
+#define POLICY_GATE_JOB_H
 
 #include "lib/loop.h"
 #include "policy/envelope.h"
@@ -115,6 +115,11 @@ enum step {
 	STEP_ON,
 };
 
+/* gate.c */
+enum step job_judge(struct job *job);
+void job_advance(struct job *job);
+
+/* job.c */
 /* Sets a denial with no rule behind it, and gives STEP_REFUSE. */
 #define REFUSE(job, ...) (refuse(job_denial(job), __VA_ARGS__), STEP_REFUSE)
 struct refusal *job_denial(struct job *job);
@@ -172,14 +177,22 @@ enum step step_repeats(struct job *job);
 /* Answers with what became of an earlier dispatch of the same call. */
 enum step job_follow(struct job *job, const struct operation *earlier);
 
-/* hold.c */
+/* recall.c */
 enum step step_recall(struct job *job);
+enum step job_load_joined(struct job *job, struct proposal *joined);
+/* STEP_ON while the proposal is pending or approved. */
+enum step job_check_open(struct job *job, const struct proposal *proposal);
+
+/* hold.c */
 enum step step_hold(struct job *job);
 /* Spends the job's proposal, and takes the stored arguments. STEP_WAIT: another was quicker. */
 enum step job_spend(struct job *job, struct txn *txn);
 void job_unspend(struct job *job, struct txn *txn);
 /* What an approval or a grant binds of the caller and the server. */
 struct digest job_site(const struct job *job);
+
+/* wait.c */
+int64_t job_time_waited(const struct job *job);
 /* Sleeps in a stage until there is news. False if patience, counted from the start, is spent. */
 bool job_wait(struct job *job, enum stage stage, int64_t patience);
 void job_leave_proposal(struct job *job);
@@ -209,7 +222,7 @@ void job_begin_record(const struct job *job, const char *event, struct buf *out)
 /* A whole record of the call and its verdict. */
 void job_add_record(struct job *job, const char *event, struct buf *out);
 
-/* gate_state.c */
+/* state.c */
 MUST_CHECK bool gate_refresh_for(struct gate *gate, uint64_t arrival, struct error *error);
 /* Writes records. In best_effort mode a failure is only reported. */
 MUST_CHECK bool gate_record(struct gate *gate, struct span records, bool sync, struct error *error);

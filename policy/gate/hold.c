@@ -4,173 +4,11 @@
  */
 #include "lib/jspan.h"
 #include "lib/text.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 #include "policy/record.h"
 
-#define POLL_INTERVAL 10
 /* A call that was asleep this long past its hold has surely been given up by its host. */
 #define OVERSLEPT (5 * SECOND)
-
-/* Anything in the ledger may settle an operation, but only a person decides a proposal. */
-static uint64_t news_for(const struct job *job)
-{
-	const struct gate *gate = job->gate;
-
-	return gate->live.generation +
-	       (job->stage == STAGE_HELD ? (uint64_t)gate->deeds : gate->ledger_version);
-}
-
-/* Polls memory that is shared with the ledger, and only while a call waits. */
-void gate_poll(void *context)
-{
-	struct gate *gate = context;
-	struct error error;
-	bool broken = !gate_refresh(gate, &error), waiting = false;
-	struct job *job;
-
-	TAILQ_FOREACH (job, &gate->jobs, link) {
-		if (job->stage != STAGE_HELD && job->stage != STAGE_AWAITING_TWIN)
-			continue;
-		waiting = true;
-		if (broken || job->news != news_for(job))
-			task_soon(&job->wake);
-	}
-	if (waiting)
-		task_after(&gate->poll, POLL_INTERVAL);
-}
-
-static int64_t time_waited(const struct job *job)
-{
-	return clock_steady() - job->started;
-}
-
-bool job_wait(struct job *job, enum stage stage, int64_t patience)
-{
-	int64_t left = patience - time_waited(job);
-
-	if (left <= 0 || job->premise || (job->gate->winding_down && stage == STAGE_HELD))
-		return false;
-	job->stage = stage;
-	job->news = news_for(job);
-	task_after(&job->wake, left);
-	if (!task_is_due(&job->gate->poll))
-		task_after(&job->gate->poll, POLL_INTERVAL);
-	return true;
-}
-
-/* Presence tells agcctl whether a call is waiting. The process has one claim for all its jobs. */
-void job_leave_proposal(struct job *job)
-{
-	const struct job *other;
-
-	if (!job->is_present)
-		return;
-	job->is_present = false;
-	TAILQ_FOREACH (other, &job->gate->jobs, link)
-		if (other->is_present && strcmp(other->approval_id, job->approval_id) == 0)
-			return;
-	presence_release(job->gate->home, job->approval_id);
-}
-
-static enum step follow_spent(struct job *job, const struct proposal *proposal)
-{
-	struct operation operation;
-	struct error error;
-
-	if (!proposal->operation[0])
-		return REFUSE(job, CODE_ALREADY_EXECUTED,
-			      "This call already ran, and its result went to "
-			      "the repeat that spent the approval.");
-	if (!sender_catch_up(job->gate->sender, &error))
-		return REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
-	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
-	if (!operation_load(&txn, proposal->operation, &operation))
-		txn_break(&txn, "operation %s is missing", proposal->operation);
-	return job_end_txn(job, &txn, STEP_ON) == STEP_ON ? job_follow(job, &operation)
-							  : STEP_REFUSE;
-}
-
-/* STEP_ON while the proposal is pending or approved. */
-static enum step check_open(struct job *job, const struct proposal *proposal)
-{
-	switch (proposal->state) {
-	case PROPOSAL_PENDING:
-	case PROPOSAL_APPROVED:
-		return STEP_ON;
-	case PROPOSAL_SPENT:
-		return follow_spent(job, proposal);
-	case PROPOSAL_DENIED:
-		return REFUSE(job, CODE_APPROVAL_DENIED, "A person denied this call%s%s",
-			      proposal->reason[0] ? ", saying: " : ".", proposal->reason);
-	default:
-		return REFUSE(job, CODE_APPROVAL_EXPIRED,
-			      "The request for approval has expired, %s.",
-			      proposal->person[0] ? "approved but unused"
-						  : "neither approved nor denied");
-	}
-}
-
-/* Puts the stored call in the place of the agc_resume that came. */
-RARE static enum step recall_stored(struct job *job)
-{
-	struct proposal proposal;
-	struct span given;
-
-	AUTO_FREE char *id = jspan_get_unambiguous(job->arguments, "approval_id", &given)
-				     ? jspan_dup(given)
-				     : NULL;
-	if (!id || strlen(id) >= DIGEST_SIZE)
-		return REFUSE(job, CODE_INVALID_ARGUMENTS, "The argument approval_id is required.");
-	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
-	bool is_own = proposal_load(&txn, id, &proposal) && proposal.is_tool &&
-		      strcmp(proposal.agent, job->call->agent) == 0;
-	struct server *server = is_own ? gate_find_server(job->gate, proposal.server) : NULL;
-	bool is_stored = server && proposal_call(&txn, job->gate->home, &proposal, &job->stored);
-
-	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
-		return STEP_REFUSE;
-	if (!is_own)
-		return REFUSE(job, CODE_APPROVAL_MISMATCH,
-			      "This agent has no tool call with that approval_id.");
-	if (!server)
-		return REFUSE(job, CODE_APPROVAL_MISMATCH,
-			      "That request is for the server %s; use the " RESUME_TOOL
-			      " beside its tools.",
-			      proposal.server);
-	job->server = server;
-	SET_TEXT(job->tool, proposal.tool);
-	SET_TEXT(job->approval_id, proposal.id);
-	job_name_address(job);
-	if (is_stored)
-		job->arguments = job->given = buf_span(&job->stored.arguments);
-	else if (proposal.state != PROPOSAL_SPENT && proposal.state != PROPOSAL_DENIED)
-		proposal.state = PROPOSAL_EXPIRED;
-	return check_open(job, &proposal);
-}
-
-static enum step load_joined(struct job *job, struct proposal *joined)
-{
-	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
-
-	if (!proposal_load(&txn, job->approval_id, joined))
-		txn_break(&txn, "request %s is missing", job->approval_id);
-	return job_end_txn(job, &txn, STEP_ON);
-}
-
-/* If another has run the call meanwhile, that is the answer, whatever else might refuse it now. */
-RARE static enum step recall_joined(struct job *job)
-{
-	struct proposal joined;
-
-	return load_joined(job, &joined) == STEP_ON ? check_open(job, &joined) : STEP_REFUSE;
-}
-
-enum step step_recall(struct job *job)
-{
-	if (job->approval_id[0])
-		return recall_joined(job);
-	return job->call->kind == CALL_RESUME ? recall_stored(job) : STEP_ON;
-}
 
 struct digest job_site(const struct job *job)
 {
@@ -313,7 +151,7 @@ static enum step rejoin_proposal(struct job *job, struct proposal *proposal)
 {
 	struct proposal joined;
 
-	if (load_joined(job, &joined) != STEP_ON)
+	if (job_load_joined(job, &joined) != STEP_ON)
 		return STEP_REFUSE;
 	if (strcmp(joined.binding, proposal->binding) != 0)
 		return REFUSE(job, CODE_APPROVAL_MISMATCH,
@@ -359,15 +197,16 @@ RARE static enum step hold(struct job *job)
 	enum step step = job->approval_id[0] ? rejoin_proposal(job, &proposal)
 					     : join_proposal(job, &proposal);
 	if (step == STEP_ON)
-		step = check_open(job, &proposal);
+		step = job_check_open(job, &proposal);
 	if (step != STEP_ON)
 		return step;
-	if (job->was_held && (time_waited(job) > patience + OVERSLEPT || job->gate->winding_down))
+	if (job->was_held &&
+	    (job_time_waited(job) > patience + OVERSLEPT || job->gate->winding_down))
 		return tell_pending(job);
 	if (proposal.state == PROPOSAL_APPROVED || job->verdict.effect == EFFECT_ALLOW)
 		return STEP_ON;
 	job->was_held = true;
-	int64_t until_expiry = time_waited(job) + proposal_time_left(&proposal) + 2;
+	int64_t until_expiry = job_time_waited(job) + proposal_time_left(&proposal) + 2;
 	return job_wait(job, STAGE_HELD, patience < until_expiry ? patience : until_expiry)
 		       ? STEP_WAIT
 		       : tell_pending(job);

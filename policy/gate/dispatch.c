@@ -1,7 +1,7 @@
 /* From a call that may go to its outcome. The only place where a permit is made. */
 #include "lib/jspan.h"
 #include "lib/text.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 #include "policy/record.h"
 
 void job_enqueue(struct job *job)

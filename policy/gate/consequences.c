@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "lib/text.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 
 static void add_amount(struct buf *out, int64_t millionths)
 {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "lib/jspan.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 
 #define MAX_KEY_BYTES 128
 

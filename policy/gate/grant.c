@@ -1,6 +1,6 @@
 /* Lets a grant stand in for a person, where nothing but a plain rule or the default asks. */
 #include "lib/text.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 #include "policy/ledger/grants.h"
 
 static bool is_for(const struct grant *grant, const struct job *job)

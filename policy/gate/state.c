@@ -4,7 +4,7 @@
 #include "lib/dirwatch.h"
 #include "lib/file.h"
 #include "lib/text.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 
 /* An editor's save is several events. */
 #define SAVE_TIME 30

@@ -1,7 +1,7 @@
 /* The steps that judge a call by the policy, in the order in which gate.c takes them. */
 #include "lib/jspan.h"
 #include "lib/text.h"
-#include "policy/job.h"
+#include "policy/gate/job.h"
 #include "policy/record.h"
 
 static void join(char *out, size_t size, const char *first, char separator, const char *second)

@@ -1,0 +1,104 @@
+/* What has become of the proposal that a job has joined, or that agc_resume names. */
+#include "lib/jspan.h"
+#include "lib/text.h"
+#include "policy/gate/job.h"
+
+static enum step follow_spent(struct job *job, const struct proposal *proposal)
+{
+	struct operation operation;
+	struct error error;
+
+	if (!proposal->operation[0])
+		return REFUSE(job, CODE_ALREADY_EXECUTED,
+			      "This call already ran, and its result went to "
+			      "the repeat that spent the approval.");
+	if (!sender_catch_up(job->gate->sender, &error))
+		return REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	if (!operation_load(&txn, proposal->operation, &operation))
+		txn_break(&txn, "operation %s is missing", proposal->operation);
+	return job_end_txn(job, &txn, STEP_ON) == STEP_ON ? job_follow(job, &operation)
+							  : STEP_REFUSE;
+}
+
+enum step job_check_open(struct job *job, const struct proposal *proposal)
+{
+	switch (proposal->state) {
+	case PROPOSAL_PENDING:
+	case PROPOSAL_APPROVED:
+		return STEP_ON;
+	case PROPOSAL_SPENT:
+		return follow_spent(job, proposal);
+	case PROPOSAL_DENIED:
+		return REFUSE(job, CODE_APPROVAL_DENIED, "A person denied this call%s%s",
+			      proposal->reason[0] ? ", saying: " : ".", proposal->reason);
+	default:
+		return REFUSE(job, CODE_APPROVAL_EXPIRED,
+			      "The request for approval has expired, %s.",
+			      proposal->person[0] ? "approved but unused"
+						  : "neither approved nor denied");
+	}
+}
+
+/* Puts the stored call in the place of the agc_resume that came. */
+RARE static enum step recall_stored(struct job *job)
+{
+	struct proposal proposal;
+	struct span given;
+
+	AUTO_FREE char *id = jspan_get_unambiguous(job->arguments, "approval_id", &given)
+				     ? jspan_dup(given)
+				     : NULL;
+	if (!id || strlen(id) >= DIGEST_SIZE)
+		return REFUSE(job, CODE_INVALID_ARGUMENTS, "The argument approval_id is required.");
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	bool is_own = proposal_load(&txn, id, &proposal) && proposal.is_tool &&
+		      strcmp(proposal.agent, job->call->agent) == 0;
+	struct server *server = is_own ? gate_find_server(job->gate, proposal.server) : NULL;
+	bool is_stored = server && proposal_call(&txn, job->gate->home, &proposal, &job->stored);
+
+	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
+		return STEP_REFUSE;
+	if (!is_own)
+		return REFUSE(job, CODE_APPROVAL_MISMATCH,
+			      "This agent has no tool call with that approval_id.");
+	if (!server)
+		return REFUSE(job, CODE_APPROVAL_MISMATCH,
+			      "That request is for the server %s; use the " RESUME_TOOL
+			      " beside its tools.",
+			      proposal.server);
+	job->server = server;
+	SET_TEXT(job->tool, proposal.tool);
+	SET_TEXT(job->approval_id, proposal.id);
+	job_name_address(job);
+	if (is_stored)
+		job->arguments = job->given = buf_span(&job->stored.arguments);
+	else if (proposal.state != PROPOSAL_SPENT && proposal.state != PROPOSAL_DENIED)
+		proposal.state = PROPOSAL_EXPIRED;
+	return job_check_open(job, &proposal);
+}
+
+enum step job_load_joined(struct job *job, struct proposal *joined)
+{
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+
+	if (!proposal_load(&txn, job->approval_id, joined))
+		txn_break(&txn, "request %s is missing", job->approval_id);
+	return job_end_txn(job, &txn, STEP_ON);
+}
+
+/* If another has run the call meanwhile, that is the answer, whatever else might refuse it now. */
+RARE static enum step recall_joined(struct job *job)
+{
+	struct proposal joined;
+
+	return job_load_joined(job, &joined) == STEP_ON ? job_check_open(job, &joined)
+							: STEP_REFUSE;
+}
+
+enum step step_recall(struct job *job)
+{
+	if (job->approval_id[0])
+		return recall_joined(job);
+	return job->call->kind == CALL_RESUME ? recall_stored(job) : STEP_ON;
+}

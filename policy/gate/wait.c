@@ -1,0 +1,65 @@
+/* Jobs that sleep until a person, or another process, has done something. */
+#include "policy/gate/job.h"
+
+#define POLL_INTERVAL 10
+
+/* Anything in the ledger may settle an operation, but only a person decides a proposal. */
+static uint64_t news_for(const struct job *job)
+{
+	const struct gate *gate = job->gate;
+
+	return gate->live.generation +
+	       (job->stage == STAGE_HELD ? (uint64_t)gate->deeds : gate->ledger_version);
+}
+
+/* Polls memory that is shared with the ledger, and only while a call waits. */
+void gate_poll(void *context)
+{
+	struct gate *gate = context;
+	struct error error;
+	bool broken = !gate_refresh(gate, &error), waiting = false;
+	struct job *job;
+
+	TAILQ_FOREACH (job, &gate->jobs, link) {
+		if (job->stage != STAGE_HELD && job->stage != STAGE_AWAITING_TWIN)
+			continue;
+		waiting = true;
+		if (broken || job->news != news_for(job))
+			task_soon(&job->wake);
+	}
+	if (waiting)
+		task_after(&gate->poll, POLL_INTERVAL);
+}
+
+int64_t job_time_waited(const struct job *job)
+{
+	return clock_steady() - job->started;
+}
+
+bool job_wait(struct job *job, enum stage stage, int64_t patience)
+{
+	int64_t left = patience - job_time_waited(job);
+
+	if (left <= 0 || job->premise || (job->gate->winding_down && stage == STAGE_HELD))
+		return false;
+	job->stage = stage;
+	job->news = news_for(job);
+	task_after(&job->wake, left);
+	if (!task_is_due(&job->gate->poll))
+		task_after(&job->gate->poll, POLL_INTERVAL);
+	return true;
+}
+
+/* Presence tells agcctl whether a call is waiting. The process has one claim for all its jobs. */
+void job_leave_proposal(struct job *job)
+{
+	const struct job *other;
+
+	if (!job->is_present)
+		return;
+	job->is_present = false;
+	TAILQ_FOREACH (other, &job->gate->jobs, link)
+		if (other->is_present && strcmp(other->approval_id, job->approval_id) == 0)
+			return;
+	presence_release(job->gate->home, job->approval_id);
+}
