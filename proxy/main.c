@@ -55,6 +55,8 @@ static bool check_options(const struct options *options, struct error *error)
 		return fail(
 			error,
 			"--name needs a command or --url; for a server in agc.yaml, use --server");
+	if (span_is(span_of(options->name), "host"))
+		return fail(error, "the name host is reserved for a host's own tools");
 	return name_check("agent", options->agent, error) &&
 	       (!options->url || url_check("--url", options->url, error)) &&
 	       (!options->name || name_check("server", options->name, error));

@@ -133,8 +133,7 @@ static enum step join_proposal(struct job *job, struct proposal *proposal)
 				buf_span(&job->effective));
 	else if (key_is_new)
 		proposal_save(&txn, proposal);
-	SET_TEXT(job->approval_id, proposal->id);
-	job->is_present = presence_claim(job->gate->home, job->approval_id, false);
+	job_join(job, proposal);
 	if ((proposal->state == PROPOSAL_PENDING && !txn.broken && record_hold(job) != STEP_ON) ||
 	    job_end_txn(job, &txn, STEP_ON) != STEP_ON) {
 		job_leave_proposal(job);
@@ -158,7 +157,6 @@ static enum step rejoin_proposal(struct job *job, struct proposal *proposal)
 			      "The server or the tool is no longer what it "
 			      "was when approval was asked for.");
 	*proposal = joined;
-	job->is_present = presence_claim(job->gate->home, job->approval_id, false);
 	return STEP_ON;
 }
 

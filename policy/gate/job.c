@@ -30,7 +30,8 @@ static struct job *job_new(struct gate *gate, struct call *call)
 	job->server = call->server;
 	job->arguments = job->given = call->arguments.ptr ? call->arguments : SPAN("{}");
 	SET_TEXT(job->tool, call->tool);
-	if (!call->trace_id[0])
+	job->came_traced = call->trace_id[0];
+	if (!job->came_traced)
 		random_id(call->trace_id, sizeof(call->trace_id));
 	call->job = job;
 	TAILQ_INSERT_TAIL(&gate->jobs, job, link);

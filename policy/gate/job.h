@@ -97,7 +97,8 @@ struct job {
 	size_t redactions;
 	char approval_id[ID_SIZE], approver[NAME_SIZE], operation_id[ID_SIZE];
 	bool is_present, was_held;
-	bool may_send; /* its intent is in the log */
+	bool came_traced; /* else it takes the trace of the proposal that it joins */
+	bool may_send;    /* its intent is in the log */
 	struct {
 		char id[ID_SIZE];
 		int64_t dispatched;
@@ -195,6 +196,7 @@ struct digest job_site(const struct job *job);
 int64_t job_time_waited(const struct job *job);
 /* Sleeps in a stage until there is news. False if patience, counted from the start, is spent. */
 bool job_wait(struct job *job, enum stage stage, int64_t patience);
+void job_join(struct job *job, const struct proposal *proposal);
 void job_leave_proposal(struct job *job);
 void gate_poll(void *context);
 

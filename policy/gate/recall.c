@@ -69,7 +69,7 @@ RARE static enum step recall_stored(struct job *job)
 			      proposal.server);
 	job->server = server;
 	SET_TEXT(job->tool, proposal.tool);
-	SET_TEXT(job->approval_id, proposal.id);
+	job_join(job, &proposal);
 	job_name_address(job);
 	if (is_stored)
 		job->arguments = job->given = buf_span(&job->stored.arguments);

@@ -1,4 +1,5 @@
 /* Jobs that sleep until a person, or another process, has done something. */
+#include "lib/text.h"
 #include "policy/gate/job.h"
 
 #define POLL_INTERVAL 10
@@ -48,6 +49,14 @@ bool job_wait(struct job *job, enum stage stage, int64_t patience)
 	if (!task_is_due(&job->gate->poll))
 		task_after(&job->gate->poll, POLL_INTERVAL);
 	return true;
+}
+
+void job_join(struct job *job, const struct proposal *proposal)
+{
+	SET_TEXT(job->approval_id, proposal->id);
+	if (!job->came_traced)
+		SET_TEXT(job->call->trace_id, proposal->trace_id);
+	job->is_present = presence_claim(job->gate->home, job->approval_id, false);
 }
 
 /* Presence tells agcctl whether a call is waiting. The process has one claim for all its jobs. */

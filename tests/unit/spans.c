@@ -119,8 +119,7 @@ static void reads_what_jansson_reads(void **state UNUSED)
 		if (!theirs && (json_error_code(&problem) == json_error_numeric_overflow ||
 				json_error_code(&problem) == json_error_null_byte_in_key))
 			continue;
-		if (ours != (theirs != NULL))
-			fail_msg("%s: %s", ours ? "accepted" : "refused", text.data);
+		assert_string_equal(ours == (theirs != NULL) ? "" : text.data, "");
 		accepted += ours;
 	}
 	assert_in_range(accepted, ROUNDS / 10, ROUNDS * 9 / 10);
