@@ -34,10 +34,12 @@ libagc_a_SOURCES = \
 	lib/clock.c lib/clock.h \
 	lib/dirwatch.c lib/dirwatch.h \
 	lib/file.c lib/file.h \
+	lib/httpd.c lib/httpd.h \
 	lib/jspan.c lib/jspan.h \
 	lib/jspan_write.c \
 	lib/loop.c lib/loop.h \
 	lib/mcp.c lib/mcp.h \
+	lib/peer.h \
 	lib/process.c lib/process.h \
 	lib/reaper.c lib/reaper.h \
 	lib/rpc.c lib/rpc.h \
@@ -45,6 +47,7 @@ libagc_a_SOURCES = \
 	lib/secret.c lib/secret.h \
 	lib/stream.c lib/stream.h \
 	lib/text.c lib/text.h \
+	lib/visit.c \
 	policy/code.c policy/code.h \
 	policy/connector.c policy/connector.h \
 	policy/envelope.c policy/envelope.h \
@@ -73,6 +76,7 @@ libagc_a_SOURCES = \
 	policy/gate/state.c \
 	policy/gate/wait.c \
 	policy/ledger/budgets.c policy/ledger/budgets.h \
+	policy/ledger/credentials.c policy/ledger/credentials.h \
 	policy/ledger/grants.c policy/ledger/grants.h \
 	policy/ledger/labels.c policy/ledger/labels.h \
 	policy/ledger/ledger.c policy/ledger/ledger.h \
@@ -128,6 +132,8 @@ agcctl_agcctl_SOURCES = \
 	agcctl/status.c \
 	agcctl/stop.c \
 	agcctl/terminal.c agcctl/terminal.h \
+	agcctl/token.c \
+	agcctl/tokens.c agcctl/tokens.h \
 	agcctl/tools.c \
 	agcctl/updates.c agcctl/updates.h
 

@@ -10,7 +10,8 @@ AC_PROG_RANLIB
 AC_SYS_LARGEFILE
 
 PKG_CHECK_MODULES([DEPS],
-	[jansson >= 2.13 lmdb libsodium >= 1.0.18 libevent_core >= 2.1 yaml-0.1 libpcre2-8])
+	[jansson >= 2.13 lmdb libsodium >= 1.0.18 libevent_core >= 2.1.12 libevent_extra
+	yaml-0.1 libpcre2-8])
 # Headers only: libcurl is loaded on first use.
 PKG_CHECK_MODULES([CURL], [libcurl >= 7.80])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])

@@ -9,6 +9,7 @@
 	X(operations) X(resolve) X(stop) X(resume) X(labels) X(labels_clear) \
 	X(check) X(call) X(apply) \
 	X(tools) X(tools_accept) X(login) X(logout) \
+	X(token_issue) X(token_list) X(token_revoke) \
 	X(approver_add) X(approver_list) X(approver_remove) X(approver_reset) \
 	X(log) X(audit_verify) X(audit_checkpoint)
 /* clang-format on */

@@ -40,12 +40,12 @@ static void add_advice(const struct job *job, enum code code, struct buf *out)
 								       : NOTHING_RAN ASK_THE_USER);
 		return;
 	}
-	buf_add_text(out, "Nothing has run yet. Tell the user, and then repeat the identical call");
+	buf_add_text(out, "Nothing has run yet. Tell the user, and then ");
 	if (job_calls_tool(job) &&
 	    (job->traits.always_asks || live_may_ask(&job->gate->live, job->call->agent)))
-		buf_printf(out, ", or call " RESUME_TOOL " with {\"approval_id\":\"%s\"}",
+		buf_printf(out, "call " RESUME_TOOL " with {\"approval_id\":\"%s\"}, or ",
 			   job->approval_id);
-	buf_add_text(out, ".");
+	buf_add_text(out, "repeat the identical call.");
 }
 
 static void add_verdict(const struct job *job, enum code code, struct buf *out)

@@ -175,8 +175,7 @@ static enum step tell_pending(struct job *job)
 
 	job->verdict.effect = EFFECT_ASK;
 	refuse(&job->verdict.why, why.code == CODE_TOOL_CHANGED ? why.code : CODE_APPROVAL_PENDING,
-	       "%s The call awaits a person's approval (agcctl review) as request %s.", why.detail,
-	       job->approval_id);
+	       "%s It waits in agcctl review, as request %s.", why.detail, job->approval_id);
 	return STEP_REFUSE;
 }
 

@@ -11,23 +11,24 @@
 
 /* The first byte of every key. Stored data depends on these. */
 enum table {
-	TABLE_META = 'M',      /* format, checkpoint, deeds, reading_key */
-	TABLE_APPROVER = 'A',  /* name */
-	TABLE_POLICY = 'Y',    /* digest of the path */
-	TABLE_SWITCH = 'W',    /* agent or server; * for all */
-	TABLE_PROPOSAL = 'P',  /* id */
-	TABLE_REQUEST = 'R',   /* id of a proposal or an operation: sealed arguments */
-	TABLE_ASKED = 'Q',     /* agent/binding: the open proposal for that call */
-	TABLE_OPERATION = 'O', /* id */
-	TABLE_KEY = 'K',       /* digest of agent and key: the operation that it binds */
-	TABLE_TWIN = 'T',      /* digest of a request: its runs; with /id, one that is in doubt */
-	TABLE_UNSETTLED = 'U', /* sender/id: operations in flight */
-	TABLE_PIN = 'N',       /* server/digest of identity and capabilities */
-	TABLE_GRANT = 'G',     /* id */
-	TABLE_BUDGET = 'B',    /* digest of agent and rule: the total; with /time, one charge */
-	TABLE_LABEL = 'L',     /* agent/label */
-	TABLE_REDACTED = 'D',  /* agent/digest of a path: when it was read redacted */
-	TABLE_VAULT = 'V',     /* digest of the name */
+	TABLE_META = 'M',       /* format, checkpoint, deeds, reading_key */
+	TABLE_APPROVER = 'A',   /* name */
+	TABLE_POLICY = 'Y',     /* digest of the path */
+	TABLE_SWITCH = 'W',     /* agent or server; * for all */
+	TABLE_PROPOSAL = 'P',   /* id */
+	TABLE_REQUEST = 'R',    /* id of a proposal or an operation: sealed arguments */
+	TABLE_ASKED = 'Q',      /* agent/binding: the open proposal for that call */
+	TABLE_OPERATION = 'O',  /* id */
+	TABLE_KEY = 'K',        /* digest of agent and key: the operation that it binds */
+	TABLE_TWIN = 'T',       /* digest of a request: its runs; with /id, one that is in doubt */
+	TABLE_UNSETTLED = 'U',  /* sender/id: operations in flight */
+	TABLE_PIN = 'N',        /* server/digest of identity and capabilities */
+	TABLE_CREDENTIAL = 'C', /* id */
+	TABLE_GRANT = 'G',      /* id */
+	TABLE_BUDGET = 'B',     /* digest of agent and rule: the total; with /time, one charge */
+	TABLE_LABEL = 'L',      /* agent/label */
+	TABLE_REDACTED = 'D',   /* agent/digest of a path: when it was read redacted */
+	TABLE_VAULT = 'V',      /* digest of the name */
 };
 
 /* Without create, one that is missing or empty has been lost. */

@@ -1,0 +1,118 @@
+/* token issue, list and revoke. */
+#include "agcctl/output.h"
+#include "agcctl/requests.h"
+#include "agcctl/tokens.h"
+#include "lib/jspan.h"
+
+static void print_issued(const struct invocation *invocation, const struct credential *credential,
+			 const char *token)
+{
+	AUTO_BUF struct buf object = {0};
+
+	if (!invocation->json) {
+		notice("credential %s is for %s. This is the only time that its token is shown:",
+		       credential->id, credential->agent);
+		say("%s", token);
+		return;
+	}
+	buf_add_char(&object, '{');
+	credential_add_json(&object, credential);
+	jspan_add_text_member(&object, "token", token);
+	buf_add_char(&object, '}');
+	say_json(buf_span(&object));
+}
+
+static enum status issue(struct invocation *invocation)
+{
+	AUTO(live_free) struct live live = {0};
+	AUTO_SIGNER struct signer signer = {0};
+	struct credential credential;
+	char token[TOKEN_SIZE];
+
+	if (!live_start(&live, invocation->home, invocation->config_path, POLICY_IN_FORCE,
+			&invocation->error) ||
+	    !token_draft(&live, invocation->operands.items[0], flag_value(invocation, "scopes"),
+			 flag_value(invocation, "expires"), &credential, &invocation->error))
+		return STATUS_BROKEN;
+	enum status status = signer_unlock(invocation, ROLE_ADMIN, &signer);
+	if (status != STATUS_OK)
+		return status;
+	if (!token_issue(invocation->home, &signer, &credential, token, &invocation->error))
+		return STATUS_BROKEN;
+	print_issued(invocation, &credential, token);
+	return STATUS_OK;
+}
+
+static enum status list(struct invocation *invocation)
+{
+	AUTO_LISTING struct listing listing =
+		LISTING(invocation->json, "ID", "AGENT", "ISSUED", "EXPIRES", "SCOPES");
+	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
+	struct credential credential;
+
+	LEDGER_EACH (row, &txn, TABLE_CREDENTIAL, "") {
+		AUTO_BUF struct buf object = {0};
+
+		if (!credential_load(&txn, row.key, &credential))
+			continue;
+		buf_add_char(&object, '{');
+		credential_add_json(&object, &credential);
+		buf_add_char(&object, '}');
+		LISTING_ADD(&listing, buf_span(&object), credential.id, credential.agent,
+			    when_text(credential.since.wall).text,
+			    credential.lifetime
+				    ? when_text(credential.since.wall + credential.lifetime).text
+				    : "never",
+			    *credential.scopes ? credential.scopes : "all of the agent's");
+	}
+	if (!txn_end(&txn, &invocation->error))
+		return STATUS_BROKEN;
+	listing_print(&listing, "There is no credential.");
+	return STATUS_OK;
+}
+
+static enum status revoke_token(struct invocation *invocation)
+{
+	char id[ID_SIZE];
+	enum status status = id_complete(invocation, TABLE_CREDENTIAL, "credential",
+					 invocation->operands.items[0], id);
+
+	if (status != STATUS_OK)
+		return status;
+	if (!token_revoke(invocation->home, id, &invocation->error))
+		return STATUS_BROKEN;
+	say_done(invocation->json, "revoked", id,
+		 "Revoked %s, from its next call; those that it has held are refused.", id);
+	return STATUS_OK;
+}
+
+const struct command token_issue_command = {
+	.name = "token issue",
+	.operands = "AGENT",
+	.least = 1,
+	.most = 1,
+	.summary = "Make a credential with which an agent calls agc serve",
+	.flags =
+		(const struct flag[]){
+			{"scopes", "SCOPES", "only these of the agent's scopes, between commas"},
+			{"expires", "DURATION", "how long it lasts (default: until it is revoked)"},
+			{0},
+		},
+	.signs = true,
+	.run = issue,
+};
+
+const struct command token_list_command = {
+	.name = "token list",
+	.summary = "List the credentials",
+	.run = list,
+};
+
+const struct command token_revoke_command = {
+	.name = "token revoke",
+	.operands = "ID",
+	.least = 1,
+	.most = 1,
+	.summary = "End a credential",
+	.run = revoke_token,
+};

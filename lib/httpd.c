@@ -1,0 +1,307 @@
+/* Listening, and the bounds on connections that evhttp lacks. Requests are in visit.c. */
+#include "lib/httpd.h"
+
+#include <arpa/inet.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/listener.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "lib/clock.h"
+#include "lib/peer.h"
+
+#define MAX_HEADER_BYTES (16 * KIB)
+/* Of all requests that are still coming in, and so are not yet known to be anybody's. */
+#define MAX_INCOMING_BYTES (256 * MIB)
+/* For a request to come whole, and for a reply to make progress. */
+#define PATIENCE (30 * SECOND)
+#define ACCEPT_PAUSE 100
+
+void peer_expect(struct peer *peer)
+{
+	task_after(&peer->deadline, PATIENCE);
+}
+
+void peer_settle(struct peer *peer)
+{
+	peer->httpd->incoming -= peer->incoming;
+	peer->incoming = 0;
+	task_cancel(&peer->deadline);
+}
+
+static void on_overdue(void *context)
+{
+	evhttp_connection_free(((struct peer *)context)->connection);
+}
+
+static void on_input(UNUSED struct evbuffer *input, const struct evbuffer_cb_info *change,
+		     void *context)
+{
+	struct peer *peer = context;
+
+	peer->incoming += change->n_added;
+	peer->httpd->incoming += change->n_added;
+	if (peer->httpd->incoming > MAX_INCOMING_BYTES && peer->incoming > MAX_HEADER_BYTES)
+		task_soon(&peer->deadline);
+}
+
+static void resume_accepting(void *context)
+{
+	struct httpd *httpd = context;
+
+	if (httpd->listener && httpd->peer_count < httpd->max_peers)
+		evconnlistener_enable(httpd->listener);
+}
+
+static void on_close(UNUSED struct evhttp_connection *connection, void *context)
+{
+	struct peer *peer = context;
+	struct httpd *httpd = peer->httpd;
+
+	if (peer->visit)
+		visit_lose(peer->visit);
+	evbuffer_remove_cb(bufferevent_get_input(peer->channel), on_input, peer);
+	peer_settle(peer);
+	httpd->peers[peer->fd] = NULL;
+	free(peer);
+	if (httpd->peer_count-- >= httpd->max_peers)
+		resume_accepting(httpd);
+}
+
+static void adopt(struct httpd *httpd, struct bufferevent *channel,
+		  struct evhttp_connection *connection)
+{
+	int fd = bufferevent_getfd(channel), on = 1;
+
+	if (fd < 0 || (size_t)fd >= httpd->peer_room) {
+		evhttp_connection_free(connection);
+		return;
+	}
+	struct peer *peer = httpd->peers[fd] = xcalloc(1, sizeof(*peer));
+	*peer = (struct peer){.httpd = httpd,
+			      .connection = connection,
+			      .channel = channel,
+			      .fd = fd,
+			      .deadline = {on_overdue, peer}};
+	httpd->peer_count++;
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+	bufferevent_set_timeouts(channel, NULL, &(struct timeval){PATIENCE / SECOND, 0});
+	evbuffer_add_cb(bufferevent_get_input(channel), on_input, peer);
+	evhttp_connection_set_closecb(connection, on_close, peer);
+	peer_expect(peer);
+}
+
+/* evhttp names a connection only at its first request, but makes it its channel's argument at once.
+ */
+static void adopt_newcomers(void *context)
+{
+	struct httpd *httpd = context;
+
+	for (size_t i = 0; i < httpd->newcomer_count; i++) {
+		void *connection = NULL;
+		bufferevent_getcb(httpd->newcomers[i], NULL, NULL, NULL, &connection);
+		if (connection)
+			adopt(httpd, httpd->newcomers[i], connection);
+		bufferevent_decref(httpd->newcomers[i]);
+	}
+	httpd->newcomer_count = 0;
+}
+
+static struct bufferevent *on_connection(struct event_base *base, void *context)
+{
+	struct httpd *httpd = context;
+	struct bufferevent *channel = bufferevent_socket_new(base, -1, 0);
+
+	if (!channel)
+		fatal("out of memory");
+	bufferevent_incref(channel);
+	*ARRAY_PUSH(httpd->newcomers, httpd->newcomer_count) = channel;
+	task_soon(&httpd->adopt);
+	if (httpd->peer_count + httpd->newcomer_count >= httpd->max_peers)
+		evconnlistener_disable(httpd->listener);
+	return channel;
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+	struct httpd *httpd = context;
+	struct bufferevent *channel =
+		evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+
+	visit_begin(httpd->peers[bufferevent_getfd(channel)], request);
+}
+
+/* Out of descriptors, accept would fail again at once. */
+static struct httpd *accepting;
+
+static void on_accept_error(struct evconnlistener *listener, UNUSED void *evhttp)
+{
+	evconnlistener_disable(listener);
+	task_after(&accepting->resume, ACCEPT_PAUSE);
+}
+
+static bool parse_address(const char *text, struct sockaddr_storage *address, int *length,
+			  struct error *error)
+{
+	const char *colon = strrchr(text, ':');
+	bool bracketed = text[0] == '[' && colon && colon > text && colon[-1] == ']';
+	AUTO_FREE char *host =
+		colon ? span_dup((struct span){text + bracketed,
+					       (size_t)(colon - text) - 2 * (size_t)bracketed})
+		      : NULL;
+	const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
+				       .ai_socktype = SOCK_STREAM};
+	struct addrinfo *found;
+
+	if (!host || !colon[1] || strtol(colon + 1, NULL, 10) > UINT16_MAX ||
+	    getaddrinfo(strcmp(host, "localhost") == 0 ? "127.0.0.1" : host, colon + 1, &hints,
+			&found) != 0)
+		return fail(error,
+			    "cannot listen on \"%s\": give an address and a port, such as "
+			    "127.0.0.1:8787",
+			    text);
+	memcpy(address, found->ai_addr, found->ai_addrlen);
+	*length = (int)found->ai_addrlen;
+	freeaddrinfo(found);
+	return true;
+}
+
+static void add_name(struct httpd *httpd, const char *scheme, const char *host)
+{
+	strings_add(&httpd->hosts, xstrdup(host));
+	strings_add(&httpd->origins, xasprintf("%s://%s", scheme, host));
+}
+
+static bool add_origin(struct httpd *httpd, const char *origin, struct error *error)
+{
+	bool is_secure = span_starts(span_of(origin), SPAN("https://"));
+	const char *rest = is_secure || span_starts(span_of(origin), SPAN("http://"))
+				   ? strstr(origin, "//") + 2
+				   : "";
+	size_t length = strspn(rest, "abcdefghijklmnopqrstuvwxyz0123456789.-:[]");
+
+	if (length == 0 || (rest[length] && strcmp(rest + length, "/") != 0))
+		return fail(error, "an origin is a scheme and a host in lower case, with no path: "
+				   "https://agc.example.com");
+	AUTO_FREE char *host = span_dup((struct span){rest, length});
+	char *port = strrchr(host, ':');
+	if (port && strcmp(port, is_secure ? ":443" : ":80") == 0)
+		*port = '\0';
+	add_name(httpd, is_secure ? "https" : "http", host);
+	return true;
+}
+
+static bool name_itself(struct httpd *httpd, const char *origin, struct error *error)
+{
+	struct sockaddr_storage address;
+	socklen_t length = sizeof(address);
+	char host[NI_MAXHOST], port[NI_MAXSERV];
+
+	if (getsockname(evconnlistener_get_fd(httpd->listener), (struct sockaddr *)&address,
+			&length) != 0 ||
+	    getnameinfo((struct sockaddr *)&address, length, host, sizeof(host), port, sizeof(port),
+			NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+		return fail_errno(error, "cannot tell where agc listens");
+	AUTO_FREE char *own = xasprintf(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+	AUTO_FREE char *local = xasprintf("localhost:%s", port),
+		       *numeric = xasprintf("127.0.0.1:%s", port);
+	bool is_loopback = strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
+
+	add_name(httpd, "http", own);
+	add_name(httpd, "http", local);
+	add_name(httpd, "http", numeric);
+	if (!is_loopback && !origin)
+		return fail(error,
+			    "%s is not loopback and has no TLS; put a proxy in front, and name it "
+			    "with --origin",
+			    own);
+	return !origin || add_origin(httpd, origin, error);
+}
+
+/* Half of the descriptors are kept for servers, the ledger and the log. */
+static void plan_descriptors(struct httpd *httpd)
+{
+	struct rlimit limit = {0};
+	const rlim_t wanted = 8 * HTTPD_MAX_CONNECTIONS;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max < wanted ? limit.rlim_max : wanted;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	httpd->peer_room = limit.rlim_cur;
+	httpd->peers = xcalloc(httpd->peer_room, sizeof(struct peer *));
+	httpd->max_peers = limit.rlim_cur / 2 < HTTPD_MAX_CONNECTIONS ? limit.rlim_cur / 2
+								      : HTTPD_MAX_CONNECTIONS;
+}
+
+static bool start_listening(struct httpd *httpd, const char *listen, struct error *error)
+{
+	struct sockaddr_storage address;
+	int length = 0;
+
+	if (!parse_address(listen, &address, &length, error))
+		return false;
+	httpd->listener = evconnlistener_new_bind(loop_base(), NULL, NULL,
+						  LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC |
+							  LEV_OPT_REUSEABLE,
+						  SOMAXCONN, (struct sockaddr *)&address, length);
+	if (!httpd->listener)
+		return fail_errno(error, "cannot listen on %s", listen);
+	if (!evhttp_bind_listener(httpd->evhttp, httpd->listener))
+		fatal("out of memory");
+	accepting = httpd;
+	evconnlistener_set_error_cb(httpd->listener, on_accept_error);
+	return true;
+}
+
+struct httpd *httpd_new(const struct httpd_options *options, struct error *error)
+{
+	struct httpd *httpd = xcalloc(1, sizeof(*httpd));
+
+	httpd->on_visit = options->on_visit;
+	httpd->context = options->context;
+	httpd->adopt = (struct task){adopt_newcomers, httpd, NULL};
+	httpd->resume = (struct task){resume_accepting, httpd, NULL};
+	plan_descriptors(httpd);
+	httpd->evhttp = evhttp_new(loop_base());
+	if (!httpd->evhttp)
+		fatal("out of memory");
+	evhttp_set_max_headers_size(httpd->evhttp, MAX_HEADER_BYTES);
+	evhttp_set_max_body_size(httpd->evhttp, (ev_ssize_t)options->max_body);
+	evhttp_set_flags(httpd->evhttp, EVHTTP_SERVER_LINGERING_CLOSE);
+	evhttp_set_allowed_methods(httpd->evhttp, UINT16_MAX);
+	evhttp_set_default_content_type(httpd->evhttp, NULL);
+	evhttp_set_bevcb(httpd->evhttp, on_connection, httpd);
+	evhttp_set_gencb(httpd->evhttp, on_request, httpd);
+	if (start_listening(httpd, options->listen, error) &&
+	    name_itself(httpd, options->origin, error))
+		return httpd;
+	httpd_free(httpd);
+	return NULL;
+}
+
+const char *httpd_url(const struct httpd *httpd)
+{
+	return httpd->origins.items[0];
+}
+
+void httpd_free(struct httpd *httpd)
+{
+	if (!httpd)
+		return;
+	adopt_newcomers(httpd);
+	for (size_t fd = 0; fd < httpd->peer_room; fd++)
+		if (httpd->peers[fd])
+			peer_flush(httpd->peers[fd]);
+	httpd->listener = NULL;
+	evhttp_free(httpd->evhttp);
+	task_cancel(&httpd->adopt);
+	task_cancel(&httpd->resume);
+	strings_free(&httpd->hosts);
+	strings_free(&httpd->origins);
+	free(httpd->newcomers);
+	free(httpd->peers);
+	free(httpd);
+}

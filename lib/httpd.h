@@ -1,0 +1,54 @@
+/*
+ * An HTTP server on the event loop, for loopback or behind a TLS proxy. Before a handler sees a
+ * request, its Host and Origin have been checked exactly, and its size and pace bounded.
+ */
+#ifndef LIB_HTTPD_H
+#define LIB_HTTPD_H
+
+#include "lib/buf.h"
+
+#define HTTPD_MAX_CONNECTIONS 2048
+
+/* One request. It lasts until it is replied to, its stream is ended, or its client is gone. */
+struct visit;
+
+struct httpd_options {
+	const char *listen; /* ADDRESS:PORT; port 0 takes any */
+	const char *origin; /* as browsers and clients name it behind a proxy, or NULL */
+	size_t max_body;
+	void (*on_visit)(void *context, struct visit *visit);
+	void *context;
+};
+
+struct httpd *httpd_new(const struct httpd_options *options, struct error *error);
+/* Where it listens, such as http://127.0.0.1:8787. */
+const char *httpd_url(const struct httpd *httpd);
+/* Sends what each socket will take at once. Visits that are still open are then gone. */
+void httpd_free(struct httpd *httpd);
+
+const char *visit_method(const struct visit *visit);
+/* As it was sent: still escaped, and without the query. */
+const char *visit_path(const struct visit *visit);
+/* Adds the decoded value. False if there is no such parameter. */
+bool visit_query(const struct visit *visit, const char *name, struct buf *value);
+/* NULL if absent. A request that repeats a header is refused, but for those that are lists. */
+const char *visit_header(const struct visit *visit, const char *name);
+struct span visit_body(struct visit *visit);
+/* Whether its Content-Type is this one, with any parameters. */
+bool visit_has_type(const struct visit *visit, const char *type);
+
+/* For a visit that is kept: called if the client leaves first. The visit ends when this returns. */
+void visit_on_gone(struct visit *visit, void (*on_gone)(void *context), void *context);
+void visit_add_header(struct visit *visit, const char *name, const char *value);
+
+/* Both end the visit. Type may be NULL with no body. Nothing is cached or sniffed. */
+void visit_reply(struct visit *visit, int status, const char *type, struct span body);
+/* RFC 9457. Members, which may be absent, is an object whose members are added. */
+void visit_refuse(struct visit *visit, int status, struct span members, const char *format, ...)
+	PRINTF(4);
+
+/* Server-sent events, each of one line. The first send begins the reply, and may be absent. */
+void visit_send_event(struct visit *visit, struct span data);
+void visit_end_events(struct visit *visit);
+
+#endif
