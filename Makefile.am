@@ -150,3 +150,4 @@ include policy/rules/local.mk
 include connectors/remote.mk
 include policy/redact/local.mk
 include agcctl/authors.mk
+include agcctl/web.mk
