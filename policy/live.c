@@ -54,7 +54,7 @@ static bool applied_load(struct txn *txn, const struct home *home, const char *p
 	return row_parse(txn, ledger_get(txn, TABLE_POLICY, key.hex), applied_fields, applied);
 }
 
-struct span applied_text(struct txn *txn, const struct home *home, const char *path)
+static struct span applied_text(struct txn *txn, const struct home *home, const char *path)
 {
 	return ledger_get(txn, TABLE_POLICY,
 			  applied_key(home, name_in_ledger(home, path), "text").hex);
@@ -155,12 +155,13 @@ static bool adopt_file(struct live *live, struct error *error)
 {
 	AUTO_BUF struct buf text = {0};
 
+	live->has_no_file = false;
 	if (read_text(live->path, &text, error))
 		return adopt_text(live, buf_span(&text), error);
-	bool may_be_absent = errno == ENOENT && !live->is_signed &&
-			     !*name_in_ledger(live->home, live->path) &&
-			     (!live->policy || span_is(buf_span(&live->text), starter_policy));
-	return may_be_absent && adopt_text(live, span_of(starter_policy), error);
+	live->has_no_file = errno == ENOENT && !live->is_signed &&
+			    !*name_in_ledger(live->home, live->path) &&
+			    (!live->policy || span_is(buf_span(&live->text), starter_policy));
+	return live->has_no_file && adopt_text(live, span_of(starter_policy), error);
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -175,6 +176,8 @@ void live_read_file(struct live *live)
 	struct stat status;
 	struct error problem;
 
+	if (live->source != POLICY_IN_FORCE && live->policy)
+		return;
 	if (stat(live->path, &status) != 0)
 		status = (struct stat){0};
 	if (live->file_is_settled && is_same_file(&status, &live->file_status))

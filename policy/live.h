@@ -18,7 +18,9 @@ struct applied {
 
 enum policy_source {
 	POLICY_IN_FORCE,
-	POLICY_DRAFT, /* the file alone, for checks: a gate with a draft sends nothing */
+	/* For checks: a gate with one of these sends nothing, and reads the file once at most. */
+	POLICY_DRAFT,   /* the file alone */
+	POLICY_APPLIED, /* the signed copy alone; in a home with no approver, the file */
 };
 
 struct live {
@@ -31,6 +33,7 @@ struct live {
 	uint64_t generation;   /* rises when either policy is replaced */
 
 	bool is_signed;
+	bool has_no_file; /* so the starter policy stands in */
 	struct applied applied;
 	struct buf text; /* of the policy in force */
 	struct buf file_text;
@@ -68,8 +71,6 @@ bool live_may_ask(const struct live *live, const char *agent);
 struct policy *policy_read(const char *path, struct buf *text, struct error *error);
 /* What an approver signs to apply text, and where that is kept. */
 struct digest applied_statement(const struct home *home, const char *path, struct span text);
-/* Absent if this path was never applied. */
-struct span applied_text(struct txn *txn, const struct home *home, const char *path);
 void applied_save(struct txn *txn, const struct home *home, const char *path, struct span text,
 		  const struct signature *signature);
 

@@ -1,6 +1,16 @@
 /* The tests: section. */
 #include "policy/config/reader.h"
 
+static bool is_address(const char *text)
+{
+	const char *dot = strchrnul(text, '.');
+	AUTO_FREE char *server = span_dup((struct span){text, (size_t)(dot - text)});
+	struct error unused;
+
+	return *dot && dot[1] && strlen(dot + 1) < TOOL_NAME_SIZE &&
+	       name_check("server", server, &unused);
+}
+
 static void read_case(struct reader *reader, const struct node *node, struct policy_case *test)
 {
 	const struct node *entry =
@@ -13,7 +23,7 @@ static void read_case(struct reader *reader, const struct node *node, struct pol
 
 	test->line = node->line;
 	test->address = read_text(reader, require(reader, node, "tool", "a test"));
-	if (test->address && (!strchr(test->address, '.') || strlen(test->address) >= ADDRESS_SIZE))
+	if (test->address && !is_address(test->address))
 		reject(reader, node, "a test's tool must be an address, SERVER.TOOL");
 	test->arguments = arguments ? read_json(reader, arguments) : "{}";
 	test->folder = read_text(reader, node_get(entry, "folder"));

@@ -21,11 +21,13 @@ static const char *const host_tools[][2] = {
 
 struct lint {
 	const struct policy *policy;
-	const struct rule *rule;
+	const struct rule *rule; /* NULL while the tests are read */
+	unsigned line;
 	struct known_tool *tools;
 	const char **addresses; /* of the tools, then NULL */
 	size_t count;
 	struct strings *findings;
+	size_t first_finding; /* about this rule */
 };
 
 static void PRINTF(2) report(struct lint *lint, const char *format, ...)
@@ -36,8 +38,17 @@ static void PRINTF(2) report(struct lint *lint, const char *format, ...)
 	va_start(values, format);
 	vsnprintf(finding.text, sizeof(finding.text), format, values);
 	va_end(values);
-	strings_add(lint->findings, xasprintf("%s:%u: the rule \"%s\" %s", lint->policy->path,
-					      lint->rule->line, lint->rule->id, finding.text));
+	AUTO_FREE char *subject = lint->rule && lint->rule->named
+					  ? xasprintf("rule \"%s\"", lint->rule->id)
+					  : xstrdup(lint->rule ? "rule" : "test");
+	AUTO_FREE char *sentence = xasprintf("%s:%u: the %s %s", lint->policy->path, lint->line,
+					     subject, finding.text);
+
+	/* A server with several pins has most of its tools in each. */
+	for (size_t i = lint->first_finding; i < lint->findings->count; i++)
+		if (strcmp(lint->findings->items[i], sentence) == 0)
+			return;
+	strings_add(lint->findings, take(&sentence));
 }
 
 static struct span server_of(const char *address)
@@ -61,11 +72,14 @@ static void check_address(struct lint *lint, const char *glob)
 	for (size_t i = 0; i < lint->count; i++)
 		if (glob_match(span_of(glob), span_of(lint->addresses[i])))
 			return;
-	if (strstr(glob, ".resources/") || strstr(glob, ".prompts/"))
+	AUTO_FREE char *name = span_dup(server);
+	const struct server_config *config = policy_server(lint->policy, name);
+
+	if (strstr(glob, ".resources/") || strstr(glob, ".prompts/") ||
+	    strstr(glob, ".completion/") || (config->pass.count && strchr(glob, '/')))
 		return;
 	const char *nearest = text_nearest(span_of(glob), lint->addresses);
-	AUTO_FREE char *name = span_dup(server);
-	bool is_declared = policy_server(lint->policy, name)->name;
+	bool is_declared = config->name;
 
 	if (nearest && (!is_declared || knows_all_tools(lint, server)))
 		report(lint, "names %s, which is no known tool; did you mean %s?", glob, nearest);
@@ -73,12 +87,19 @@ static void check_address(struct lint *lint, const char *glob)
 		report(lint, "names %s, which is no known tool", glob);
 }
 
+/* A tool without arguments gives a rule nothing to hold back, so a glob may well take it in. */
+static bool is_harmless_to_miss(const struct rule *rule, const struct known_tool *tool,
+				const struct condition *condition)
+{
+	return rule->verb != VERB_ALLOW && condition == &rule->when &&
+	       !strings_have(&rule->tools, tool->address);
+}
+
 static void check_argument(struct lint *lint, const struct known_tool *tool,
-			   const struct selector *argument)
+			   const struct selector *argument, bool may_have_none, const char *advice)
 {
 	struct span properties =
 		jspan_get(jspan_get(tool->definition, "inputSchema"), "properties");
-
 	AUTO_BUF struct buf list = {0}, scratch = {0};
 
 	if (!argument->step_count || argument->steps[0].ptr[0] == '*' || !properties.ptr ||
@@ -92,27 +113,46 @@ static void check_argument(struct lint *lint, const struct known_tool *tool,
 		buf_add_text(&list, list.len ? ", " : "");
 		text_add_visible(&list, name);
 	}
-	report(lint, "tests \"%s\", which %s lacks; its arguments are: %s", argument->text,
-	       tool->address, list.len ? buf_text(&list) : "none");
+	if (list.len)
+		report(lint, "tests \"%s\", which %s lacks; its arguments are: %s%s",
+		       argument->text, tool->address, buf_text(&list), advice);
+	else if (!may_have_none)
+		report(lint, "tests \"%s\", but %s has no arguments", argument->text,
+		       tool->address);
+}
+
+static void check_condition(struct lint *lint, const struct known_tool *tool,
+			    const struct condition *condition)
+{
+	bool narrows = (lint->rule->verb == VERB_ALLOW) == (condition == &lint->rule->unless);
+
+	for (size_t i = 0; i < condition->count; i++) {
+		const struct test *test = &condition->tests[i];
+		bool on_path = test->kind == TEST_UNDER || test->kind == TEST_PATH;
+
+		if (i == 0 || test->argument.text != test[-1].argument.text)
+			check_argument(lint, tool, &test->argument,
+				       is_harmless_to_miss(lint->rule, tool, condition),
+				       on_path && narrows ? " ($paths finds paths under any name)"
+							  : "");
+	}
 }
 
 static void check_arguments(struct lint *lint, const struct known_tool *tool)
 {
-	const struct condition *conditions[] = {&lint->rule->when, &lint->rule->unless};
-	const char *last = NULL;
+	const struct rule *rule = lint->rule;
 
-	for (size_t i = 0; i < COUNT(conditions); i++) {
-		for (size_t j = 0; j < conditions[i]->count; j++) {
-			const struct selector *argument = &conditions[i]->tests[j].argument;
-
-			if (argument->text != last)
-				check_argument(lint, tool, argument);
-			last = argument->text;
-		}
-	}
-	check_argument(lint, tool, &lint->rule->summed);
-	for (size_t i = 0; i < lint->rule->change_count; i++)
-		check_argument(lint, tool, &lint->rule->changes[i].argument);
+	if (!glob_match_any(&rule->tools, span_of(tool->address)) ||
+	    !rule_covers(
+		    &(struct rule){.read_only = rule->read_only, .open_world = rule->open_world},
+		    &(struct question){.read_only = tool->read_only,
+				       .open_world = tool->open_world}))
+		return;
+	check_condition(lint, tool, &rule->when);
+	check_condition(lint, tool, &rule->unless);
+	check_argument(lint, tool, &rule->summed, false, "");
+	for (size_t i = 0; i < rule->change_count; i++)
+		check_argument(lint, tool, &rule->changes[i].argument, false, "");
 }
 
 static void check_agent(struct lint *lint, const char *glob)
@@ -202,8 +242,7 @@ static void check_rule(struct lint *lint)
 		check_address(lint, rule->tools.items[i]);
 	/* A rule for "*" is meant for whichever tools have the argument. */
 	for (size_t i = 0; i < lint->count && !strings_have(&rule->tools, "*"); i++)
-		if (glob_match_any(&rule->tools, span_of(lint->addresses[i])))
-			check_arguments(lint, &lint->tools[i]);
+		check_arguments(lint, &lint->tools[i]);
 	for (size_t i = 0; i < rule->agents.count; i++)
 		check_agent(lint, rule->agents.items[i]);
 	for (size_t i = 0; i < rule->after.count; i++)
@@ -230,8 +269,17 @@ void rules_lint(const struct policy *policy, const struct known_tool *tools, siz
 	}
 	for (size_t i = 0; i < policy->ruleset->rule_count; i++) {
 		lint.rule = &policy->ruleset->rules[i];
+		lint.line = lint.rule->line;
+		lint.first_finding = findings->count;
 		if (!lint.rule->stock)
 			check_rule(&lint);
+	}
+	lint.rule = NULL;
+	for (size_t i = 0; i < policy->ruleset->case_count; i++) {
+		lint.line = policy->ruleset->cases[i].line;
+		lint.first_finding = findings->count;
+		if (knows_all_tools(&lint, server_of(policy->ruleset->cases[i].address)))
+			check_address(&lint, policy->ruleset->cases[i].address);
 	}
 	free(lint.tools);
 	free(lint.addresses);
