@@ -1,10 +1,11 @@
+#include "agcctl/inventory.h"
 #include "agcctl/live_call.h"
-#include "agcctl/offline.h"
 #include "agcctl/output.h"
 #include "lib/jspan.h"
+#include "lib/text.h"
 #include "policy/record.h"
 
-static void print_json(const struct verdict *verdict, bool assumed)
+static void print_json(const struct verdict *verdict, bool assumed, const char *nearest)
 {
 	AUTO_BUF struct buf object = {0};
 
@@ -18,6 +19,7 @@ static void print_json(const struct verdict *verdict, bool assumed)
 		buf_printf(&object, ",\"line\":%u", verdict->rules[0].line);
 	}
 	jspan_add_text_member(&object, "why", verdict->why.detail);
+	jspan_add_text_member(&object, "nearest", nearest);
 	buf_printf(&object, ",\"hints_assumed\":%s}", assumed ? "true" : "false");
 	say_json(buf_span(&object));
 }
@@ -30,6 +32,19 @@ static void print_text(const struct invocation *invocation, const struct verdict
 		    invocation->config_path);
 	if (*verdict->why.detail)
 		say("  %s", verdict->why.detail);
+}
+
+/* The address of the known tool whose name is most like this one, or NULL. */
+static char *nearest_tool(struct server *server, const char *name)
+{
+	struct refusal why;
+	const struct toolset *set = server_tools(server, &why);
+	AUTO_FREE const char **names = xcalloc(set ? set->count + 1 : 1, sizeof(char *));
+
+	for (size_t i = 0; set && i < set->count; i++)
+		names[i] = set->tools[i].tool.name;
+	const char *nearest = text_nearest(span_of(name), names);
+	return nearest ? xasprintf("%s.%s", server->name, nearest) : NULL;
 }
 
 static enum status check_call(struct invocation *invocation, struct gate *gate)
@@ -46,6 +61,7 @@ static enum status check_call(struct invocation *invocation, struct gate *gate)
 		offline_server(gate, invocation->home, typed.server, &invocation->error);
 	if (!server)
 		return STATUS_BROKEN;
+	typed.call.kind = offline_kind(server, typed.call.tool);
 	bool is_told = premise.read_only || premise.open_world;
 	bool assumed = !is_told && !offline_is_known(server) && typed.call.kind == CALL_TOOL;
 	premise.has_hints = is_told || assumed;
@@ -55,10 +71,15 @@ static enum status check_call(struct invocation *invocation, struct gate *gate)
 	}
 	typed.call.server = server;
 	struct verdict verdict = gate_check(gate, &typed.call, &premise);
+	AUTO_FREE char *nearest = verdict.why.code == CODE_UNKNOWN_TOOL
+					  ? nearest_tool(server, typed.call.tool)
+					  : NULL;
 	if (invocation->json)
-		print_json(&verdict, assumed);
+		print_json(&verdict, assumed, nearest);
 	else
 		print_text(invocation, &verdict);
+	if (nearest && !invocation->json)
+		say("  Did you mean %s?", nearest);
 	if (assumed && !invocation->json)
 		say("  %s has not been called yet, so its hints are unknown; see --read-only.",
 		    typed.server);
@@ -68,39 +89,67 @@ static enum status check_call(struct invocation *invocation, struct gate *gate)
 	return verdict.effect == EFFECT_ALLOW ? STATUS_OK : STATUS_NO;
 }
 
-static enum status check_file(struct invocation *invocation, const struct live *live)
+static void print_findings(const struct live *draft, const struct inventory *inventory,
+			   const struct strings *findings, bool awaits_apply)
 {
-	if (*live->problem.text)
-		return give_up(invocation, STATUS_BROKEN, "%s", live->problem.text);
-	if (invocation->json)
-		say_json(live->edited ? SPAN("{\"valid\":true,\"awaits_apply\":true}")
-				      : SPAN("{\"valid\":true,\"awaits_apply\":false}"));
+	if (draft->has_no_file)
+		say("There is no %s, so the starter policy stands in.", draft->path);
 	else
-		say("%s is valid%s.", live->path, live->edited ? ", and awaits agcctl apply" : "");
-	return STATUS_OK;
+		say("%s is valid%s.", draft->path, awaits_apply ? ", and awaits agcctl apply" : "");
+	findings_say(findings, inventory);
+}
+
+static enum status check_file(struct invocation *invocation, struct gate *draft)
+{
+	const struct live *live = gate_policy(draft);
+	AUTO_INVENTORY struct inventory inventory = {0};
+	AUTO(strings_free) struct strings findings = {0};
+	AUTO(live_free) struct live applied = {0};
+	AUTO_BUF struct buf object = {0};
+	bool is_draft = flag_value(invocation, "draft");
+
+	if ((!is_draft && !live_start(&applied, invocation->home, live->path, POLICY_APPLIED,
+				      &invocation->error)) ||
+	    !inventory_take(&inventory, draft, &invocation->error) ||
+	    !inventory_lint(&inventory, &findings, &invocation->error))
+		return STATUS_BROKEN;
+	if (applied.is_signed && live->has_no_file)
+		return give_up(invocation, STATUS_BROKEN,
+			       "%s is missing; the applied policy stays in force", live->path);
+	bool awaits_apply =
+		applied.is_signed && !span_equal(buf_span(&applied.text), buf_span(&live->text));
+	if (invocation->json) {
+		buf_printf(&object, "{\"valid\":true,\"awaits_apply\":%s",
+			   awaits_apply ? "true" : "false");
+		findings_add_json(&object, &findings, &inventory);
+		buf_add_char(&object, '}');
+		say_json(buf_span(&object));
+	} else {
+		print_findings(live, &inventory, &findings, awaits_apply);
+	}
+	return findings.count ? STATUS_NO : STATUS_OK;
 }
 
 static enum status run(struct invocation *invocation)
 {
 	bool has_call = invocation->operands.count;
 	enum policy_source source =
-		flag_value(invocation, "draft") ? POLICY_DRAFT : POLICY_IN_FORCE;
-	struct gate *gate =
+		!has_call || flag_value(invocation, "draft") ? POLICY_DRAFT : POLICY_IN_FORCE;
+	AUTO_GATE struct gate *gate =
 		gate_new(invocation->home, invocation->config_path, source, &invocation->error);
-	enum status status = !gate      ? STATUS_BROKEN
-			     : has_call ? check_call(invocation, gate)
-					: check_file(invocation, gate_policy(gate));
 
-	gate_free(gate);
-	return status;
+	if (!gate)
+		return STATUS_BROKEN;
+	return has_call ? check_call(invocation, gate) : check_file(invocation, gate);
 }
 
 const struct command check_command = {
 	.name = "check",
 	.operands = "[TOOL [ARGS_JSON]]",
 	.most = 2,
-	.summary = "Say what would become of a call, or whether the policy is valid",
-	.details = "Nothing is started, sent or recorded. The exit status is 0 only for allow.",
+	.summary = "Say what would become of a call, or find mistakes in the policy",
+	.details = "Nothing is started, sent or recorded. The exit status is 0 only for allow or,\n"
+		   "with no call, for a valid file in which no rule does less than it seems to.",
 	.flags =
 		(const struct flag[]){
 			AGENT_FLAG,

@@ -8,8 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "agcctl/agcctl.h"
+#include "agcctl/keyhole.h"
 #include "agcctl/output.h"
+#include "agcctl/query.h"
 #include "lib/clock.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
@@ -36,6 +37,7 @@ enum column {
 
 struct printer {
 	bool json, following;
+	struct keyhole *keyhole; /* NULL leaves arguments sealed */
 	struct listing listing;
 	struct buf
 		held; /* the last object of an array, until it is known whether a comma follows */
@@ -59,7 +61,7 @@ static enum column column_of(struct span key)
 		{"seq", SEQ},         {"time", TIME},     {"trace_id", TRACE}, {"event", EVENT},
 		{"person", WHO},      {"agent", WHO},     {"tool", TOOL},      {"decision", RESULT},
 		{"outcome", RESULT},  {"hash", HIDDEN},   {"digest", HIDDEN},  {"format", HIDDEN},
-		{"previous", HIDDEN}, {"sender", HIDDEN}, {"request", HIDDEN},
+		{"previous", HIDDEN}, {"sender", HIDDEN}, {"request", HIDDEN}, {"sealed", HIDDEN},
 	};
 
 	for (size_t i = 0; i < COUNT(places); i++)
@@ -117,7 +119,18 @@ static void say_row(const char *const *cells)
 	    cells[TRACE], cells[EVENT], cells[WHO], cells[TOOL], cells[RESULT], cells[DETAILS]);
 }
 
-static void print_for_people(struct printer *printer, struct span record)
+/* Whole and last on the line, so that nothing in them can pass for a part of the record. */
+static void add_arguments(struct buf *cell, struct span record, struct span arguments)
+{
+	if (!jspan_get(record, "sealed").ptr)
+		return;
+	buf_add_text(cell, cell->len ? " " : "");
+	buf_add_text(cell, arguments.ptr ? "arguments=" : "(sealed under an earlier key)");
+	if (arguments.ptr)
+		jspan_add_mended(cell, arguments);
+}
+
+static void print_for_people(struct printer *printer, struct span record, struct span arguments)
 {
 	const char *texts[COLUMNS];
 
@@ -125,6 +138,8 @@ static void print_for_people(struct printer *printer, struct span record)
 		buf_truncate(&printer->cells[i], 0);
 	JSPAN_EACH (member, record)
 		add_member(printer->cells, member.key, member.value);
+	if (printer->keyhole)
+		add_arguments(&printer->cells[DETAILS], record, arguments);
 	make_local(&printer->cells[TIME]);
 	buf_truncate(&printer->cells[TRACE], SHORT_TRACE);
 	for (size_t i = 0; i < COLUMNS; i++)
@@ -136,7 +151,7 @@ static void print_for_people(struct printer *printer, struct span record)
 }
 
 /* The array is printed as it is found, since it may be larger than memory. */
-static void print_json(struct printer *printer, struct span record)
+static void print_json(struct printer *printer, struct span record, struct span arguments)
 {
 	struct buf *held = &printer->held;
 	bool opens = !printer->following && !held->len;
@@ -148,7 +163,9 @@ static void print_json(struct printer *printer, struct span record)
 	}
 	snprintf(id, sizeof(id), "\"%.*s\"", SPAN_ARGS(jspan_get(record, "seq")));
 	buf_set(held, opens ? SPAN("[") : SPAN(""));
-	jspan_add_edited(held, record, &(struct jspan_edit){"id", span_of(id)}, 1);
+	const struct jspan_edit edits[] = {
+		{"id", span_of(id)}, {"arguments", arguments}, {"sealed", NO_SPAN}};
+	jspan_add_edited(held, record, edits, arguments.ptr ? COUNT(edits) : 1);
 	if (printer->following)
 		say_json(buf_span(held));
 }
@@ -156,8 +173,12 @@ static void print_json(struct printer *printer, struct span record)
 static bool print_record(struct span record, void *context)
 {
 	struct printer *printer = context;
+	struct span opened = printer->keyhole
+				     ? keyhole_open(printer->keyhole, jspan_get(record, "sealed"))
+				     : NO_SPAN;
 
-	(printer->json ? print_json : print_for_people)(printer, record);
+	(printer->json ? print_json : print_for_people)(printer, record,
+							jspan_get(opened, "arguments"));
 	return !ferror(stdout);
 }
 
@@ -169,51 +190,6 @@ static void print_ending(struct printer *printer)
 	}
 	buf_add_text(&printer->held, printer->held.len ? "]" : "[]");
 	say_json(buf_span(&printer->held));
-}
-
-static bool read_time(const struct invocation *invocation, const char *name, int64_t *wall,
-		      struct error *error)
-{
-	const char *given = flag_value(invocation, name);
-	struct span text = span_trim(span_of(given));
-	int64_t ago;
-
-	if (!given)
-		return true;
-	if (text.len > 3 && span_is(span_skip(text, text.len - 3), "ago"))
-		text.len -= 3;
-	if (duration_parse(text, &ago, error))
-		*wall = clock_wall() - ago;
-	else if (!time_parse(given, wall))
-		return fail(error,
-			    "--%s needs a time such as 2027-01-02 or \"2027-01-02 15:04\", or a "
-			    "duration ago such as 2h",
-			    name);
-	/* Zero would mean no bound. */
-	*wall = *wall > 0 ? *wall : 1;
-	return true;
-}
-
-static bool read_query(struct invocation *invocation, struct query *query)
-{
-	static const char *const decisions[] = {"allow", "warn", "ask", "deny"};
-	const char *limit = flag_value(invocation, "limit");
-	struct error *error = &invocation->error;
-
-	*query = (struct query){.agent = flag_value(invocation, "agent"),
-				.tool = flag_value(invocation, "tool"),
-				.decision = flag_value(invocation, "decision"),
-				.trace = flag_value(invocation, "trace"),
-				.latest = invocation->json ? 0 : USUAL_LIMIT};
-	bool known = !query->decision;
-	for (size_t i = 0; !known && i < COUNT(decisions); i++)
-		known = strcmp(query->decision, decisions[i]) == 0;
-	if (!known)
-		return fail(error, "--decision is one of allow, warn, ask and deny");
-	if (limit && (!jspan_integer(span_of(limit), &query->latest) || query->latest < 1))
-		return fail(error, "--limit needs a whole number above zero");
-	return read_time(invocation, "since", &query->since, error) &&
-	       read_time(invocation, "until", &query->until, error);
 }
 
 /* The home is watched too, because the folder may not be there yet, or may be made anew. */
@@ -256,15 +232,21 @@ static bool follow(struct search *search, struct error *error)
 
 static enum status run_log(struct invocation *invocation)
 {
+	AUTO_KEYHOLE struct keyhole keyhole = {.invocation = invocation};
 	AUTO(printer_free)
 	struct printer printer = {.json = invocation->json,
 				  .following = flag_value(invocation, "follow"),
+				  .keyhole = flag_value(invocation, "arguments") ? &keyhole : NULL,
 				  .listing = LISTING(false, HEADINGS)};
 	struct search search = {
 		.home = invocation->home, .visit = print_record, .context = &printer};
 
-	if (!read_query(invocation, &search.query))
+	if (!query_read(invocation, &search.query))
 		return STATUS_BROKEN;
+	if (!search.query.latest && !invocation->json)
+		search.query.latest = USUAL_LIMIT;
+	if (printer.keyhole && !keyhole_unlock(&keyhole))
+		return keyhole.status;
 	if (printer.following) {
 		if (!printer.json)
 			say_row(printer.listing.headings);
@@ -284,15 +266,14 @@ const struct command log_command = {
 		"a date and time, or a duration ago such as 2h; without a zone it is local.",
 	.flags =
 		(const struct flag[]){
-			{"agent", "NAME", "only this agent's"},
-			{"tool", "GLOB", "only of these tools, such as 'fs.*'"},
+			QUERY_FLAGS,
 			{"decision", "WORD", "only allow, warn, ask or deny"},
-			{"since", "TIME", "none before this"},
-			{"until", "TIME", "none after this"},
 			{"trace", "ID", "only of the trace whose id starts so"},
 			{"limit", "COUNT", "the latest COUNT"},
 			{"follow", NULL, "then wait, and show records as they are written"},
+			{"arguments", NULL, "open sealed arguments; needs the passphrase"},
 			{0},
 		},
+	.signs = true,
 	.run = run_log,
 };

@@ -66,3 +66,62 @@ bool offline_is_known(const struct server *server)
 {
 	return server->connector->built_in || server->recalled_pin.text[0];
 }
+
+const struct tool *offline_tool(struct server *server, const char *name)
+{
+	struct refusal why;
+	const struct served_tool *served = offline_is_known(server) && server_tools(server, &why)
+						   ? server_find(server, name)
+						   : NULL;
+
+	return served && served->standing != STANDING_NEW ? &served->tool : NULL;
+}
+
+enum call_kind offline_kind(struct server *server, const char *name)
+{
+	const struct policy *policy = gate_policy(server->gate)->policy;
+
+	if (strcmp(server->name, "host") == 0)
+		return CALL_HOST;
+	if (!strchr(name, '/') || offline_tool(server, name))
+		return CALL_TOOL;
+	if (strcmp(name, "resources/read") == 0 || strcmp(name, "prompts/get") == 0)
+		return CALL_READ;
+	if (strcmp(name, "completion/complete") == 0)
+		return CALL_INCIDENTAL;
+	return glob_match_any(&policy_server(policy, server->name)->pass, span_of(name))
+		       ? CALL_PASSED
+		       : CALL_TOOL;
+}
+
+struct verdict offline_judge(struct server *server, const struct supposition *given)
+{
+	const struct tool *tool = offline_tool(server, given->tool);
+	const struct premise premise = {
+		.has_hints = true,
+		.read_only = tool ? tool->read_only : given->read_only,
+		.open_world = tool ? tool->open_world : given->open_world,
+		.looked_up = given->looked_up,
+		.policy_only = true,
+		.labels = given->labels,
+	};
+	struct call call = {.kind = offline_kind(server, given->tool),
+			    .agent = given->agent,
+			    .server = server,
+			    .tool = given->tool,
+			    .arguments = given->arguments,
+			    .trace_id = "offline"};
+
+	return gate_check(server->gate, &call, &premise);
+}
+
+const char *address_split(const char *address, char server[NAME_SIZE])
+{
+	const char *dot = strchr(address, '.');
+	struct error unused;
+
+	if (!dot || dot - address >= NAME_SIZE)
+		return NULL;
+	text_set(server, NAME_SIZE, (struct span){address, (size_t)(dot - address)});
+	return name_check("server", server, &unused) ? dot + 1 : NULL;
+}

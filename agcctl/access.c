@@ -1,0 +1,157 @@
+#include <stdlib.h>
+
+#include "agcctl/granting.h"
+#include "agcctl/output.h"
+#include "agcctl/rights.h"
+#include "agcctl/words.h"
+#include "lib/jspan.h"
+
+struct sheet {
+	struct listing listing;
+	struct grant *grants;
+	size_t grant_count;
+	bool has_packs;
+};
+
+static void sheet_free(struct sheet *sheet)
+{
+	listing_free(&sheet->listing);
+	free(sheet->grants);
+}
+
+static bool read_grants(struct home *home, const char *agent, struct sheet *sheet,
+			struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_read(home->ledger);
+	struct grant grant;
+
+	LEDGER_EACH (row, &txn, TABLE_GRANT, "")
+		if (grant_read(&txn, row.key, &grant) && grant_is_signed(&txn, home, &grant) &&
+		    (!agent || strcmp(agent, grant.agent) == 0))
+			*ARRAY_PUSH(sheet->grants, sheet->grant_count) = grant;
+	return txn_end(&txn, error);
+}
+
+/* The row has the grants for its tool or, with NULL, for any tool of the server. */
+static void add_row(struct sheet *sheet, const char *agent, const char *server, const char *tool,
+		    struct span members, const char *access, const char *why)
+{
+	AUTO_FREE char *address = xasprintf("%s.%s", server, tool ? tool : "*");
+	AUTO_FREE char *id = xasprintf("%s/%s", agent, address);
+	AUTO_BUF struct buf object = {0};
+
+	buf_add_char(&object, '{');
+	jspan_add_text_member(&object, "id", id);
+	jspan_add_text_member(&object, "agent", agent);
+	jspan_add_text_member(&object, "tool", address);
+	buf_add_char(&object, ',');
+	buf_add(&object, span_skip(members, 1));
+	jspan_add_member(&object, "grants", SPAN("["));
+	for (size_t i = 0; i < sheet->grant_count; i++) {
+		const struct grant *grant = &sheet->grants[i];
+
+		if (strcmp(grant->agent, agent) != 0 || strcmp(grant->server, server) != 0 ||
+		    (tool && *grant->tool && strcmp(grant->tool, tool) != 0))
+			continue;
+		jspan_add_comma(&object);
+		grant_add_json(&object, grant);
+	}
+	buf_add_text(&object, "]}");
+	LISTING_ADD(&sheet->listing, buf_span(&object), agent, address, access, why);
+}
+
+static void add_right(struct right *right, void *context)
+{
+	struct sheet *sheet = context;
+	AUTO_BUF struct buf members = {0};
+
+	right_qualify(right);
+	AUTO_FREE char *why = right_explain(right);
+	buf_add_char(&members, '{');
+	right_add_json(&members, right);
+	add_row(sheet, right->agent, right->server->name, right->served.tool.name,
+		buf_span(&members), outlook_text(&right->outlook).text, why);
+	for (size_t i = 0; i < right->outlook.proviso_count; i++)
+		sheet->has_packs |= right->outlook.provisos[i].stock;
+}
+
+static void add_agent(struct sheet *sheet, const struct inventory *inventory, const char *agent)
+{
+	rights_each(inventory, agent, add_right, sheet);
+	for (size_t i = 0; i < inventory->unknown.count; i++)
+		add_row(sheet, agent, inventory->unknown.items[i], NULL,
+			SPAN("{\"access\":\"unknown\""), "unknown",
+			"agc learns its tools when a first call pins them");
+}
+
+static void say_notes(const struct sheet *sheet, const struct inventory *inventory, bool shows_all)
+{
+	const struct live *live = gate_policy(inventory->gate);
+
+	for (size_t i = 0; i < sheet->grant_count; i++) {
+		const struct grant *grant = &sheet->grants[i];
+		AUTO_FREE char *what = grant_describe(grant, false);
+
+		if (i == 0)
+			say("%s", "");
+		say("Grant %s: %s need not ask for %s. It ends %s.", grant->id, grant->agent, what,
+		    when_text(grant->since.wall + grant->lifetime).text);
+	}
+	if (shows_all || sheet->has_packs || !live->is_signed)
+		say("%s", "");
+	if (shows_all)
+		say(inventory->lists_agents
+			    ? "Any other agent is refused, since it is not listed."
+			    : "No agents are listed, so any other fares like default.");
+	if (sheet->has_packs)
+		say("The packs under include can still hold back a call of any tool.");
+	if (!live->is_signed && live->source == POLICY_IN_FORCE)
+		say("Until a person runs agcctl init, a call that asks is refused.");
+}
+
+static enum status run(struct invocation *invocation)
+{
+	const char *only = invocation->operands.count ? invocation->operands.items[0] : NULL;
+	struct error *error = &invocation->error;
+	AUTO(sheet_free)
+	struct sheet sheet = {.listing =
+				      LISTING(invocation->json, "AGENT", "TOOL", "ACCESS", "WHY")};
+	AUTO_GATE struct gate *gate =
+		gate_new(invocation->home, invocation->config_path,
+			 flag_value(invocation, "draft") ? POLICY_DRAFT : POLICY_IN_FORCE, error);
+	AUTO_INVENTORY struct inventory inventory = {0};
+
+	if (!gate || (only && !name_check("agent", only, error)) ||
+	    !inventory_take(&inventory, gate, error) ||
+	    !read_grants(invocation->home, only, &sheet, error))
+		return STATUS_BROKEN;
+	if (only) {
+		strings_free(&inventory.agents);
+		strings_add(&inventory.agents, xstrdup(only));
+	}
+	for (size_t i = 0; i < sheet.grant_count; i++)
+		strings_add(&inventory.agents, xstrdup(sheet.grants[i].agent));
+	strings_sort(&inventory.agents);
+	for (size_t i = 0; i < inventory.agents.count; i++)
+		add_agent(&sheet, &inventory, inventory.agents.items[i]);
+	listing_print(&sheet.listing, "The list of agents is empty.");
+	if (!invocation->json)
+		say_notes(&sheet, &inventory, !only);
+	return STATUS_OK;
+}
+
+const struct command access_command = {
+	.name = "access",
+	.operands = "[AGENT]",
+	.most = 1,
+	.summary = "Show what each agent may do with each known tool, and why",
+	.details = "An access such as allow/ask depends on the call's arguments or the agent's "
+		   "labels.",
+	.flags =
+		(const struct flag[]){
+			{"draft", NULL, "go by the file alone, as if it were applied"},
+			{0},
+		},
+	.creates_home = true,
+	.run = run,
+};

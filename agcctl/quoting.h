@@ -1,0 +1,12 @@
+/* Writes YAML that holds text from agents and servers, and keeps it text. */
+#ifndef AGCCTL_QUOTING_H
+#define AGCCTL_QUOTING_H
+
+#include "lib/buf.h"
+
+/* Adds a string that is on one line, all visible, and fit for a key, a flow or a comment. */
+void yaml_add_text(struct buf *out, struct span text);
+/* One string, or else a list of them. */
+void yaml_add_texts(struct buf *out, const struct strings *texts);
+
+#endif
