@@ -5,6 +5,7 @@
 
 #include "agcctl/deed.h"
 #include "agcctl/output.h"
+#include "connectors/oauth/bearer.h"
 #include "connectors/oauth/signin.h"
 #include "lib/jspan.h"
 #include "lib/launch.h"
@@ -64,11 +65,7 @@ static bool find_account(struct invocation *invocation, struct account *account)
 
 static bool check_would_be_used(const struct server_config *server, struct error *error)
 {
-	bool has_own = server->token_file || server->token_env || server->token_command.count;
-
-	for (size_t i = 0; i < server->headers.count; i++)
-		has_own |= strcasecmp(server->headers.items[i].name, "Authorization") == 0;
-	return !has_own ||
+	return bearer_applies(server) ||
 	       fail(error,
 		    "agc.yaml gives %s a token or an Authorization header, which would be "
 		    "used instead; remove that first",

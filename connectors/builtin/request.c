@@ -3,6 +3,7 @@
 
 #include "connectors/builtin/job.h"
 #include "connectors/builtin/token.h"
+#include "connectors/oauth/bearer.h"
 #include "lib/clock.h"
 #include "lib/url.h"
 
@@ -65,16 +66,33 @@ static void explain_breakdown(const struct job *job, const struct http_response 
 		       "The reply from %s is not the JSON of its API; check api_url.", title);
 }
 
+static void get_token(struct job *job);
+
+static void add_sign_in(const struct server_config *server, struct refusal *refusal)
+{
+	AUTO_FREE char *command = sign_in_command(server);
+
+	refuse(refusal, refusal->code, "%s To sign in again, run `%s`.", refusal->detail, command);
+}
+
 static void on_failure(struct job *job, const struct http_response *response, struct span json)
 {
 	const struct service *service = job->builtin->service;
 	bool definite = response->status >= 300 && response->status < 500;
+	bool is_signed_in = bearer_applies(job->errand->server);
 	struct refusal refusal;
 
+	if (response->status == 401 && is_signed_in && !job->token_was_refused) {
+		job->token_was_refused = true;
+		get_token(job);
+		return;
+	}
 	if (definite)
 		service->explain(response, json, &refusal);
 	else
 		explain_breakdown(job, response, &refusal);
+	if (refusal.code == CODE_CREDENTIAL_UNAVAILABLE && is_signed_in)
+		add_sign_in(job->errand->server, &refusal);
 	bool passing = definite ? refusal.code == CODE_RATE_LIMITED && service->retries_rate_limits
 				: response->status >= 500 || !response->complete;
 	if (job->request.tolerates_absence && refusal.code == CODE_PROVIDER_REFUSED &&
@@ -156,8 +174,15 @@ static void on_token(void *context, struct span token, const struct error *error
 			   job->builtin->service->title, error->text);
 		return;
 	}
-	buf_add(&job->token, token);
+	buf_set(&job->token, token);
 	attempt(job);
+}
+
+/* The job has no token, or one that was turned down. */
+static void get_token(struct job *job)
+{
+	job->token_request = token_get(job->errand->server, job->builtin->vault,
+				       buf_span(&job->token), on_token, job);
 }
 
 void job_request(struct job *job, struct job_request request)
@@ -173,8 +198,7 @@ void job_request(struct job *job, struct job_request request)
 	if (job->token.len)
 		attempt(job);
 	else
-		job->token_request =
-			token_get(job->errand->server, job->builtin->vault, on_token, job);
+		get_token(job);
 }
 
 void job_get(struct job *job, job_step *next)

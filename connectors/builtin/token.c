@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "connectors/oauth/bearer.h"
 #include "lib/clock.h"
 #include "lib/file.h"
+#include "lib/launch.h"
 #include "lib/loop.h"
 
 #define COMMAND_PATIENCE (30 * SECOND)
@@ -21,6 +22,10 @@ struct token_request {
 	struct buf token;
 	struct error error; /* empty while all is well */
 	struct task answer;
+
+	/* A sign-in */
+	const struct server_config *server;
+	struct bearer_request *bearer;
 
 	/* token_command */
 	pid_t child;
@@ -36,6 +41,7 @@ void token_cancel(struct token_request *request)
 		kill(-request->child, SIGKILL);
 		waitpid(request->child, NULL, 0);
 	}
+	bearer_cancel(request->bearer);
 	watch_free(&request->readable);
 	watch_free(&request->exited);
 	close_pointee(&request->output);
@@ -103,28 +109,7 @@ static void on_child(UNUSED evutil_socket_t signal, UNUSED short what, void *con
 	task_soon(&request->answer);
 }
 
-/* It gets no terminal and none of agc's descriptors. Its stderr could quote a secret. */
-static int spawn(pid_t *child, char **argv, int output)
-{
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t all;
-
-	sigfillset(&all);
-	if (posix_spawn_file_actions_init(&actions) || posix_spawnattr_init(&attributes) ||
-	    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) ||
-	    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) ||
-	    posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO) ||
-	    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) ||
-	    posix_spawnattr_setsigdefault(&attributes, &all) ||
-	    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID))
-		fatal("out of memory");
-	int problem = posix_spawnp(child, argv[0], &actions, &attributes, argv, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return problem;
-}
-
+/* Its stderr could quote a secret, and is discarded. */
 static bool run_command(struct token_request *request, char **argv)
 {
 	int ends[2];
@@ -135,7 +120,7 @@ static bool run_command(struct token_request *request, char **argv)
 	request->output = ends[0];
 	request->exited = watch_new(SIGCHLD, EV_SIGNAL, on_child, request);
 	if (fcntl(request->output, F_SETFL, O_NONBLOCK) != 0 ||
-	    (errno = spawn(&request->child, argv, theirs)) != 0)
+	    (errno = launch_apart(&request->child, argv, theirs)) != 0)
 		return fail_errno(&request->error, "cannot run token_command %s", argv[0]);
 	request->readable = watch_new(request->output, EV_READ, on_output, request);
 	return true;
@@ -145,9 +130,6 @@ static bool read_setting(const struct server_config *server, struct buf *token, 
 {
 	if (server->token_file)
 		return file_read_secret(server->token_file, token, error);
-	if (!server->token_env)
-		return fail(error, "give servers.%s a token_file, a token_env or a token_command",
-			    server->name);
 	/* The name is not quoted: people paste the token itself there. */
 	const char *value = getenv(server->token_env);
 	if (!value)
@@ -157,8 +139,25 @@ static bool read_setting(const struct server_config *server, struct buf *token, 
 	return true;
 }
 
-struct token_request *token_get(const struct server_config *server, UNUSED struct vault *vault,
-				token_callback *callback, void *context)
+static void on_bearer(void *context, struct span token, const struct error *trouble)
+{
+	struct token_request *request = context;
+	AUTO_FREE char *command = sign_in_command(request->server);
+
+	request->bearer = NULL;
+	buf_add(&request->token, token);
+	if (trouble)
+		request->error = *trouble;
+	else if (!token.ptr)
+		fail(&request->error,
+		     "there is no sign-in, or it has ended. A person must run `%s`", command);
+	if (!token.ptr)
+		notice("%s: %s", request->server->name, request->error.text);
+	answer(request);
+}
+
+struct token_request *token_get(const struct server_config *server, struct vault *vault,
+				struct span refused, token_callback *callback, void *context)
 {
 	struct token_request *request = xcalloc(1, sizeof(*request));
 
@@ -167,8 +166,13 @@ struct token_request *token_get(const struct server_config *server, UNUSED struc
 		.context = context,
 		.token.limit = MAX_TOKEN,
 		.answer = {.run = answer, .context = request},
+		.server = server,
 		.output = -1,
 	};
+	if (bearer_applies(server)) {
+		request->bearer = bearer_get(server, vault, refused, on_bearer, request);
+		return request;
+	}
 	if (!server->token_command.count)
 		read_setting(server, &request->token, &request->error);
 	else if (run_command(request, server->token_command.items))

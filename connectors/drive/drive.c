@@ -99,12 +99,15 @@ static void explain(const struct http_response *response, struct span json, stru
 		       "Google Drive's rate limit is reached. Wait %lld seconds before trying "
 		       "again.",
 		       (long long)wait);
-	else if (response->status == 401 || jspan_is(reason, "insufficientPermissions") ||
-		 jspan_is(reason, "accessNotConfigured"))
+	else if (jspan_is(reason, "accessNotConfigured"))
+		refuse(refusal, CODE_CREDENTIAL_UNAVAILABLE,
+		       "Google Drive answered %d%s. A person must enable the Drive API in the "
+		       "token's Google Cloud project.",
+		       response->status, buf_text(&said));
+	else if (response->status == 401 || jspan_is(reason, "insufficientPermissions"))
 		refuse(refusal, CODE_CREDENTIAL_UNAVAILABLE,
 		       "Google Drive answered %d%s. The token has expired or is not good for "
-		       "Drive; a "
-		       "person must replace it.",
+		       "Drive; a person must replace it.",
 		       response->status, buf_text(&said));
 	else
 		refuse(refusal, CODE_PROVIDER_REFUSED, "Google Drive answered %d%s.%s",

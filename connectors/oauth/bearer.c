@@ -1,6 +1,7 @@
 #include "connectors/oauth/bearer.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 #include "connectors/oauth/grant.h"
 #include "lib/loop.h"
@@ -25,6 +26,14 @@ struct bearer_request {
 };
 
 static unsigned renewals;
+
+bool bearer_applies(const struct server_config *server)
+{
+	for (size_t i = 0; i < server->headers.count; i++)
+		if (strcasecmp(server->headers.items[i].name, "Authorization") == 0)
+			return false;
+	return !server->token_file && !server->token_env && !server->token_command.count;
+}
 
 void bearer_cancel(struct bearer_request *request)
 {

@@ -4,6 +4,9 @@
 
 #include "policy/connector.h"
 
+/* False if the settings give a token or an Authorization header, which is then used instead. */
+bool bearer_applies(const struct server_config *server);
+
 struct bearer_request;
 
 /*

@@ -420,7 +420,7 @@ void flight_launch(struct flight *flight)
 	struct remote *remote = flight->remote;
 
 	flight->is_held = false;
-	if (headers_authorize(remote->config)) {
+	if (!bearer_applies(remote->config)) {
 		flight->timer.run = go_without_token;
 		task_soon(&flight->timer);
 		return;

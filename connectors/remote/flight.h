@@ -28,6 +28,7 @@ struct remote {
 	struct task close;
 	struct refusal last_demand; /* for a credential; has a code until a request succeeds */
 	struct buf useless_token;   /* what was stored then */
+	bool awaits_token;          /* nothing was tried since, so another token is worth one try */
 };
 
 enum flight_kind {

@@ -27,14 +27,6 @@ void headers_add(struct headers *headers, const char *name, const char *value)
 			(struct http_header){xstrdup(name), span_of(xstrdup(value))};
 }
 
-bool headers_authorize(const struct server_config *config)
-{
-	for (size_t i = 0; i < config->headers.count; i++)
-		if (strcasecmp(config->headers.items[i].name, "Authorization") == 0)
-			return true;
-	return false;
-}
-
 static bool belongs_to_protocol(const char *name)
 {
 	static const char *const names[] = {

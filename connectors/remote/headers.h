@@ -16,8 +16,6 @@ void headers_free(struct headers *headers);
 /* Adds nothing if the value is NULL. */
 void headers_add(struct headers *headers, const char *name, const char *value);
 
-/* Whether the settings have an Authorization header, which rules out signing in. */
-bool headers_authorize(const struct server_config *config);
 /* What every request has: the settings, with their files read afresh, and the token if any. */
 MUST_CHECK bool headers_add_credentials(struct headers *headers, const struct server_config *config,
 					struct span token, struct error *error);

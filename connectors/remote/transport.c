@@ -41,6 +41,7 @@ void remote_note_demand(struct remote *remote, const struct refusal *why, bool t
 	if (tell && strcmp(remote->last_demand.detail, why->detail) != 0)
 		notice("%s", why->detail);
 	remote->last_demand = *why;
+	remote->awaits_token = true;
 	bearer_peek(remote->config, remote->vault, &remote->useless_token);
 }
 
@@ -49,7 +50,7 @@ static bool is_mended(struct transport *transport)
 	struct remote *remote = REMOTE(transport);
 	AUTO_BUF struct buf token = {0};
 
-	if (remote->last_demand.code)
+	if (remote->awaits_token)
 		bearer_peek(remote->config, remote->vault, &token);
 	return token.len && !span_equal(buf_span(&token), buf_span(&remote->useless_token));
 }
@@ -96,6 +97,7 @@ static bool send_message(struct transport *transport, const struct outgoing *mes
 		return refuse(why, CODE_SERVER_UNAVAILABLE, "The server %s is not taking messages.",
 			      remote->config->name);
 	remote->revision = message->revision;
+	remote->awaits_token &= !message->id;
 	struct flight *flight = flight_new(remote, message);
 	if (!mirror_message(&flight->mirrored, message)) {
 		flight_end(flight);
@@ -147,7 +149,7 @@ static void end_session(const struct remote *remote)
 	AUTO_BUF struct buf token = {0};
 	struct error ignored;
 
-	if (!headers_authorize(config))
+	if (bearer_applies(config))
 		bearer_peek(config, remote->vault, &token);
 	if (!headers_add_credentials(&headers, config, buf_span(&token), &ignored))
 		return;

@@ -108,7 +108,7 @@ static void explain_unauthorized(const struct flight *flight, struct refusal *wh
 	const struct server_config *config = flight->remote->config;
 	AUTO_FREE char *command = sign_in_command(config);
 
-	if (headers_authorize(config)) {
+	if (!bearer_applies(config)) {
 		refuse(why, CODE_CREDENTIAL_UNAVAILABLE,
 		       "The server %s does not accept the Authorization header from agc.yaml, "
 		       "which "
@@ -134,7 +134,7 @@ static bool explain_scopes(const struct flight *flight, struct refusal *why)
 	AUTO_BUF struct buf held = {0};
 	struct error error;
 
-	if (!span_is(span_of(problem), "insufficient_scope") || headers_authorize(config) ||
+	if (!span_is(span_of(problem), "insufficient_scope") || !bearer_applies(config) ||
 	    !grant_load(flight->remote->vault, name, &grant, &error))
 		return false;
 	oauth_add_scopes(&held, span_of(grant.access_token ? grant.scope : NULL));
