@@ -12,7 +12,7 @@ libagc_a_SOURCES += \
 	connectors/oauth/bearer.c connectors/oauth/bearer.h \
 	connectors/oauth/grant.c connectors/oauth/grant.h
 
-# Only agcctl signs in, so only it needs libevent's HTTP server.
+# Only agcctl signs in.
 agcctl_agcctl_SOURCES += \
 	agcctl/login.c \
 	connectors/oauth/authority.c connectors/oauth/authority.h \
@@ -20,4 +20,3 @@ agcctl_agcctl_SOURCES += \
 	connectors/oauth/place.c connectors/oauth/place.h \
 	connectors/oauth/redirect.c connectors/oauth/redirect.h \
 	connectors/oauth/signin.c connectors/oauth/signin.h
-agcctl_agcctl_LDADD = -levent_extra $(LDADD)

@@ -46,6 +46,7 @@ struct job {
 	struct http_transfer *transfer;
 	struct task retry;
 	unsigned attempts;
+	bool token_was_refused;
 	bool may_have_left; /* the write of a tool that writes; else any request */
 };
 
