@@ -7,7 +7,7 @@
 	X(init) X(status) \
 	X(review) X(approvals) X(show) X(approve) X(deny) X(grants) X(revoke) \
 	X(operations) X(resolve) X(stop) X(resume) X(labels) X(labels_clear) \
-	X(check) X(call) X(apply) \
+	X(check) X(call) X(access) X(test) X(apply) X(suggest) X(replay) \
 	X(tools) X(tools_accept) X(login) X(logout) \
 	X(token_issue) X(token_list) X(token_revoke) \
 	X(approver_add) X(approver_list) X(approver_remove) X(approver_reset) \
