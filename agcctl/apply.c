@@ -1,4 +1,5 @@
 /* The draft's gate reads the file once, so what is tested and shown is what is signed. */
+#include <iconv.h>
 #include <stdio.h>
 
 #include "agcctl/cases.h"
@@ -45,14 +46,35 @@ static void compare(struct preview *preview, struct home *home, const char *path
 		   &preview->after);
 }
 
+/* The parser takes UTF-16 too, after a byte order mark. */
+static void add_lines(struct strings *lines, const struct buf *text)
+{
+	struct span given = buf_span(text);
+
+	if (!span_starts(given, SPAN("\xff\xfe")) && !span_starts(given, SPAN("\xfe\xff"))) {
+		lines_add(lines, given);
+		return;
+	}
+	size_t left = text->len, room = 2 * text->len;
+	AUTO_FREE char *utf8 = xcalloc(room + 1, 1);
+	char *from = text->data, *to = utf8;
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+
+	if ((intptr_t)converter == -1 || iconv(converter, &from, &left, &to, &room) == SIZE_MAX)
+		fatal("cannot show a policy in UTF-16; save it as UTF-8");
+	iconv_close(converter);
+	lines_add(lines, span_of(utf8));
+}
+
 static void say_changes(const struct preview *preview)
 {
 	const struct live *draft = gate_policy(preview->draft);
 	const struct live *applied = preview->applied ? gate_policy(preview->applied) : NULL;
 	AUTO(strings_free) struct strings before = {0}, after = {0};
 
-	lines_add(&before, applied ? buf_span(&applied->text) : NO_SPAN);
-	lines_add(&after, buf_span(&draft->text));
+	if (applied)
+		add_lines(&before, &applied->text);
+	add_lines(&after, &draft->text);
 	if (!applied) {
 		say("All of %s counts as new, since %s", draft->path, preview->damage.text);
 	} else if (strcmp(applied->policy->path, draft->path) != 0) {
@@ -81,7 +103,7 @@ static void say_widenings(const struct widenings *widenings)
 	for (size_t i = 0; i < widenings->gain_count; i++) {
 		const struct gain *gain = &widenings->gains[i];
 		AUTO_FREE char *after = xasprintf("%s%s", gain->after.text,
-						  gain->by_arguments ? ", by other tests" : "");
+						  gain->by_arguments ? ", for other calls" : "");
 
 		LISTING_ADD(&listing, NO_SPAN, gain->agent, gain->tool, gain->before.text, after);
 	}

@@ -27,6 +27,7 @@ struct pair {
 	json_t *tested;     /* the shapes of all groups in one, for their selectors */
 	struct group blind; /* those without arguments */
 	size_t inexpressible, denied;
+	bool has_arguments; /* for any of them */
 };
 
 struct desk {
@@ -241,7 +242,7 @@ static bool take_record(struct past_call *past, void *context)
 	} else if (past->needs_person) {
 		desk->suggestions->need_person++;
 	} else if (pair->server) {
-		history_open(desk->history, past);
+		pair->has_arguments |= history_open(desk->history, past);
 		take_approved(desk, pair, &past->call);
 	}
 	return pair->server;
@@ -336,7 +337,7 @@ static void conclude(struct suggestions *suggestions, const struct pair *pair)
 
 	for (size_t i = 0; i < pair->group_count; i++)
 		suggest_rule(suggestions, pair, &pair->groups[i]);
-	if (pair->blind.calls && !pair->group_count && !pair->inexpressible &&
+	if (pair->blind.calls && !pair->has_arguments &&
 	    rule_allows(pair, NULL, SPAN("{}"), NO_SPAN)) {
 		suggest_rule(suggestions, pair, &pair->blind);
 	} else if (left_out) {
