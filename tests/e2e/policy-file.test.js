@@ -136,15 +136,41 @@ test('the schema and the parser both take a file that uses every section', async
   };
   const validate = new Ajv({ strict: false }).compile(schema);
   assert.ok(validate(config), JSON.stringify(validate.errors));
-  const { status, text } = await check(await bareHome(t), config, 'fs.b');
+  const { status, text } = await check(await bareHome(t), config, 'fs.b', { c: 0.25 });
   assert.equal(status, 0, text);
 });
 
-test('the policies in the guide parse', async (t) => {
+test('apply shows the same changes however the file was saved', async (t) => {
+  const home = await makeHome(t, POLICY);
+  const edited = POLICY.replace('Documents/été', 'Documents').replaceAll('\n', '\r\n');
+  for (const encoding of ['utf8', 'utf16le']) {
+    home.saveConfig(Buffer.from(`\ufeff${edited}`, encoding));
+    const { stdout } = await home.ctl('apply', '--dry-run');
+    assert.deepEqual(stdout.match(/^[-+] .*/gm), [
+      '-       path: {under: ~/Mes Documents/été}', '+       path: {under: ~/Mes Documents}',
+    ]);
+    assert.equal(stdout.match(/The rule /g).length, 1);
+  }
+});
+
+test('the policies in the guide have no findings, and pass their tests', async (t) => {
   const home = await bareHome(t);
   const blocks = [...read('docs/policy.md').matchAll(/```yaml\n(.*?)```/gs)];
   assert.ok(blocks.length > 0);
   for (const [, block] of blocks) {
-    assert.match((await check(home, block)).text, /"decision"/);
+    home.saveConfig(block);
+    assert.deepEqual((await home.json('check')).findings, []);
+    await home.json('test');
+  }
+});
+
+test('the commands in the guide, and their options, exist', async (t) => {
+  const home = await bareHome(t);
+  const commands = [...read('docs/policy.md').matchAll(/agcctl (\w+)([^`\n]*)/g)];
+  assert.ok(commands.length > 0);
+  for (const [whole, name, rest] of commands) {
+    const { status, stdout } = await home.ctl(name, '--help');
+    assert.equal(status, 0, whole);
+    for (const [flag] of rest.matchAll(/--[\w-]+/g)) assert.ok(stdout.includes(`${flag} `), whole);
   }
 });
