@@ -20,3 +20,12 @@ agcctl_agcctl_SOURCES += \
 	connectors/oauth/place.c connectors/oauth/place.h \
 	connectors/oauth/redirect.c connectors/oauth/redirect.h \
 	connectors/oauth/signin.c connectors/oauth/signin.h
+
+dist_man_MANS += man/agc-remote.7
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/sse
+tests_unit_sse_SOURCES = tests/unit/sse.c
+tests_unit_sse_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_sse_LDADD = $(LDADD) $(CMOCKA_LIBS)
+endif

@@ -219,3 +219,11 @@ bool opening_abandon(struct upstream *upstream)
 	stop_trying(upstream);
 	return died_of_probe;
 }
+
+/* As after an opening, but only once the tools are wanted, so that an idle link stays idle. */
+void upstream_missed(struct upstream *upstream)
+{
+	upstream->catalog_is_current = false;
+	upstream->changed_meanwhile = true;
+	upstream->listed_at = 0;
+}

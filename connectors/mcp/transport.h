@@ -52,6 +52,8 @@ void upstream_received(struct upstream *upstream, const struct rpc_message *mess
 /* One request will get no reply. */
 void upstream_lost(struct upstream *upstream, int64_t id, bool may_have_left,
 		   const struct refusal *why);
+/* Notifications may have been lost, so the tools are listed again before the next call. */
+void upstream_missed(struct upstream *upstream);
 /* The link is gone. It will be stopped, and started and opened again after a pause. */
 void upstream_closed(struct upstream *upstream, const struct refusal *why);
 

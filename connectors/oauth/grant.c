@@ -180,10 +180,18 @@ static int64_t time_to_renew(struct span expires_in)
 	return clock_wall() + (int64_t)life - (margin < LONGEST_MARGIN ? margin : LONGEST_MARGIN);
 }
 
-static void take_if_given(char **text, struct span value)
+/* What a reply leaves out stays as it was. */
+static void take_extras(struct grant *grant, struct span json)
 {
-	if (jspan_type(value) == JSPAN_STRING && !jspan_is(value, ""))
-		replace(text, jspan_dup(value));
+	AUTO_FREE char *token = jspan_dup(jspan_get(json, "refresh_token"));
+	AUTO_FREE char *stated = jspan_dup(jspan_get(json, "scope"));
+	AUTO_BUF struct buf scopes = {0};
+
+	if (token && *token)
+		replace(&grant->refresh_token, take(&token));
+	if (oauth_add_scopes(&scopes, span_of(stated)))
+		replace(&grant->scope, xstrdup(buf_text(&scopes)));
+	grant->renew_at = time_to_renew(jspan_get(json, "expires_in"));
 }
 
 enum grant_answer grant_take_reply(struct grant *grant, const struct http_response *response,
@@ -206,9 +214,7 @@ enum grant_answer grant_take_reply(struct grant *grant, const struct http_respon
 		return GRANT_REFUSED;
 	}
 	replace(&grant->access_token, take(&token));
-	take_if_given(&grant->refresh_token, jspan_get(json, "refresh_token"));
-	take_if_given(&grant->scope, jspan_get(json, "scope"));
-	grant->renew_at = time_to_renew(jspan_get(json, "expires_in"));
+	take_extras(grant, json);
 	return GRANT_GIVEN;
 }
 

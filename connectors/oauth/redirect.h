@@ -7,10 +7,12 @@
 /* It must not move. */
 struct redirect {
 	char *uri;
-	char *target; /* the path and query of the answer, once it has come */
+	struct buf code, issuer, error, description; /* of the answer, once it has come */
+	bool has_issuer;
 
-	struct evhttp *http;
+	struct httpd *httpd;
 	const char *state;
+	bool is_answered;
 };
 
 #define AUTO_REDIRECT AUTO(redirect_free)

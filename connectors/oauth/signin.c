@@ -10,7 +10,6 @@
 #include "lib/file.h"
 #include "lib/jspan.h"
 #include "lib/oauth.h"
-#include "lib/text.h"
 #include "lib/url.h"
 
 #define BASE64URL sodium_base64_VARIANT_URLSAFE_NO_PADDING
@@ -21,7 +20,7 @@ struct flow {
 	struct authority authority;
 	struct redirect redirect;
 	struct grant old, *grant;
-	struct buf state, verifier, code;
+	struct buf state, verifier;
 	struct error *error;
 };
 
@@ -32,7 +31,6 @@ static void flow_free(struct flow *flow)
 	grant_free(&flow->old);
 	buf_free(&flow->state);
 	buf_free(&flow->verifier);
-	buf_free(&flow->code);
 }
 
 static bool has_same_issuer(const struct flow *flow)
@@ -169,23 +167,19 @@ static void add_address(struct flow *flow, struct buf *out)
 }
 
 /* A code from another issuer would be handed to this one's token endpoint (RFC 9207). */
-static bool take_code(struct flow *flow)
+static bool check_answer(const struct flow *flow)
 {
-	struct span target = span_of(flow->redirect.target);
-	AUTO_BUF struct buf issuer = {0}, problem = {0}, description = {0};
+	const struct redirect *answer = &flow->redirect;
 
-	if (url_get_query(target, "iss", &issuer)
-		    ? !span_is(buf_span(&issuer), flow->authority.issuer)
-		    : flow->authority.sends_issuer)
+	if (answer->has_issuer ? !span_is(buf_span(&answer->issuer), flow->authority.issuer)
+			       : flow->authority.sends_issuer)
 		return fail(flow->error, "the answer does not name %.200s as its issuer",
 			    flow->authority.issuer);
-	url_get_query(target, "error_description", &description);
-	if (url_get_query(target, "error", &problem))
+	if (answer->error.len)
 		return fail(flow->error, "the sign-in was refused: %.60s%s%.300s",
-			    buf_text(&problem), description.len ? ": " : "",
-			    buf_text(&description));
-	return (url_get_query(target, "code", &flow->code) && flow->code.len) ||
-	       fail(flow->error, "the answer holds no code");
+			    buf_text(&answer->error), answer->description.len ? ": " : "",
+			    buf_text(&answer->description));
+	return answer->code.len || fail(flow->error, "the answer holds no code");
 }
 
 static bool redeem_code(struct flow *flow)
@@ -195,7 +189,7 @@ static bool redeem_code(struct flow *flow)
 	struct grant *grant = flow->grant;
 
 	url_add_field(&post.form, "grant_type", SPAN("authorization_code"));
-	url_add_field(&post.form, "code", buf_span(&flow->code));
+	url_add_field(&post.form, "code", buf_span(&flow->redirect.code));
 	url_add_field(&post.form, "code_verifier", buf_span(&flow->verifier));
 	url_add_field(&post.form, "redirect_uri", span_of(flow->redirect.uri));
 	url_add_field(&post.form, "resource", span_of(grant->resource));
@@ -224,7 +218,7 @@ bool sign_in_run(const struct sign_in *sign_in, struct grant *grant, struct erro
 	add_address(&flow, &address);
 	sign_in->show(sign_in, grant, buf_text(&address));
 	return redirect_await(&flow.redirect, buf_text(&flow.state), sign_in->patience, error) &&
-	       take_code(&flow) && redeem_code(&flow);
+	       check_answer(&flow) && redeem_code(&flow);
 }
 
 bool grant_replace(const struct server_config *server, struct vault *vault,

@@ -93,6 +93,8 @@ static void lose(struct flight *flight, bool may_have_left, const struct refusal
 
 	if (why->code == CODE_CREDENTIAL_UNAVAILABLE && flight->kind != FLIGHT_LISTENER)
 		remote_note_demand(remote, why, !flight->is_opening && remote->barrier != flight);
+	else if (flight->kind == FLIGHT_ASIDE && remote->barrier != flight && !remote->closing.code)
+		notice("%s", why->detail);
 	if (remote->barrier == flight)
 		remote_close(remote, why);
 	remote->listener_sleeps |= flight->kind == FLIGHT_LISTENER;
@@ -306,16 +308,6 @@ static void on_data(void *context, struct span bytes)
 	}
 }
 
-/* With nothing to resume from, what the server said between two listeners is lost. */
-static void suspect_change(struct remote *remote)
-{
-	struct rpc_message message;
-
-	rpc_parse(SPAN("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/tools/list_changed\"}"),
-		  &message);
-	upstream_received(remote->base.upstream, &message, 0);
-}
-
 static void on_head(void *context, const struct http_response *response)
 {
 	struct flight *flight = context;
@@ -342,7 +334,7 @@ static void on_head(void *context, const struct http_response *response)
 	if (remote->barrier == flight)
 		remote_pass_barrier(remote);
 	if (had_gap && flight->is_stream)
-		suspect_change(remote);
+		upstream_missed(remote->base.upstream);
 }
 
 static void add_protocol_headers(struct flight *flight)
