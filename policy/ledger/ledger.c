@@ -21,7 +21,8 @@ struct ledger {
 	MDB_env *env;
 	MDB_dbi rows;
 	MDB_txn *spare_reader;
-	int lock_fd; /* LMDB's own write lock has no deadline, so this one is taken first */
+	uint64_t readable; /* the latest commit that was seen to be */
+	int lock_fd;       /* LMDB's own write lock has no deadline, so this one is taken first */
 	bool writing;
 	struct error cause; /* why a transaction last broke */
 };
@@ -169,12 +170,16 @@ bool ledger_next(struct ledger_rows *rows)
 	return true;
 }
 
-uint64_t ledger_version(const struct ledger *ledger)
+/* LMDB names a commit while it is still being synced, before any reader can see it. */
+uint64_t ledger_version(struct ledger *ledger)
 {
 	MDB_envinfo info;
 
 	mdb_env_info(ledger->env, &info);
-	return info.me_last_txnid;
+	if (info.me_last_txnid == ledger->readable)
+		return ledger->readable;
+	AUTO_TXN struct txn txn = txn_read(ledger);
+	return txn.broken ? info.me_last_txnid : (ledger->readable = mdb_txn_id(txn.handle));
 }
 
 /* LMDB would die of SIGBUS on a file that was cut short. */

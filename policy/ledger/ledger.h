@@ -34,8 +34,8 @@ enum table {
 /* Without create, one that is missing or empty has been lost. */
 struct ledger *ledger_open(const char *directory, bool create, struct error *error);
 void ledger_free(struct ledger *ledger);
-/* Rises with every commit by any process, and costs no system call. */
-uint64_t ledger_version(const struct ledger *ledger);
+/* Rises once a commit by any process can be read, and costs no system call. */
+uint64_t ledger_version(struct ledger *ledger);
 
 struct txn {
 	struct ledger *ledger;
