@@ -59,10 +59,13 @@ libagc_a_SOURCES = \
 	policy/record.c policy/record.h \
 	policy/sender.c policy/sender.h \
 	policy/server.h \
+	policy/config/lineup.c \
 	policy/gate/answer.c \
 	policy/gate/arguments.c \
+	policy/gate/caller.c \
 	policy/gate/commit.c \
 	policy/gate/consequences.c \
+	policy/gate/counts.c \
 	policy/gate/dispatch.c \
 	policy/gate/grant.c \
 	policy/gate/hold.c \
@@ -91,12 +94,21 @@ proxy_agc_SOURCES = \
 	proxy/main.c \
 	proxy/naming.c proxy/naming.h \
 	proxy/stdio.c proxy/stdio.h \
+	proxy/gateway/channel.c \
+	proxy/gateway/execute.c \
+	proxy/gateway/gateway.h \
+	proxy/gateway/mcp.c \
+	proxy/gateway/monitor.c \
+	proxy/gateway/rest.c \
+	proxy/gateway/serve.c proxy/gateway/serve.h \
+	proxy/gateway/tenancy.c \
 	proxy/mcp/asks.c \
 	proxy/mcp/calls.c \
 	proxy/mcp/events.c \
 	proxy/mcp/greet.c \
 	proxy/mcp/lists.c \
 	proxy/mcp/names.c \
+	proxy/mcp/receive.c \
 	proxy/mcp/reply.c \
 	proxy/mcp/request.h \
 	proxy/mcp/session.c proxy/mcp/session.h \

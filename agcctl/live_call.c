@@ -71,10 +71,8 @@ static bool read_arguments(const char *given, struct typed_call *typed, struct e
 		error);
 	if (!arguments.ptr)
 		return fail(error, "the arguments are not JSON: %s", error->text);
-	/* A message is one line, and in JSON a raw line break can only be white space. */
 	buf_add(&typed->text, arguments);
-	for (char *at = typed->text.data; (at = strpbrk(at, "\r\n"));)
-		*at = ' ';
+	jspan_put_on_one_line(&typed->text);
 	typed->call.arguments = buf_span(&typed->text);
 	return true;
 }

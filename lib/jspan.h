@@ -82,6 +82,8 @@ void jspan_add_edited(struct buf *out, struct span object, const struct jspan_ed
 		      size_t count);
 /* Adds JSON text on one line, with U+FFFD for bad UTF-8 and for half surrogate pairs. */
 void jspan_add_mended(struct buf *out, struct span json);
+/* Replaces line breaks, so that the text is the same JSON as before, or as little. */
+void jspan_put_on_one_line(struct buf *text);
 /*
  * Adds the one spelling of value: keys sorted, no white space, strings escaped one way, numbers
  * digit for digit. Fails on a duplicate key.

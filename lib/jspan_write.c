@@ -144,6 +144,13 @@ void jspan_add_mended(struct buf *out, struct span json)
 	buf_add(out, json);
 }
 
+/* A tab is white space where a line break is, and as much an error inside a string. */
+void jspan_put_on_one_line(struct buf *text)
+{
+	for (char *at = text->data; at && (at = strpbrk(at, "\r\n"));)
+		*at = '\t';
+}
+
 /* Only \/ and \u give a character a second spelling; runs without them are copied whole. */
 static void add_canonical_string(struct buf *out, struct span string)
 {

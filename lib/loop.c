@@ -1,9 +1,11 @@
 #include "lib/loop.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static struct event_base *base;
+static bool was_signalled;
 
 /* epoll is quicker than poll, but refuses files and /dev/null, and stdin may be one. */
 static int needed_features(void)
@@ -39,6 +41,29 @@ void loop_run(void)
 void loop_stop(void)
 {
 	event_base_loopexit(loop_base(), NULL);
+}
+
+static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, UNUSED void *context)
+{
+	was_signalled = true;
+	loop_stop();
+}
+
+void loop_catch_signals(bool caught)
+{
+	static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+	static struct event *watches[COUNT(signals)];
+
+	for (size_t i = 0; i < COUNT(signals); i++) {
+		watch_free(&watches[i]);
+		if (caught)
+			watches[i] = watch_new(signals[i], EV_SIGNAL, on_signal, NULL);
+	}
+}
+
+bool loop_was_signalled(void)
+{
+	return was_signalled;
 }
 
 static void on_task(UNUSED evutil_socket_t fd, UNUSED short what, void *context)

@@ -10,6 +10,9 @@ struct event_base *loop_base(void);
 /* Runs until loop_stop, or until there is nothing left to wait for. */
 void loop_run(void);
 void loop_stop(void);
+/* While they are caught, SIGTERM, SIGINT and SIGHUP stop the loop and not the process. */
+void loop_catch_signals(bool caught);
+bool loop_was_signalled(void);
 
 /* A function to run later. Zeroed, a task is idle; it must not move once it has been used. */
 struct task {

@@ -96,3 +96,25 @@ bool mcp_is_implementation(struct span info)
 	return jspan_type(jspan_get(info, "name")) == JSPAN_STRING &&
 	       jspan_type(jspan_get(info, "version")) == JSPAN_STRING;
 }
+
+void mcp_name_capabilities(struct buf *out, enum mcp_revision revision, struct span capabilities)
+{
+	static const char *const groups[] = {"elicitation", "extensions", "roots", "sampling"};
+	struct error error;
+
+	buf_add(out, revision == MCP_MODERN ? SPAN("modern") : SPAN("legacy"));
+	for (size_t i = 0; i < COUNT(groups); i++) {
+		struct span group = jspan_get(capabilities, groups[i]);
+		AUTO_BUF struct buf sorted = {0};
+
+		if (!group.ptr || !jspan_add_canonical(&sorted, group, &error))
+			continue;
+		buf_printf(out, " %s", groups[i]);
+		JSPAN_EACH (member, buf_span(&sorted)) {
+			if (member.key.ptr && !jspan_is(member.key, "listChanged")) {
+				buf_add_char(out, '+');
+				jspan_decode(out, member.key);
+			}
+		}
+	}
+}

@@ -28,9 +28,10 @@ enum call_kind {
 struct answer {
 	struct span result, error;
 	bool is_error;
+	bool is_pending; /* a person has yet to decide */
 	enum code code;
 	struct span text;     /* for the model: what happened, whether it ran, what to do next */
-	struct span decision; /* a JSON object */
+	struct span decision; /* a JSON object; beside a result or an error only with is_rest */
 };
 
 /* For gate_check: what to take as given, in place of looking. */
@@ -42,17 +43,28 @@ struct premise {
 	const struct strings *labels;
 };
 
+/* Who holds a token. */
+struct caller {
+	char agent[NAME_SIZE];
+	char credential[ID_SIZE]; /* empty over stdio */
+};
+
 /* The call, and all that it points to, must last until it is answered or cancelled. */
 struct call {
 	enum call_kind kind;
 	const char *agent;
-	const char *credential; /* its id; NULL over stdio */
+	const char *credential; /* its id, if there is one */
+	const void *owner;      /* of the servers that it may reach */
 	struct server *server;  /* NULL if the name leads to none */
 	const char *tool;
 	struct span arguments;           /* JSON, or absent */
 	struct span key;                 /* the idempotency key as JSON, or absent */
 	char trace_id[TRACE_ID_SIZE];    /* left empty, the gate makes one */
 	const char *flaw;                /* why the way in could not read the call; it is refused */
+	const char *approval_id;         /* the request that it says it repeats, or NULL */
+	int64_t deadline;                /* after which it is neither held nor sent; or zero */
+	struct span notes;               /* JSON members for its record */
+	bool is_rest;                    /* its caller is a program, which has no agc_resume */
 	const struct operation *doubted; /* for CALL_RECONCILE */
 	uint64_t arrival; /* the same for calls that were read at one time; or zero */
 	void *origin;     /* for the connector */
@@ -73,11 +85,25 @@ void gate_watch_home(struct gate *gate);
 /* Takes ownership of the connector. */
 struct server *gate_add_server(struct gate *gate, const char *name, struct connector *connector);
 
+/* No call to it may be open. */
+void gate_remove_server(struct server *server);
+/* Among those that have no owner. */
 struct server *gate_find_server(const struct gate *gate, const char *name);
+
+/* The token may be absent. A failure is recorded. */
+MUST_CHECK bool gate_authenticate(struct gate *gate, struct span token, struct caller *caller,
+				  struct refusal *why);
+/* Whether a credential, if there is one, still holds, and has the scope if that is not NULL. */
+MUST_CHECK bool gate_check_credential(struct gate *gate, const char *id, const char *scope,
+				      struct refusal *why);
 
 void gate_submit(struct gate *gate, struct call *call);
 /* The caller no longer wants an answer, and gets none. */
 void gate_cancel(struct call *call);
+/* Whether a server may have been sent the call. */
+bool call_has_left(const struct call *call);
+/* Answers all of an owner's calls now. */
+void gate_abandon(struct gate *gate, const void *owner, const struct refusal *why);
 /* Answers held calls now, and holds no more. With abandon, answers those in flight too. */
 void gate_wind_down(struct gate *gate, bool abandon);
 /* What would become of a call, with nothing sent, held or recorded. */
@@ -99,6 +125,21 @@ struct verdict gate_foresee(struct server *server, const char *agent, const stru
 struct outlook gate_outlook(struct server *server, const char *agent, const struct tool *tool);
 /* As gate_foresee, for resources/read or prompts/get. */
 bool gate_offers(struct server *server, const char *agent, const char *method);
+#define DURATION_BOUND(bucket) ((int64_t)1 << 2 * (bucket))
+
+/* Since the gate was made. */
+struct gate_counts {
+	uint64_t decisions[4][CODE_COUNT]; /* by effect, and last for warnings */
+	uint64_t durations[10]; /* up to DURATION_BOUND, and last for all that took longer */
+	uint64_t total_duration, audit_failures;
+	size_t in_flight, held;
+};
+
+struct gate_counts gate_counts(const struct gate *gate);
+/* What is failing so that calls are refused, or NULL. */
+const char *gate_trouble(struct gate *gate);
+/* Writes the records that were let wait. */
+MUST_CHECK bool gate_flush_log(struct gate *gate, struct error *error);
 /* Takes up what changed in the ledger and the policy file. Every call does so by itself. */
 MUST_CHECK bool gate_refresh(struct gate *gate, struct error *error);
 

@@ -13,8 +13,9 @@
 #define HOME_BELL "bell"
 
 #define KEY_BYTES 32
-#define ID_SIZE 17 /* 16 hex digits and a NUL */
-#define TRACE_ID_SIZE 33
+#define ID_SIZE 17        /* 16 hex digits and a NUL */
+#define TRACE_ID_SIZE 129 /* a caller may name its own */
+#define RANDOM_TRACE_SIZE 33
 #define DIGEST_SIZE 65
 
 /* Each purpose has a key of its own. Stored data depends on these numbers. */

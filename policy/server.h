@@ -30,6 +30,9 @@ struct server {
 	char name[NAME_SIZE];
 	struct gate *gate;
 	struct connector *connector;
+	/* For a way in that runs several sets of servers, each for a credential. */
+	const void *owner;
+	const char *credential;
 	struct policy *first_policy; /* holds the config that the connector was made from */
 
 	struct toolset set;

@@ -3,18 +3,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "connectors/remote.h"
+#include "lib/child.h"
 #include "lib/process.h"
 #include "lib/text.h"
+#include "proxy/gateway/serve.h"
 
 #include "proxy/naming.h"
 #include "proxy/stdio.h"
 
 #define EXIT_BROKEN 2
+#define DEFAULT_ADDRESS "127.0.0.1:8787"
 
 static const char usage[] =
 	"Usage: agc [OPTION]... -- COMMAND...   wrap one MCP server\n"
 	"       agc [OPTION]... --url URL       wrap a remote one\n"
 	"       agc [OPTION]...                 serve the servers in agc.yaml\n"
+	"       agc serve [OPTION]...           serve them over HTTP, to agents with tokens\n"
 	"\n"
 	"Speaks MCP on stdin and stdout, and lets a call through only if the policy\n"
 	"allows it or a person approves it with agcctl.\n"
@@ -25,12 +30,15 @@ static const char usage[] =
 	"  --server NAME   serve only this server from agc.yaml; may be repeated\n"
 	"  --home DIR      use this home, not ~/.agc\n"
 	"  --config FILE   use this policy, not agc.yaml in the home\n"
+	"  --listen ADDR:PORT  where agc serve listens (default: " DEFAULT_ADDRESS ")\n"
+	"  --origin URL    what its clients call it, behind a TLS proxy\n"
 	"  --help, --version\n"
 	"\n"
-	"See the manual pages agc(1), agcctl(1) and agc.yaml(5).\n";
+	"See the manual pages agc(1), agcctl(1), agc.yaml(5) and agc-gateway(7).\n";
 
 struct options {
-	const char *agent, *name, *url, *home, *config;
+	const char *agent, *name, *url, *home, *config, *listen, *origin;
+	bool is_gateway;
 	struct strings servers;
 	char **command;
 };
@@ -45,6 +53,13 @@ static bool check_options(const struct options *options, struct error *error)
 {
 	bool wraps = options->command || options->url;
 
+	if (options->is_gateway &&
+	    (wraps || options->name || options->agent || options->servers.count))
+		return fail(
+			error,
+			"agc serve takes its servers from agc.yaml, and each agent from its token");
+	if (!options->is_gateway && (options->listen || options->origin))
+		return fail(error, "--listen and --origin are for: agc serve");
 	if (options->command && options->url)
 		return fail(error, "give a command or --url, not both");
 	if (wraps && options->servers.count)
@@ -57,9 +72,17 @@ static bool check_options(const struct options *options, struct error *error)
 			"--name needs a command or --url; for a server in agc.yaml, use --server");
 	if (span_is(span_of(options->name), "host"))
 		return fail(error, "the name host is reserved for a host's own tools");
-	return name_check("agent", options->agent, error) &&
+	return (!options->agent || name_check("agent", options->agent, error)) &&
 	       (!options->url || url_check("--url", options->url, error)) &&
 	       (!options->name || name_check("server", options->name, error));
+}
+
+static bool take_verb(const char *word, struct options *options, struct error *error)
+{
+	if (options->is_gateway || strcmp(word, "serve") != 0)
+		return fail(error, "put -- before the server's command: agc -- %s", word);
+	options->is_gateway = true;
+	return true;
 }
 
 static bool read_options(int argc, char **argv, struct options *options, struct error *error)
@@ -70,30 +93,34 @@ static bool read_options(int argc, char **argv, struct options *options, struct 
 		{"url", required_argument, NULL, 0},
 		{"home", required_argument, NULL, 0},
 		{"config", required_argument, NULL, 0},
+		{"listen", required_argument, NULL, 0},
+		{"origin", required_argument, NULL, 0},
 		{"server", required_argument, NULL, 's'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
 		{0},
 	};
-	const char **texts[] = {&options->agent, &options->name, &options->url, &options->home,
-				&options->config};
+	const char **texts[] = {&options->agent,  &options->name,   &options->url,   &options->home,
+				&options->config, &options->listen, &options->origin};
 	int option, index = 0;
 
-	while ((option = getopt_long(argc, argv, "+h", known, &index)) != -1) {
-		if (option == 0)
+	while (!options->command && optind < argc) {
+		option = getopt_long(argc, argv, "+h", known, &index);
+		if (option == -1 && optind > 1 && strcmp(argv[optind - 1], "--") == 0)
+			options->command = argv + optind;
+		else if (option == -1 && !take_verb(argv[optind++], options, error))
+			return false;
+		else if (option == 0)
 			*texts[index] = optarg;
 		else if (option == 's' && !strings_have(&options->servers, optarg))
 			strings_add(&options->servers, xstrdup(optarg));
 		else if (option == 'h' || option == 'V')
 			exit(fputs(option == 'h' ? usage : "agc " PACKAGE_VERSION "\n", stdout) ==
 			     EOF);
-		else if (option != 's')
+		else if (option != 's' && option != -1)
 			return fail(error, "see agc --help");
 	}
-	if (optind > 1 && strcmp(argv[optind - 1], "--") == 0)
-		options->command = argv + optind;
-	else if (optind < argc)
-		return fail(error, "put -- before the server's command: agc -- %s", argv[optind]);
+
 	return (!options->command || *options->command ||
 		fail(error, "a command must follow --")) &&
 	       check_options(options, error);
@@ -141,32 +168,30 @@ static bool line_up_configured(const struct options *options, const struct live 
 			return false;
 		*ARRAY_PUSH(lineup->servers, lineup->count) = server;
 	}
-	for (size_t i = 0; i < policy->server_count && options->servers.count == 0; i++)
-		if (policy->servers[i].kind != SERVER_SETTINGS)
-			*ARRAY_PUSH(lineup->servers, lineup->count) = &policy->servers[i];
+	if (options->servers.count == 0)
+		lineup->servers = policy_startable(policy, &lineup->count);
 	if (lineup->count == 0 && live->edited && live->edited->server_count)
 		return fail(error, "the servers in %s await: agcctl apply", live->path);
 	return lineup->count ||
 	       fail(error, "%s has no servers; add one, or wrap one: agc -- COMMAND", live->path);
 }
 
-static bool serve(const struct options *options, struct home *home, struct error *error)
+/* Frees the gate. */
+static bool serve_stdio(const struct options *options, struct gate *gate, struct home *home,
+			struct error *error)
 {
-	AUTO_FREE char *config = home_config_path(home, options->config);
-	struct gate *gate = gate_new(home, config, POLICY_IN_FORCE, error);
+	const struct live *live = gate_policy(gate);
+	const char *agent = options->agent ?: "default";
 	struct lineup lineup = {0};
 	struct refusal why;
 
-	if (!gate)
-		return false;
-	const struct live *live = gate_policy(gate);
 	bool ready = options->command || options->url
 			     ? line_up_wrapped(options, live->policy, &lineup, error)
 			     : line_up_configured(options, live, &lineup, error);
-	if (ready && !live_admit(live, &(struct question){.agent = options->agent}, &why))
+	if (ready && !live_admit(live, &(struct question){.agent = agent}, &why))
 		notice("%s", why.detail);
 	if (ready)
-		stdio_serve(gate, home, options->agent, lineup.servers, lineup.count);
+		stdio_serve(gate, home, agent, lineup.servers, lineup.count);
 	else
 		gate_free(gate);
 	free(lineup.servers);
@@ -174,9 +199,24 @@ static bool serve(const struct options *options, struct home *home, struct error
 	return ready;
 }
 
+static bool serve(const struct options *options, struct home *home, struct error *error)
+{
+	AUTO_FREE char *config = home_config_path(home, options->config);
+	struct gate *gate = gate_new(home, config, POLICY_IN_FORCE, error);
+
+	if (!gate)
+		return false;
+	if (!options->is_gateway)
+		return serve_stdio(options, gate, home, error);
+	bool served = gateway_serve(gate, home, options->listen ?: DEFAULT_ADDRESS, options->origin,
+				    error);
+	gate_free(gate);
+	return served;
+}
+
 int main(int argc, char **argv)
 {
-	struct options options = {.agent = "default"};
+	struct options options = {0};
 	struct home *home = NULL;
 	struct error error;
 
@@ -186,6 +226,8 @@ int main(int argc, char **argv)
 		      serve(&options, home, &error);
 	if (!served)
 		notice("%s", error.text);
+	remotes_await();
+	children_await();
 	home_free(home);
 	strings_free(&options.servers);
 	return served ? EXIT_SUCCESS : EXIT_BROKEN;

@@ -1,13 +1,12 @@
 #include "proxy/stdio.h"
 
 #include <fcntl.h>
-#include <signal.h>
+
 #include <unistd.h>
 
-#include "connectors/remote.h"
-#include "lib/child.h"
 #include "lib/clock.h"
 #include "lib/stream.h"
+#include "lib/text.h"
 #include "proxy/mcp/session.h"
 
 /* After the end of the input, how long agc waits for the next answer before it gives up on all. */
@@ -18,7 +17,6 @@ struct host {
 	struct session *session;
 	struct stream stream;
 	struct task drained;
-	bool is_signalled;
 };
 
 static struct buf *begin_message(void *context)
@@ -26,7 +24,7 @@ static struct buf *begin_message(void *context)
 	return stream_begin(&((struct host *)context)->stream);
 }
 
-static void send_message(void *context)
+static void send_message(void *context, UNUSED void *channel, UNUSED bool is_answer)
 {
 	struct host *host = context;
 
@@ -55,7 +53,7 @@ static void on_message(void *context, const struct rpc_message *message)
 {
 	struct host *host = context;
 
-	session_receive(host->session, message, host->stream.reads);
+	session_receive(host->session, message, host->stream.reads, NULL);
 }
 
 static void on_end(void *context)
@@ -82,40 +80,38 @@ static void on_congestion(void *context, bool congested)
 	session_pause(host->session, congested);
 }
 
-static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *context)
+static void on_change(void *context)
 {
-	((struct host *)context)->is_signalled = true;
-	loop_stop();
+	session_follow_change(context);
 }
 
 void stdio_serve(struct gate *gate, struct home *home, const char *agent,
 		 const struct server_config *const *servers, size_t count)
 {
 	static const struct stream_handler handler = {on_message, on_end, on_broken, on_congestion};
-	static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+	struct caller caller = {0};
 	struct host host = {.gate = gate, .drained = {on_drained, &host}};
-	const struct outlet outlet = {begin_message, send_message, on_idle, &host};
-	struct event *watches[COUNT(signals)];
+	const struct outlet outlet = {begin_message, send_message, on_idle, .context = &host};
 	int flags = fcntl(STDOUT_FILENO, F_GETFL);
 
-	host.session = session_new(gate, home, agent, servers, count, &outlet);
+	SET_TEXT(caller.agent, agent);
+	host.session = session_new(
+		&(struct session_setup){gate, home, &caller, servers, count, &outlet, false});
+	gate_observe(gate, on_change, host.session);
 	if (!isatty(STDOUT_FILENO))
 		fcntl(STDOUT_FILENO, F_SETFL, flags | O_NONBLOCK);
 	stream_open(&host.stream, STDIN_FILENO, STDOUT_FILENO, &handler, &host);
-	for (size_t i = 0; i < COUNT(signals); i++)
-		watches[i] = watch_new(signals[i], EV_SIGNAL, on_signal, &host);
+	loop_catch_signals(true);
 	loop_run();
 
-	session_end(host.session);
+	gate_observe(gate, NULL, NULL);
+	gate_wind_down(gate, true);
+	session_free(host.session);
 	stream_finish_writing(&host.stream, 0);
 	gate_free(gate);
-	session_free(host.session);
-	for (size_t i = 0; i < COUNT(signals); i++)
-		watch_free(&watches[i]);
-	stream_finish_writing(&host.stream, host.is_signalled ? 0 : MINUTE);
+	loop_catch_signals(false);
+	stream_finish_writing(&host.stream, loop_was_signalled() ? 0 : MINUTE);
 	fcntl(STDOUT_FILENO, F_SETFL, flags);
 	stream_close(&host.stream);
 	task_cancel(&host.drained);
-	remotes_await();
-	children_await();
 }

@@ -7,30 +7,6 @@
 /* A legacy server may ignore server/discover. A late reply to it still counts. */
 #define PROBE_PATIENCE (2 * SECOND)
 
-/* Servers vary their tools by these, so each set has a pin of its own. */
-static void name_capabilities(struct upstream *upstream)
-{
-	static const char *const groups[] = {"elicitation", "extensions", "roots", "sampling"};
-	struct buf *out = &upstream->pin_capabilities;
-	struct error error;
-
-	buf_set(out, upstream->revision == MCP_MODERN ? SPAN("modern") : SPAN("legacy"));
-	for (size_t i = 0; i < COUNT(groups); i++) {
-		struct span group = jspan_get(buf_span(&upstream->host_capabilities), groups[i]);
-		AUTO_BUF struct buf sorted = {0};
-
-		if (!group.ptr || !jspan_add_canonical(&sorted, group, &error))
-			continue;
-		buf_printf(out, " %s", groups[i]);
-		JSPAN_EACH (member, buf_span(&sorted)) {
-			if (member.key.ptr && !jspan_is(member.key, "listChanged")) {
-				buf_add_char(out, '+');
-				jspan_decode(out, member.key);
-			}
-		}
-	}
-}
-
 static void stop_trying(struct upstream *upstream)
 {
 	task_cancel(&upstream->overdue);
@@ -48,7 +24,9 @@ static void opened(struct upstream *upstream, enum mcp_revision revision,
 
 	upstream->revision = revision;
 	upstream->state = LINK_OPEN;
-	name_capabilities(upstream);
+	buf_truncate(&upstream->pin_capabilities, 0);
+	mcp_name_capabilities(&upstream->pin_capabilities, upstream->revision,
+			      buf_span(&upstream->host_capabilities));
 	upstream->greeting = (struct mcp_greeting){
 		.revision = revision,
 		.result = result,

@@ -128,10 +128,8 @@ static bool deliver(struct flight *flight, struct buf *text)
 {
 	struct rpc_message message;
 
+	jspan_put_on_one_line(text);
 	rpc_parse(text_without_bom(buf_span(text)), &message);
-	/* Only now is it known that each line break is white space, and not inside a string. */
-	for (char *at = text->data; at && (at = strpbrk(at, "\r\n"));)
-		*at = ' ';
 	flight->is_delivering = true;
 	take_message(flight, &message);
 	flight->is_delivering = false;

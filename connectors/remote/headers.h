@@ -26,6 +26,8 @@ bool headers_are_quoted(const struct headers *headers, const char *url, struct s
 /* False if they come to more than MAX_MIRRORED. */
 #define MAX_MIRRORED (64 * KIB)
 MUST_CHECK bool mirror_message(struct headers *headers, const struct outgoing *message);
+/* Whether two headers' values are the same text, in base64 or not. Given may be absent. */
+bool mirror_values_agree(struct span expected, struct span given);
 bool mirror_can_carry(struct span definition, enum mcp_revision revision);
 
 #endif

@@ -17,14 +17,36 @@ struct walk {
 	struct headers *headers; /* NULL to check only */
 };
 
+static bool is_wrapped(struct span text)
+{
+	return span_starts(text, SPAN(WRAPPER_START)) &&
+	       span_is(span_skip(text, text.len - strlen(WRAPPER_END)), WRAPPER_END);
+}
+
+static void add_wrapped(struct buf *out, struct span text)
+{
+	buf_add_text(out, WRAPPER_START);
+	base64_add(out, text, sodium_base64_VARIANT_ORIGINAL);
+	buf_add_text(out, WRAPPER_END);
+}
+
+/* A sender may wrap a value that had no need of it. */
+bool mirror_values_agree(struct span expected, struct span given)
+{
+	AUTO_BUF struct buf wrapped = {0};
+
+	if (!is_wrapped(expected))
+		add_wrapped(&wrapped, expected);
+	return given.ptr && (span_equal(span_trim(given), expected) ||
+			     (wrapped.len && span_equal(span_trim(given), buf_span(&wrapped))));
+}
+
 static bool is_plain(struct span text)
 {
 	for (size_t i = 0; i < text.len; i++)
 		if (text.ptr[i] < ' ' || text.ptr[i] > '~')
 			return false;
-	return span_trim(text).len == text.len &&
-	       !(span_starts(text, SPAN(WRAPPER_START)) &&
-		 span_is(span_skip(text, text.len - strlen(WRAPPER_END)), WRAPPER_END));
+	return span_trim(text).len == text.len && !is_wrapped(text);
 }
 
 /* 4.2e1 is an integer too. */
@@ -55,9 +77,7 @@ static void add_value(struct headers *headers, const char *name, struct span val
 	} else if (is_plain(text)) {
 		buf_add(&out, text);
 	} else {
-		buf_add_text(&out, WRAPPER_START);
-		base64_add(&out, text, sodium_base64_VARIANT_ORIGINAL);
-		buf_add_text(&out, WRAPPER_END);
+		add_wrapped(&out, text);
 	}
 	headers_add(headers, name, buf_text(&out));
 }

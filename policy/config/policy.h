@@ -34,6 +34,10 @@ extern const char starter_policy[];
 /* Errors start with "PATH:LINE: ". Relative paths in the text start from path's directory. */
 struct policy *policy_parse(struct span text, const char *path, struct error *error);
 struct policy *policy_share(struct policy *policy);
+/* An array, for the caller to free, of the servers that are more than settings. */
+const struct server_config **policy_startable(const struct policy *policy, size_t *count);
+/* Whether servers that were started under one need no restart under the other. */
+bool policies_start_alike(const struct policy *a, const struct policy *b);
 /* Gives up one reference. */
 void policy_free(struct policy *policy);
 

@@ -31,6 +31,7 @@ static const char *const advice[] = {
 	[CODE_RATE_LIMITED] = NOTHING_RAN "Wait, then try again.",
 	[CODE_REDACTED_CONTENT] = NOTHING_RAN MEND_THE_CALL,
 	[CODE_PROVIDER_REFUSED] = "Nothing was changed.",
+	[CODE_DEADLINE_PASSED] = "Nothing ran.",
 };
 
 static void add_advice(const struct job *job, enum code code, struct buf *out)
@@ -41,7 +42,7 @@ static void add_advice(const struct job *job, enum code code, struct buf *out)
 		return;
 	}
 	buf_add_text(out, "Nothing has run yet. Tell the user, and then ");
-	if (job_calls_tool(job) &&
+	if (job_calls_tool(job) && !job->call->is_rest &&
 	    (job->traits.always_asks || live_may_ask(&job->gate->live, job->call->agent)))
 		buf_printf(out, "call " RESUME_TOOL " with {\"approval_id\":\"%s\"}, or ",
 			   job->approval_id);
@@ -94,6 +95,11 @@ void job_add_record(struct job *job, const char *event, struct buf *out)
 {
 	job_begin_record(job, event, out);
 	add_verdict(job, job->verdict.why.code, out);
+	record_add(out, "credential", job->call->credential);
+	if (job->call->notes.len) {
+		jspan_add_comma(out);
+		buf_add(out, job->call->notes);
+	}
 	record_add(out, "approver", job->approver);
 	record_add(out, "grant", job->verdict.why.code == CODE_GRANTED ? job->grant_id : NULL);
 	if (job->needs_person)
@@ -111,10 +117,32 @@ static void deliver(struct job *job, const struct answer *answer)
 {
 	struct call *call = job->call;
 
+	job_count_answer(job, answer->code);
 	call->job = NULL;
 	job_free(job);
 	if (call->on_answer)
 		call->on_answer(call, answer);
+}
+
+static void add_decision(const struct job *job, enum code code, struct buf *out)
+{
+	buf_add_char(out, '{');
+	add_verdict(job, code, out);
+	record_add(out, "trace_id", job->call->trace_id);
+	record_add(out, "operation", job->operation_id);
+	jspan_add_member(out, "receipt", buf_span(&job->receipt));
+	buf_add_char(out, '}');
+}
+
+static void pass_on(struct job *job, const struct outcome *outcome)
+{
+	AUTO_BUF struct buf decision = {0};
+
+	if (job->call->is_rest)
+		add_decision(job, job->verdict.why.code, &decision);
+	deliver(job, &(struct answer){outcome->result, outcome->error,
+				      outcome->is_error || outcome->error.ptr, .code = CODE_ALLOWED,
+				      .decision = buf_span(&decision)});
 }
 
 static void explain(struct job *job, const struct refusal *why, const char *own_advice)
@@ -130,13 +158,9 @@ static void explain(struct job *job, const struct refusal *why, const char *own_
 		buf_add_text(&text, own_advice);
 	else
 		add_advice(job, why->code, &text);
-	buf_add_char(&decision, '{');
-	add_verdict(job, why->code, &decision);
-	record_add(&decision, "trace_id", job->call->trace_id);
-	record_add(&decision, "operation", job->operation_id);
-	jspan_add_member(&decision, "receipt", buf_span(&job->receipt));
-	buf_add_char(&decision, '}');
+	add_decision(job, why->code, &decision);
 	deliver(job, &(struct answer){.is_error = true,
+				      .is_pending = job->verdict.effect == EFFECT_ASK,
 				      .code = why->code,
 				      .text = buf_span(&text),
 				      .decision = buf_span(&decision)});
@@ -161,9 +185,7 @@ void job_refuse(struct job *job)
 void job_answer(struct job *job, const struct outcome *outcome)
 {
 	if (!outcome->refusal) {
-		deliver(job, &(struct answer){outcome->result, outcome->error,
-					      outcome->is_error || outcome->error.ptr,
-					      .code = CODE_ALLOWED});
+		pass_on(job, outcome);
 		return;
 	}
 	struct refusal why = *outcome->refusal;

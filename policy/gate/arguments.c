@@ -14,7 +14,7 @@ static bool take_key(struct job *job, struct refusal *why)
 	job->key.hex[0] = '\0';
 	if (job->traits.needs_key &&
 	    (!jspan_get_unambiguous(job->arguments, KEY_ARGUMENT, &argument) ||
-	     (!argument.ptr && !job->premise)))
+	     (!argument.ptr && !given.ptr && !job->premise)))
 		return refuse(why, CODE_INVALID_ARGUMENTS,
 			      "The argument " KEY_ARGUMENT " is required, once: "
 			      "a string that is new for each write and the same for its retries.");

@@ -19,6 +19,19 @@ static void on_wake(void *context)
 	job_abort(job, &why);
 }
 
+static size_t find_load(struct gate *gate, const char *agent)
+{
+	size_t at = 0;
+
+	while (at < gate->load_count && strcmp(gate->loads[at].agent, agent) != 0)
+		at++;
+	if (at == gate->load_count) {
+		*ARRAY_PUSH(gate->loads, gate->load_count) = (struct load){0};
+		SET_TEXT(gate->loads[at].agent, agent);
+	}
+	return at;
+}
+
 static struct job *job_new(struct gate *gate, struct call *call)
 {
 	struct job *job = xcalloc(1, sizeof(*job));
@@ -32,10 +45,11 @@ static struct job *job_new(struct gate *gate, struct call *call)
 	SET_TEXT(job->tool, call->tool);
 	job->came_traced = call->trace_id[0];
 	if (!job->came_traced)
-		random_id(call->trace_id, sizeof(call->trace_id));
+		random_id(call->trace_id, RANDOM_TRACE_SIZE);
 	call->job = job;
 	TAILQ_INSERT_TAIL(&gate->jobs, job, link);
-	gate->job_count++;
+	job->load = find_load(gate, call->agent);
+	gate->loads[job->load].jobs++;
 	return job;
 }
 
@@ -43,7 +57,7 @@ void job_free(struct job *job)
 {
 	job_leave_proposal(job);
 	TAILQ_REMOVE(&job->gate->jobs, job, link);
-	job->gate->job_count--;
+	job->gate->loads[job->load].jobs--;
 	task_cancel(&job->wake);
 	policy_free(job->policy);
 	proposed_call_free(&job->stored);
@@ -97,6 +111,29 @@ void gate_cancel(struct call *call)
 	refuse(&why, CODE_CANCELLED, "The caller cancelled the call.");
 	call->on_answer = NULL;
 	job_abort(call->job, &why);
+}
+
+bool call_has_left(const struct call *call)
+{
+	return call->job && call->job->may_send;
+}
+
+static struct job *first_of(const struct gate *gate, const void *owner)
+{
+	struct job *job;
+
+	TAILQ_FOREACH (job, &gate->jobs, link)
+		if (job->call->owner == owner)
+			break;
+	return job;
+}
+
+void gate_abandon(struct gate *gate, const void *owner, const struct refusal *why)
+{
+	struct job *job;
+
+	while ((job = first_of(gate, owner)))
+		job_abort(job, why);
 }
 
 void gate_wind_down(struct gate *gate, bool abandon)

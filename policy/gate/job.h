@@ -6,10 +6,17 @@
 #include "policy/envelope.h"
 #include "policy/gate.h"
 #include "policy/ledger/budgets.h"
+#include "policy/ledger/credentials.h"
 #include "policy/ledger/labels.h"
 #include "policy/ledger/proposals.h"
 #include "policy/sender.h"
 #include "policy/server.h"
+
+/* An agent's calls in flight. */
+struct load {
+	char agent[NAME_SIZE];
+	size_t jobs;
+};
 
 struct gate {
 	struct home *home;
@@ -26,6 +33,11 @@ struct gate {
 	struct worn_labels labels;
 	struct sealer sealer;
 
+	struct credential *credentials; /* those found sound, as of credentials_deeds */
+	size_t credential_count;
+	int64_t credentials_deeds, failure_minute;
+	unsigned recorded_failures;
+
 	struct redactor *redactor;
 	uint64_t secrets_generation;
 	const char *user_home;
@@ -34,7 +46,10 @@ struct gate {
 	uint64_t refreshed_for, caught_up_for;
 
 	TAILQ_HEAD(, job) jobs, queue;
-	size_t job_count;
+	struct load *loads;
+	size_t load_count;
+	struct gate_counts counts;
+	bool log_is_failing;
 	struct buf intents; /* of the queue */
 	struct buf scratch;
 	struct task flush, poll, tell;
@@ -68,6 +83,7 @@ struct job {
 	enum stage stage;
 	const struct premise *premise; /* only for a check */
 	int64_t started, sent;
+	size_t load; /* its index */
 	struct task wake;
 	TAILQ_ENTRY(job) link, queue_link;
 
@@ -180,9 +196,13 @@ enum step job_follow(struct job *job, const struct operation *earlier);
 
 /* recall.c */
 enum step step_recall(struct job *job);
+enum step step_cited(struct job *job);
 enum step job_load_joined(struct job *job, struct proposal *joined);
 /* STEP_ON while the proposal is pending or approved. */
 enum step job_check_open(struct job *job, const struct proposal *proposal);
+
+/* counts.c */
+void job_count_answer(const struct job *job, enum code code);
 
 /* hold.c */
 enum step step_hold(struct job *job);
@@ -194,6 +214,7 @@ struct digest job_site(const struct job *job);
 
 /* wait.c */
 int64_t job_time_waited(const struct job *job);
+enum step step_deadline(struct job *job);
 /* Sleeps in a stage until there is news. False if patience, counted from the start, is spent. */
 bool job_wait(struct job *job, enum stage stage, int64_t patience);
 void job_join(struct job *job, const struct proposal *proposal);
@@ -225,6 +246,7 @@ void job_begin_record(const struct job *job, const char *event, struct buf *out)
 void job_add_record(struct job *job, const char *event, struct buf *out);
 
 /* state.c */
+struct server *gate_find_owned(const struct gate *gate, const void *owner, const char *name);
 MUST_CHECK bool gate_refresh_for(struct gate *gate, uint64_t arrival, struct error *error);
 /* Writes records. In best_effort mode a failure is only reported. */
 MUST_CHECK bool gate_record(struct gate *gate, struct span records, bool sync, struct error *error);

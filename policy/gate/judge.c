@@ -28,16 +28,6 @@ void job_name_address(struct job *job)
 		SET_TEXT(job->address, job->tool);
 }
 
-static size_t calls_in_flight(const struct gate *gate, const char *agent)
-{
-	const struct job *job;
-	size_t count = 0;
-
-	TAILQ_FOREACH (job, &gate->jobs, link)
-		count += strcmp(job->call->agent, agent) == 0;
-	return count;
-}
-
 enum step step_refresh(struct job *job)
 {
 	struct gate *gate = job->gate;
@@ -51,14 +41,15 @@ enum step step_refresh(struct job *job)
 	job->policy = policy_share(gate->live.policy);
 	job->ruled = EFFECT_DENY;
 	job_take_labels(job);
-	if (is_new && gate->job_count > MAX_CALLS_IN_FLIGHT &&
-	    calls_in_flight(gate, job->call->agent) > MAX_CALLS_IN_FLIGHT)
+	if (is_new && gate->loads[job->load].jobs > MAX_CALLS_IN_FLIGHT)
 		return REFUSE(job, CODE_LIMIT_EXCEEDED,
 			      "This agent is at its limit of 1,024 calls in flight.");
 	if (job->call->flaw)
 		return REFUSE(job, CODE_INVALID_ARGUMENTS, "The call is refused because %s.",
 			      job->call->flaw);
-	return STEP_ON;
+	return gate_check_credential(gate, job->call->credential, NULL, &job->verdict.why)
+		       ? STEP_ON
+		       : STEP_REFUSE;
 }
 
 static bool check_switches(const struct gate *gate, const char *agent, const struct server *server,
@@ -211,8 +202,11 @@ struct facts job_facts(struct job *job)
 enum step step_scope(struct job *job)
 {
 	const struct question question = job_question(job);
+	bool is_within = live_admit(&job->gate->live, &question, &job->verdict.why) &&
+			 gate_check_credential(job->gate, job->call->credential, job->scope,
+					       &job->verdict.why);
 
-	return live_admit(&job->gate->live, &question, &job->verdict.why) ? STEP_ON : STEP_REFUSE;
+	return is_within ? STEP_ON : STEP_REFUSE;
 }
 
 void job_escalate(struct job *job, const struct refusal *why)
@@ -294,6 +288,9 @@ struct verdict gate_foresee(struct server *server, const char *agent, const stru
 	const struct question question = question_about(server, agent, tool, &names);
 	struct verdict verdict = live_foresee(&server->gate->live, &question);
 
+	if (verdict.effect != EFFECT_DENY &&
+	    !gate_check_credential(server->gate, server->credential, names.scope, &verdict.why))
+		verdict.effect = EFFECT_DENY;
 	if (verdict.effect == EFFECT_ALLOW && tool->always_asks) {
 		verdict.effect = EFFECT_ASK;
 		verdict.why.code = CODE_APPROVAL_REQUIRED;
@@ -331,7 +328,8 @@ bool permit_next_round(struct permit *permit, struct span answers, struct refusa
 
 	if (!gate_refresh(job->gate, &error))
 		return refuse(refusal, CODE_LEDGER_FAILURE, "%s.", error.text);
-	if (!check_switches(job->gate, job->call->agent, job->server, refusal))
+	if (!check_switches(job->gate, job->call->agent, job->server, refusal) ||
+	    !gate_check_credential(job->gate, job->call->credential, NULL, refusal))
 		return false;
 	job_begin_record(job, "input", &record);
 	record_add(&record, "digest", HOME_DIGEST(job->gate->home, SPAN("input"), answers).hex);

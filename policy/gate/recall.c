@@ -54,7 +54,8 @@ RARE static enum step recall_stored(struct job *job)
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 	bool is_own = proposal_load(&txn, id, &proposal) && proposal.is_tool &&
 		      strcmp(proposal.agent, job->call->agent) == 0;
-	struct server *server = is_own ? gate_find_server(job->gate, proposal.server) : NULL;
+	struct server *server =
+		is_own ? gate_find_owned(job->gate, job->call->owner, proposal.server) : NULL;
 	bool is_stored = server && proposal_call(&txn, job->gate->home, &proposal, &job->stored);
 
 	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
@@ -101,4 +102,26 @@ enum step step_recall(struct job *job)
 	if (job->approval_id[0])
 		return recall_joined(job);
 	return job->call->kind == CALL_RESUME ? recall_stored(job) : STEP_ON;
+}
+
+/* Citing a request gives no right: the call must be the one that was asked about. */
+enum step step_cited(struct job *job)
+{
+	struct proposal proposal;
+
+	if (!job->call->approval_id || job->approval_id[0])
+		return STEP_ON;
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	bool is_same = proposal_load(&txn, job->call->approval_id, &proposal) &&
+		       strcmp(proposal.agent, job->call->agent) == 0 &&
+		       strcmp(proposal.request, job_request_digest(job).hex) == 0;
+
+	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
+		return STEP_REFUSE;
+	if (!is_same)
+		return REFUSE(
+			job, CODE_APPROVAL_MISMATCH,
+			"This agent has no request with that approval_id for this very call.");
+	job_join(job, &proposal);
+	return job_check_open(job, &proposal);
 }

@@ -48,6 +48,8 @@ void gate_free(struct gate *gate)
 	for (size_t i = 0; i < gate->server_count; i++)
 		server_free(gate->servers[i]);
 	free(gate->servers);
+	free(gate->credentials);
+	free(gate->loads);
 	audit_free(gate->audit);
 	sender_free(gate->sender);
 	dirwatch_free(gate->watch);
@@ -152,20 +154,44 @@ struct server *gate_add_server(struct gate *gate, const char *name, struct conne
 	return server;
 }
 
-struct server *gate_find_server(const struct gate *gate, const char *name)
+void gate_remove_server(struct server *server)
+{
+	struct gate *gate = server->gate;
+	size_t at = 0;
+
+	while (gate->servers[at] != server)
+		at++;
+	gate->servers[at] = gate->servers[--gate->server_count];
+	server_free(server);
+}
+
+struct server *gate_find_owned(const struct gate *gate, const void *owner, const char *name)
 {
 	for (size_t i = 0; i < gate->server_count; i++)
-		if (strcmp(gate->servers[i]->name, name) == 0)
+		if (gate->servers[i]->owner == owner && strcmp(gate->servers[i]->name, name) == 0)
 			return gate->servers[i];
 	return NULL;
+}
+
+struct server *gate_find_server(const struct gate *gate, const char *name)
+{
+	return gate_find_owned(gate, NULL, name);
+}
+
+bool gate_flush_log(struct gate *gate, struct error *error)
+{
+	return audit_commit(gate->audit, NO_SPAN, false, error);
 }
 
 bool gate_record(struct gate *gate, struct span records, bool sync, struct error *error)
 {
 	enum audit_mode mode = gate->live.policy->audit.mode;
 
-	if (audit_commit(gate->audit, records, sync && mode == AUDIT_STRICT, error))
+	gate->log_is_failing =
+		!audit_commit(gate->audit, records, sync && mode == AUDIT_STRICT, error);
+	if (!gate->log_is_failing)
 		return true;
+	gate->counts.audit_failures++;
 	notice("%s", error->text);
 	return mode == AUDIT_BEST_EFFORT;
 }

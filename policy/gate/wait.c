@@ -3,6 +3,8 @@
 #include "policy/gate/job.h"
 
 #define POLL_INTERVAL 10
+/* So that the caller hears that its call is pending before it gives up. */
+#define DEADLINE_MARGIN 100
 
 /* Anything in the ledger may settle an operation, but only a person decides a proposal. */
 static uint64_t news_for(const struct job *job)
@@ -37,9 +39,24 @@ int64_t job_time_waited(const struct job *job)
 	return clock_steady() - job->started;
 }
 
+static int64_t time_to_deadline(const struct job *job)
+{
+	return job->call->deadline ? job->call->deadline - clock_wall() : INT64_MAX;
+}
+
+enum step step_deadline(struct job *job)
+{
+	return time_to_deadline(job) > 0
+		       ? STEP_ON
+		       : REFUSE(job, CODE_DEADLINE_PASSED, "The call's deadline has passed.");
+}
+
 bool job_wait(struct job *job, enum stage stage, int64_t patience)
 {
-	int64_t left = patience - job_time_waited(job);
+	int64_t left = patience - job_time_waited(job),
+		at_most = time_to_deadline(job) - DEADLINE_MARGIN;
+
+	left = left < at_most ? left : at_most;
 
 	if (left <= 0 || job->premise || (job->gate->winding_down && stage == STAGE_HELD))
 		return false;

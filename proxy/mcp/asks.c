@@ -138,7 +138,7 @@ void on_inquiry(void *context, struct inquiry *inquiry)
 	buf_add_number(&id, (uint64_t)asked->id);
 	jspan_add_string(&label, buf_span(&id));
 	add_params(shown, buf_span(&label), &params);
-	session_tell(session, buf_span(&id), span_of(method), buf_span(&params));
+	session_tell(session, first, buf_span(&id), span_of(method), buf_span(&params));
 }
 
 void on_inquiry_withdrawn(void *context, struct inquiry *inquiry)
@@ -149,7 +149,8 @@ void on_inquiry_withdrawn(void *context, struct inquiry *inquiry)
 
 	if (asked->id) {
 		buf_printf(&params, "{\"requestId\":%lld}", (long long)asked->id);
-		session_tell(session, NO_SPAN, SPAN("notifications/cancelled"), buf_span(&params));
+		session_tell(session, NULL, NO_SPAN, SPAN("notifications/cancelled"),
+			     buf_span(&params));
 	}
 	forget(session, asked);
 }

@@ -59,7 +59,8 @@ static void on_progress(struct mcp_origin *origin, struct span params)
 	if (!token.ptr || !params.ptr)
 		return;
 	jspan_add_edited(&edited, params, &(struct jspan_edit){"progressToken", token}, 1);
-	session_tell(request->session, NO_SPAN, SPAN("notifications/progress"), buf_span(&edited));
+	session_tell(request->session, request->latest, NO_SPAN, SPAN("notifications/progress"),
+		     buf_span(&edited));
 }
 
 /* "00-TRACE-SPAN-FLAGS", from W3C Trace Context. */
@@ -69,14 +70,27 @@ static void take_trace_id(struct span traceparent, char trace_id[TRACE_ID_SIZE])
 
 	if (text && strlen(text) >= 55 && text[2] == '-' &&
 	    strspn(text + 3, "0123456789abcdef") == 32 && strspn(text + 3, "0") < 32)
-		text_set(trace_id, TRACE_ID_SIZE, span_of(text + 3));
+		text_set(trace_id, RANDOM_TRACE_SIZE, span_of(text + 3));
+}
+
+/* Clients that share a session may choose the same token, so the server gets one of agc's. */
+static struct span with_own_token(struct request *request, struct span meta)
+{
+	AUTO_BUF struct buf serial = {0};
+
+	buf_add_number(&serial, request->serial);
+	jspan_add_edited(&request->meta, meta,
+			 &(struct jspan_edit){"progressToken", buf_span(&serial)}, 1);
+	return buf_span(&request->meta);
 }
 
 static void take_meta(struct request *request)
 {
 	struct span meta = request->message.meta, level = jspan_get(meta, MCP_LEVEL_KEY);
 
-	request->origin.meta = meta;
+	request->origin.meta = request->session->is_shared && jspan_get(meta, "progressToken").ptr
+				       ? with_own_token(request, meta)
+				       : meta;
 	if (!jspan_get_unambiguous(meta, "agc/idempotency-key", &request->call.key))
 		request->call.flaw = AMBIGUOUS;
 	take_trace_id(jspan_get(meta, "traceparent"), request->call.trace_id);
@@ -92,7 +106,9 @@ static void submit(struct request *request, enum call_kind kind, const char *too
 {
 	request->call = (struct call){
 		.kind = kind,
-		.agent = request->session->agent,
+		.agent = request->session->caller.agent,
+		.credential = request->session->caller.credential,
+		.owner = request->session,
 		.server = request->backend && strlen(tool) < TOOL_NAME_SIZE
 				  ? request->backend->server
 				  : NULL,
@@ -109,6 +125,27 @@ static void submit(struct request *request, enum call_kind kind, const char *too
 	if (request->message.meta.ptr)
 		take_meta(request);
 	gate_submit(request->session->gate, &request->call);
+}
+
+/* A proxy on the way may have gone by headers that repeat arguments, so they must be true. */
+static void submit_vetted(struct request *request, struct span arguments)
+{
+	const struct outlet *outlet = request->session->outlet;
+	struct server *server = request->channel && request->modern && request->backend
+					? request->backend->server
+					: NULL;
+	struct refusal why;
+	const struct toolset *set = server ? server_tools(server, &why) : NULL;
+	const struct served_tool *known = set ? server_find(server, request->tool) : NULL;
+
+	if (server && !set && !why.code)
+		request_park(request, 0);
+	else if (known && !outlet->vet(outlet->context, request->channel, &request->message,
+				       known->tool.definition))
+		reply_error(request, MCP_HEADER_MISMATCH, NO_SPAN,
+			    "an Mcp-Param header must say what its argument does. Nothing ran.");
+	else
+		submit(request, CALL_TOOL, request->tool, arguments);
 }
 
 void handle_tools_call(struct request *request)
@@ -129,7 +166,7 @@ void handle_tools_call(struct request *request)
 	} else if (strcmp(name, RESUME_TOOL) == 0) {
 		submit(request, CALL_RESUME, RESUME_TOOL, arguments);
 	} else if (route_tool(request, name)) {
-		submit(request, CALL_TOOL, request->tool, arguments);
+		submit_vetted(request, arguments);
 	} else {
 		request_park(request, 0);
 	}
@@ -175,7 +212,7 @@ void handle_complete(struct request *request)
 	if (of_prompt ? !route_prompt(request, jspan_get(ref, "name"), &name)
 		      : !route_resource(request, jspan_get(ref, "uri")))
 		return;
-	if (!gate_offers(request->backend->server, request->session->agent,
+	if (!gate_offers(request->backend->server, request->session->caller.agent,
 			 of_prompt ? "prompts/get" : "resources/read")) {
 		reply_result(request, SPAN("{\"completion\":{\"values\":[]}}"), false);
 		return;
@@ -215,7 +252,10 @@ void handle_unknown(struct request *request)
 void session_record_refusal(struct session *session, struct span method, const char *flaw)
 {
 	AUTO_FREE char *name = jspan_dup(method);
-	struct call call = {.agent = session->agent, .tool = name ? name : "", .flaw = flaw};
+	struct call call = {.agent = session->caller.agent,
+			    .credential = session->caller.credential,
+			    .tool = name ? name : "",
+			    .flaw = flaw};
 
 	gate_submit(session->gate, &call);
 }

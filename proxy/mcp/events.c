@@ -36,19 +36,20 @@ static bool listens_for(const struct request *request, const char *method, struc
 	return strcmp(method, UPDATED) == 0 && covers(uris_of(request), jspan_get(params, "uri"));
 }
 
-static void tell(struct session *session, const char *method, struct span params,
-		 struct span subscription)
+static void tell(struct session *session, const struct request *about, const char *method,
+		 struct span params)
 {
 	AUTO_BUF struct buf meta = {0}, edited = {0};
 
 	buf_add_char(&meta, '{');
 	mcp_add_foreign_meta(&meta, jspan_get(params, "_meta"));
-	jspan_add_member(&meta, MCP_SUBSCRIPTION_KEY, subscription);
+	jspan_add_member(&meta, MCP_SUBSCRIPTION_KEY,
+			 about && about->filter.ptr ? about->message.id : NO_SPAN);
 	buf_add_char(&meta, '}');
 	jspan_add_edited(&edited, params,
 			 &(struct jspan_edit){"_meta", meta.len > 2 ? buf_span(&meta) : NO_SPAN},
 			 1);
-	session_tell(session, NO_SPAN, span_of(method),
+	session_tell(session, about, NO_SPAN, span_of(method),
 		     edited.len > 2 ? buf_span(&edited) : NO_SPAN);
 }
 
@@ -62,10 +63,10 @@ static void broadcast(struct session *session, const char *method, struct span p
 	const struct request *request;
 
 	if (is_legacy(session))
-		tell(session, method, params, NO_SPAN);
+		tell(session, NULL, method, params);
 	TAILQ_FOREACH (request, &session->requests, link)
 		if (request->filter.ptr && listens_for(request, method, params))
-			tell(session, method, params, request->message.id);
+			tell(session, request, method, params);
 }
 
 void session_announce(struct session *session, const char *method)
@@ -74,18 +75,21 @@ void session_announce(struct session *session, const char *method)
 }
 
 /* A modern host hears log messages only during a request that asked for them. */
-static bool wants_log(const struct backend *backend, struct span params)
+static void tell_log(const struct backend *backend, const char *method, struct span params)
 {
+	struct session *session = backend->session;
 	int severity = mcp_log_severity(jspan_get(params, "level"));
 	const struct request *request;
 
-	TAILQ_FOREACH (request, &backend->session->requests, link) {
+	TAILQ_FOREACH (request, &session->requests, link) {
 		int least = mcp_log_severity(jspan_get(request->origin.meta, MCP_LEVEL_KEY));
-		if (request->latest && request->call.job && least && severity >= least &&
+		if (request->latest && call_has_left(&request->call) &&
+		    (is_legacy(session) || (least && severity >= least)) &&
 		    (request->backend == backend || request->call.kind == CALL_RESUME))
-			return true;
+			break;
 	}
-	return is_legacy(backend->session);
+	if (request || is_legacy(session))
+		tell(session, request ? request->latest : NULL, method, params);
 }
 
 void on_notification(void *context, struct span name, struct span params)
@@ -102,11 +106,10 @@ void on_notification(void *context, struct span name, struct span params)
 	for (size_t i = 0; i < COUNT(changes); i++)
 		is_change |= strcmp(method, changes[i].method) == 0;
 	if (strcmp(method, "notifications/message") == 0) {
-		if (wants_log(backend, params))
-			tell(session, method, params, NO_SPAN);
+		tell_log(backend, method, params);
 	} else if (is_change || strcmp(method, "notifications/elicitation/complete") == 0 ||
 		   (strcmp(method, UPDATED) == 0 &&
-		    gate_offers(backend->server, session->agent, "resources/read")) ||
+		    gate_offers(backend->server, session->caller.agent, "resources/read")) ||
 		   glob_match_any(&backend_config(backend)->pass, span_of(method))) {
 		broadcast(session, method, params);
 	}
@@ -119,7 +122,7 @@ static bool may_subscribe(const struct backend *backend, bool *waiting)
 	return greeting &&
 	       jspan_is_true(
 		       jspan_get(jspan_get(greeting->capabilities, "resources"), "subscribe")) &&
-	       gate_offers(backend->server, backend->session->agent, "resources/read");
+	       gate_offers(backend->server, backend->session->caller.agent, "resources/read");
 }
 
 void handle_subscribe(struct request *request)
@@ -189,8 +192,7 @@ void handle_listen(struct request *request)
 	accept_filter(session, wanted, &request->arguments);
 	request->filter = buf_span(&request->arguments);
 	buf_printf(&params, "{\"notifications\":%s}", buf_text(&request->arguments));
-	tell(session, "notifications/subscriptions/acknowledged", buf_span(&params),
-	     request->message.id);
+	tell(session, request, "notifications/subscriptions/acknowledged", buf_span(&params));
 }
 
 static bool is_listened_to(const struct session *session, struct span uri)

@@ -10,17 +10,25 @@
 /* The replies to a batch go together, when the last is ready. */
 struct batch {
 	struct session *session;
+	void *channel;
 	size_t members;
 	struct buf replies;
 };
 
-struct batch *batch_new(struct session *session)
+struct batch *batch_new(struct session *session, void *channel)
 {
 	struct batch *batch = xcalloc(1, sizeof(*batch));
 
 	batch->session = session;
+	batch->channel = channel;
 	batch->members = 1;
 	return batch;
+}
+
+void batch_lose_channel(struct batch *batch)
+{
+	if (batch)
+		batch->channel = NULL;
 }
 
 void batch_join(struct batch *batch, struct request *request)
@@ -34,13 +42,16 @@ static void batch_send(struct batch *batch)
 {
 	const struct outlet *outlet = batch->session->outlet;
 
-	if (batch->replies.len == 0)
+	if (batch->replies.len == 0) {
+		if (batch->channel)
+			outlet->on_unanswered(outlet->context, batch->channel);
 		return;
+	}
 	struct buf *out = outlet->begin(outlet->context);
 	buf_add_char(out, '[');
 	buf_add(out, buf_span(&batch->replies));
 	buf_add_char(out, ']');
-	outlet->send(outlet->context);
+	outlet->send(outlet->context, batch->channel, batch->members == 0);
 	buf_free(&batch->replies);
 }
 
@@ -83,8 +94,9 @@ void reply_end(struct request *request)
 
 	buf_add_char(request->out, '}');
 	request->answered = true;
+	void *channel = take(&request->channel);
 	if (!request->batch)
-		outlet->send(outlet->context);
+		outlet->send(outlet->context, channel, true);
 	else if (request->batch->replies.len > RPC_MAX_BYTES)
 		batch_send(request->batch);
 	batch_leave(take(&request->batch));
@@ -118,13 +130,14 @@ void reply_result(struct request *request, struct span result, bool cacheable)
 	request_free(request);
 }
 
-void session_tell(struct session *session, struct span id, struct span method, struct span params)
+void session_tell(struct session *session, const struct request *about, struct span id,
+		  struct span method, struct span params)
 {
 	const struct outlet *outlet = session->outlet;
 
 	if (!session->is_shaking_hands) {
 		rpc_add_request(outlet->begin(outlet->context), id, method, params);
-		outlet->send(outlet->context);
+		outlet->send(outlet->context, about ? about->channel : NULL, false);
 	} else if (session->held_back.len < MAX_HELD_BACK) {
 		rpc_add_request(&session->held_back, id, method, params);
 		buf_add_char(&session->held_back, '\n');
@@ -139,7 +152,7 @@ void session_end_handshake(struct session *session)
 	session->is_shaking_hands = false;
 	while (span_cut(&rest, '\n', &line)) {
 		buf_add(outlet->begin(outlet->context), line);
-		outlet->send(outlet->context);
+		outlet->send(outlet->context, NULL, false);
 	}
 	buf_free(&session->held_back);
 }

@@ -42,7 +42,8 @@ struct backend {
 
 struct session {
 	struct gate *gate;
-	const char *agent;
+	struct caller caller;
+	bool is_shared;
 	const struct outlet *outlet;
 	struct backend *backends;
 	size_t backend_count;
@@ -56,7 +57,10 @@ struct session {
 
 	TAILQ_HEAD(, request) requests;
 	size_t request_count;
-	uint64_t last_serial, arrival;
+	uint64_t last_serial;
+	/* Of the message that is being taken. */
+	uint64_t arrival;
+	void *channel;
 	TAILQ_HEAD(, asked) asked;
 	int64_t last_asked_id;
 
@@ -70,6 +74,7 @@ struct request {
 	char *text;
 	uint64_t serial;
 	bool modern, answered;
+	void *channel; /* until it is answered */
 	struct batch *batch;
 	struct buf *out; /* between reply_begin and reply_end */
 	TAILQ_ENTRY(request) link;
@@ -86,26 +91,17 @@ struct request {
 	struct call call;
 	struct mcp_origin origin;
 	char *tool;
-	struct buf arguments;
+	struct buf arguments, meta;
 
 	/* A call of several rounds lives on in its first request. */
 	struct request *first, *latest;
-	char state[TRACE_ID_SIZE]; /* what the host must echo to continue */
-	struct buf kept;           /* the answer, if it came between rounds */
+	char state[RANDOM_TRACE_SIZE]; /* what the host must echo to continue */
+	struct buf kept;               /* the answer, if it came between rounds */
 	bool kept_is_error;
 };
 
 /* session.c */
 void session_open(struct session *session, const struct mcp_host *host);
-/* In any case, and with any white space around it. */
-bool session_knows_method(struct span name);
-/* Runs the handler again when a server changes, or with is_overdue once patience, if any, is spent.
- */
-void request_park(struct request *request, int64_t patience);
-/* How long a request may wait for a slow server: zero, for no limit, if that is the only one. */
-int64_t request_patience(const struct request *request);
-void request_cancel(struct request *request);
-void request_free(struct request *request);
 /* The greeting if the server's link is open, else NULL. Sets waiting if it may open soon. */
 const struct mcp_greeting *backend_greeting(const struct backend *backend, bool *waiting);
 const struct server_config *backend_config(const struct backend *backend);
@@ -115,8 +111,20 @@ MUST_CHECK bool backend_redact(const struct backend *backend, const char *method
 /* Whether a server's link is open and it declares the capability. */
 bool backend_declares(const struct backend *backend, const char *capability, bool *waiting);
 
+/* receive.c */
+/* In any case, and with any white space around it. */
+bool session_knows_method(struct span name);
+/* Runs the handler again when a server changes, or with is_overdue once patience, if any, is spent.
+ */
+void request_park(struct request *request, int64_t patience);
+/* How long a request may wait for a slow server: zero, for no limit, if that is the only one. */
+int64_t request_patience(const struct request *request);
+void request_cancel(struct request *request);
+void request_free(struct request *request);
+
 /* reply.c */
-struct batch *batch_new(struct session *session);
+struct batch *batch_new(struct session *session, void *channel);
+void batch_lose_channel(struct batch *batch);
 void batch_join(struct batch *batch, struct request *request);
 void batch_leave(struct batch *batch);
 /* Add a result or an error to the buf, then call reply_end. The request stays. */
@@ -127,8 +135,9 @@ void reply_error(struct request *request, int code, struct span data, const char
 	PRINTF(4);
 void reply_refusal(struct request *request, const struct refusal *why);
 void reply_result(struct request *request, struct span result, bool cacheable);
-/* Sends a request or a notification, once the handshake allows. */
-void session_tell(struct session *session, struct span id, struct span method, struct span params);
+/* Sends a request or a notification, once the handshake allows. About may be NULL. */
+void session_tell(struct session *session, const struct request *about, struct span id,
+		  struct span method, struct span params);
 void session_end_handshake(struct session *session);
 
 /* shape.c: each adds what a server gave, in the host's revision. */

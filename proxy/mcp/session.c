@@ -1,54 +1,9 @@
-/* Takes the host's messages apart, and keeps each request until it is answered. */
+/* A session's life, and its servers. */
 #include <stdlib.h>
 
 #include "connectors/connectors.h"
-#include "lib/text.h"
 #include "policy/ledger/sealed.h"
 #include "proxy/mcp/request.h"
-
-/* Above the gate's limit on calls, which names itself better. */
-#define MAX_OPEN_REQUESTS (4 * MAX_CALLS_IN_FLIGHT)
-
-enum eras {
-	LEGACY = 1,
-	MODERN = 2,
-	BOTH = 3
-};
-
-static void handle_ping(struct request *request)
-{
-	reply_result(request, SPAN("{}"), false);
-}
-
-static const struct method {
-	const char *name;
-	void (*handle)(struct request *request);
-	enum eras eras;
-} methods[] = {
-	{"tools/call", handle_tools_call, BOTH},
-	{"tools/list", handle_tools_list, BOTH},
-	{"initialize", handle_initialize, BOTH},
-	{"server/discover", handle_discover, MODERN},
-	{"ping", handle_ping, LEGACY},
-	{"resources/read", handle_resources_read, BOTH},
-	{"resources/list", handle_list, BOTH},
-	{"resources/templates/list", handle_list, BOTH},
-	{"resources/subscribe", handle_subscribe, LEGACY},
-	{"resources/unsubscribe", handle_subscribe, LEGACY},
-	{"prompts/get", handle_prompts_get, BOTH},
-	{"prompts/list", handle_list, BOTH},
-	{"completion/complete", handle_complete, BOTH},
-	{"logging/setLevel", handle_set_level, LEGACY},
-	{"subscriptions/listen", handle_listen, MODERN},
-};
-
-bool session_knows_method(struct span name)
-{
-	for (size_t i = 0; i < COUNT(methods); i++)
-		if (text_equal_folded(span_trim(name), span_of(methods[i].name)))
-			return true;
-	return false;
-}
 
 const struct server_config *backend_config(const struct backend *backend)
 {
@@ -76,8 +31,8 @@ bool backend_declares(const struct backend *backend, const char *capability, boo
 bool backend_redact(const struct backend *backend, const char *method, struct span *json,
 		    struct buf *scratch)
 {
-	return !json->ptr || (*json = gate_redact(backend->server, backend->session->agent, method,
-						  *json, scratch))
+	return !json->ptr || (*json = gate_redact(backend->server, backend->session->caller.agent,
+						  method, *json, scratch))
 				     .ptr;
 }
 
@@ -107,312 +62,77 @@ bool session_is_starting(const struct session *session)
 	return waiting;
 }
 
-bool session_is_idle(const struct session *session)
+struct server *session_server_at(struct session *session, size_t index)
 {
-	const struct request *request;
-
-	TAILQ_FOREACH (request, &session->requests, link)
-		if (!request->answered && !request->filter.ptr)
-			return false;
-	return true;
+	session_open(session, &(struct mcp_host){.revision = MCP_LEGACY});
+	return index < session->backend_count ? session->backends[index].server : NULL;
 }
 
-static void unpark(struct request *request)
+struct server *session_server(struct session *session, const char *name)
 {
-	request->parked = false;
-	request->handle(request);
-}
+	struct server *server;
 
-static void on_overdue(void *context)
-{
-	struct request *request = context;
-
-	request->is_overdue = true;
-	if (request->parked)
-		unpark(request);
-}
-
-void request_park(struct request *request, int64_t patience)
-{
-	if (!request->was_parked && patience) {
-		request->timer = (struct task){on_overdue, request, NULL};
-		task_after(&request->timer, patience);
-	}
-	request->parked = request->was_parked = true;
-}
-
-int64_t request_patience(const struct request *request)
-{
-	int64_t left = request->session->opened_at + START_GRACE - clock_steady();
-
-	return request->session->lone ? 0 : left > 2 * SECOND ? left : 2 * SECOND;
-}
-
-/* A handler frees no request but its own. */
-static void on_change(void *context)
-{
-	struct session *session = context;
-
-	for (struct request *request = TAILQ_FIRST(&session->requests), *next; request;
-	     request = next) {
-		next = TAILQ_NEXT(request, link);
-		if (request->parked)
-			unpark(request);
-	}
-	tools_check_listed(session);
-}
-
-void request_free(struct request *request)
-{
-	struct session *session = request->session;
-
-	TAILQ_REMOVE(&session->requests, request, link);
-	session->request_count--;
-	batch_leave(take(&request->batch));
-	listen_release(request);
-	mcp_query_cancel(request->query);
-	task_cancel(&request->timer);
-	buf_free(&request->arguments);
-	buf_free(&request->kept);
-	free(request->tool);
-	free(request->text);
-	free(request);
-	if (session_is_idle(session))
-		session->outlet->on_idle(session->outlet->context);
-}
-
-void request_cancel(struct request *request)
-{
-	struct request *first = request->first ? request->first : request;
-
-	if (first->call.job)
-		gate_cancel(&first->call);
-	asks_drop(first->session, first);
-	if (first->latest && first->latest != first)
-		request_free(first->latest);
-	request_free(first);
-}
-
-static struct request *find_open(const struct session *session, struct span id)
-{
-	struct request *request;
-
-	TAILQ_FOREACH (request, &session->requests, link)
-		if (!request->answered && id.ptr && span_equal(request->message.id, id))
+	for (size_t i = 0; (server = session_server_at(session, i)); i++)
+		if (strcmp(server->name, name) == 0)
 			break;
-	return request;
+	return server;
 }
 
-static struct request *request_new(struct session *session, const struct rpc_message *message,
-				   struct batch *batch)
-{
-	struct request *request = xcalloc(1, sizeof(*request));
-
-	request->session = session;
-	request->serial = ++session->last_serial;
-	request->message = *message;
-	if (message->problem) {
-		request->text = span_dup(message->id);
-		request->message = (struct rpc_message){.id = {request->text, message->id.len}};
-	} else {
-		request->text = rpc_keep(&request->message);
-	}
-	batch_join(batch, request);
-	TAILQ_INSERT_TAIL(&session->requests, request, link);
-	session->request_count++;
-	return request;
-}
-
-/* Finds the request's era, and on the first request opens the servers' links. */
-static bool take_era(struct request *request)
-{
-	struct span meta = request->message.meta, version = jspan_get(meta, MCP_VERSION_KEY);
-	struct mcp_host host = {.revision = MCP_LEGACY};
-	AUTO_BUF struct buf data = {0};
-
-	if (jspan_is(request->message.method, "initialize") ||
-	    (!version.ptr && jspan_is(request->message.method, "ping")))
-		return true;
-	request->modern = version.ptr || jspan_is(request->message.method, "server/discover");
-	if (request->modern)
-		host = (struct mcp_host){MCP_MODERN, jspan_get(meta, MCP_CAPABILITIES_KEY),
-					 jspan_get(meta, MCP_CLIENT_KEY)};
-	if (jspan_type(version) == JSPAN_STRING && mcp_revision_of(version) != MCP_MODERN) {
-		buf_printf(&data, "{\"supported\":[\"" MCP_MODERN_NAME "\"],\"requested\":%.*s}",
-			   SPAN_ARGS(version));
-		reply_error(request, MCP_BAD_VERSION, buf_span(&data),
-			    "that protocol version is not supported");
-		return false;
-	}
-	if (request->modern && (jspan_type(version) != JSPAN_STRING ||
-				jspan_type(host.capabilities) != JSPAN_OBJECT)) {
-		reply_error(request, RPC_INVALID_PARAMS, NO_SPAN,
-			    "_meta needs " MCP_VERSION_KEY " and " MCP_CAPABILITIES_KEY);
-		return false;
-	}
-	request->origin.capabilities = host.capabilities;
-	session_open(request->session, &host);
-	return true;
-}
-
-static void dispatch(struct request *request)
-{
-	const struct method *method = methods;
-
-	while (method < methods + COUNT(methods) &&
-	       !jspan_is(request->message.method, method->name))
-		method++;
-	request->handle = method < methods + COUNT(methods) ? method->handle : handle_unknown;
-	if (request->handle != handle_unknown &&
-	    !(method->eras & (request->modern ? MODERN : LEGACY)))
-		reply_error(request, RPC_UNKNOWN_METHOD, NO_SPAN, "this revision of MCP has no %s",
-			    method->name);
-	else
-		request->handle(request);
-}
-
-static const char *flaw_of(const struct session *session, const struct rpc_message *message)
-{
-	if (message->problem)
-		return message->problem;
-	if (message->has_bad_utf8)
-		return "the message is not valid UTF-8";
-	/* The gate refuses such a call, in words that reach the model. */
-	if (message->ambiguous && !jspan_is(message->method, "tools/call"))
-		return "a key stands twice, or in another case";
-	if (session->request_count >= MAX_OPEN_REQUESTS)
-		return "more than the limit of 1,024 calls are in flight";
-	return find_open(session, message->id) ? "a request with this id is still open" : NULL;
-}
-
-static void take_request(struct session *session, const struct rpc_message *message,
-			 struct batch *batch)
-{
-	const char *flaw = flaw_of(session, message);
-	struct request *request = request_new(session, message, batch);
-
-	if (flaw) {
-		session_record_refusal(session, message->method, flaw);
-		reply_error(request, message->problem ? message->problem_code : RPC_INVALID_REQUEST,
-			    NO_SPAN, "%s. Nothing ran.", flaw);
-	} else if (take_era(request)) {
-		dispatch(request);
-	}
-}
-
-static void take_notification(struct session *session, const struct rpc_message *message)
-{
-	AUTO_FREE char *method = jspan_dup(message->method);
-	bool about_roots = jspan_is(message->method, "notifications/roots/list_changed");
-
-	if (jspan_is(message->method, "notifications/cancelled")) {
-		struct request *request =
-			find_open(session, jspan_get(message->params, "requestId"));
-		if (request && request->handle != handle_initialize)
-			request_cancel(request);
-		return;
-	}
-	/* Anything else without an id could be a call that nobody judged. */
-	if (!method || !span_starts(span_of(method), SPAN("notifications/"))) {
-		session_record_refusal(session, message->method, "it has no id");
-		return;
-	}
-	for (size_t i = 0; i < session->backend_count; i++) {
-		const struct backend *backend = &session->backends[i];
-		const struct mcp_greeting *greeting =
-			session->opened_at ? backend_greeting(backend, NULL) : NULL;
-		if (greeting && about_roots && greeting->revision != MCP_MODERN &&
-		    !strings_have(&backend_config(backend)->withhold, "roots"))
-			mcp_notify(backend->mcp, method, NO_SPAN);
-		else if (greeting && !about_roots &&
-			 strcmp(method, "notifications/initialized") != 0 &&
-			 glob_match_any(&backend_config(backend)->pass, span_of(method)))
-			mcp_notify(backend->mcp, method, message->params);
-	}
-}
-
-static void take_message(struct session *session, const struct rpc_message *message,
-			 struct batch *batch)
-{
-	if (message->kind == RPC_RESPONSE)
-		asks_take_response(session, message);
-	else if (message->kind != RPC_NOTIFICATION)
-		take_request(session, message, batch);
-	else if (!message->problem && !message->ambiguous && !message->has_bad_utf8)
-		take_notification(session, message);
-}
-
-static void parse_unbatched(struct span text, struct rpc_message *message)
-{
-	rpc_parse(text, message);
-	if (message->kind == RPC_BATCH)
-		message->problem = "a batch needs revision 2025-03-26, and must hold messages";
-}
-
-void session_receive(struct session *session, const struct rpc_message *message, uint64_t arrival)
-{
-	struct rpc_message element;
-
-	session->arrival = arrival;
-
-	session->host_went_on = session->is_shaking_hands;
-	if (session->is_shaking_hands && session->revision)
-		session_end_handshake(session);
-	if (message->kind != RPC_BATCH) {
-		take_message(session, message, NULL);
-		return;
-	}
-	struct jspan_items items = jspan_items(message->text);
-	if (session->revision != MCP_2025_03_26 || !jspan_next(&items)) {
-		parse_unbatched(message->text, &element);
-		take_message(session, &element, NULL);
-		return;
-	}
-	struct batch *batch = batch_new(session);
-	do {
-		parse_unbatched(items.value, &element);
-		take_message(session, &element, batch);
-	} while (jspan_next(&items));
-	batch_leave(batch);
-}
-
-struct session *session_new(struct gate *gate, struct home *home, const char *agent,
-			    const struct server_config *const *servers, size_t count,
-			    const struct outlet *outlet)
+static void backend_start(struct backend *backend, const struct server_config *config,
+			  struct home *home)
 {
 	static const struct mcp_listener listener = {on_notification, on_inquiry,
 						     on_inquiry_withdrawn};
-	struct session *session = xcalloc(1, sizeof(*session));
+	struct session *session = backend->session;
+	struct connector *connector = connector_new(config, home_vault(home), &listener, backend);
 
-	*session = (struct session){.gate = gate,
-				    .agent = agent,
-				    .outlet = outlet,
+	backend->server = gate_add_server(session->gate, config->name, connector);
+	backend->server->owner = session;
+	backend->server->credential = session->caller.credential;
+	backend->mcp = connector->built_in ? NULL : connector;
+	if (backend->mcp)
+		mcp_start(backend->mcp);
+}
+
+static void backend_end(struct backend *backend)
+{
+	for (size_t kind = 0; kind < LIST_KINDS; kind++) {
+		mcp_query_cancel(backend->lists[kind].query);
+		buf_free(&backend->lists[kind].items);
+	}
+	gate_remove_server(backend->server);
+	strings_free(&backend->wire_names);
+	json_decref(backend->by_wire_name);
+}
+
+struct session *session_new(const struct session_setup *setup)
+{
+	struct session *session = xcalloc(1, sizeof(*session));
+	size_t count = setup->server_count;
+
+	*session = (struct session){.gate = setup->gate,
+				    .caller = *setup->caller,
+				    .is_shared = setup->is_shared,
+				    .outlet = setup->outlet,
 				    .backend_count = count,
-				    .backends = xcalloc(count, sizeof(struct backend))};
+				    .backends = xcalloc(count + 1, sizeof(struct backend))};
 	TAILQ_INIT(&session->requests);
 	TAILQ_INIT(&session->asked);
 	for (size_t i = 0; i < count; i++) {
-		struct backend *backend = &session->backends[i];
-		struct connector *connector =
-			connector_new(servers[i], home_vault(home), &listener, backend);
-
-		backend->session = session;
-		backend->server = gate_add_server(gate, servers[i]->name, connector);
-		backend->mcp = connector->built_in ? NULL : connector;
-		if (backend->mcp)
-			mcp_start(backend->mcp);
+		session->backends[i].session = session;
+		backend_start(&session->backends[i], setup->servers[i], setup->home);
 	}
 	session->lone = count == 1 && session->backends->mcp ? session->backends : NULL;
-	gate_observe(gate, on_change, session);
 	return session;
 }
 
-void session_end(struct session *session)
+void session_free(struct session *session)
 {
 	struct request *request;
+	struct refusal why;
 
-	gate_observe(session->gate, NULL, NULL);
-	gate_wind_down(session->gate, true);
+	refuse(&why, CODE_SERVER_UNAVAILABLE, "The session ended before the call was answered.");
+	gate_abandon(session->gate, session, &why);
 	asks_drop(session, NULL);
 	while ((request = TAILQ_FIRST(&session->requests))) {
 		if (request->answered)
@@ -421,21 +141,10 @@ void session_end(struct session *session)
 			reply_result(request, SPAN("{}"), false);
 		else
 			reply_error(request, RPC_INTERNAL_ERROR, NO_SPAN,
-				    "told to exit before this was answered");
+				    "the session ended before this was answered");
 	}
 	for (size_t i = 0; i < session->backend_count; i++)
-		for (size_t kind = 0; kind < LIST_KINDS; kind++)
-			mcp_query_cancel(take(&session->backends[i].lists[kind].query));
-}
-
-void session_free(struct session *session)
-{
-	for (size_t i = 0; i < session->backend_count; i++) {
-		strings_free(&session->backends[i].wire_names);
-		json_decref(session->backends[i].by_wire_name);
-		for (size_t kind = 0; kind < LIST_KINDS; kind++)
-			buf_free(&session->backends[i].lists[kind].items);
-	}
+		backend_end(&session->backends[i]);
 	buf_free(&session->held_back);
 	free(session->backends);
 	free(session);

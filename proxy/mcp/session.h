@@ -8,30 +8,55 @@
 #include "lib/rpc.h"
 #include "policy/gate.h"
 
-/* Where a session's messages go. */
+/*
+ * Where a session's messages go. Over HTTP each request comes on a channel, which takes what
+ * concerns it and ends with its answer. Otherwise channels are NULL.
+ */
 struct outlet {
 	/* One whole message is added to the buf, and then send is called. */
 	struct buf *(*begin)(void *context);
-	void (*send)(void *context);
+	void (*send)(void *context, void *channel, bool is_answer);
 	/* Every request has now been answered. */
 	void (*on_idle)(void *context);
+	/* These two are needed only with channels. The first ends one that will get no answer. */
+	void (*on_unanswered)(void *context, void *channel);
+	/* Whether what came beside a modern call agrees with it, given its tool's definition. */
+	bool (*vet)(void *context, void *channel, const struct rpc_message *message,
+		    const char *definition);
 	void *context;
 };
 
-/* Starts the servers. Their configs, the agent's name and the outlet last as long as the gate. */
-struct session *session_new(struct gate *gate, struct home *home, const char *agent,
-			    const struct server_config *const *servers, size_t count,
-			    const struct outlet *outlet);
-/* Answers whatever is still open. Call it before gate_free, and session_free after. */
-void session_end(struct session *session);
+/* The gate, the outlet and the configs must outlast the session. */
+struct session_setup {
+	struct gate *gate;
+	struct home *home;
+	const struct caller *caller;
+	const struct server_config *const *servers;
+	size_t server_count;
+	const struct outlet *outlet;
+	bool is_shared; /* by several clients, whose ids and tokens may be the same */
+};
+
+/* Starts the servers. */
+struct session *session_new(const struct session_setup *setup);
+/* Answers whatever is still open, and ends the servers. */
 void session_free(struct session *session);
 
 /* Arrival is as in struct call. */
-void session_receive(struct session *session, const struct rpc_message *message, uint64_t arrival);
+void session_receive(struct session *session, const struct rpc_message *message, uint64_t arrival,
+		     void *channel);
+/* Cancels the channel's requests: all, or those that no server has been sent. */
+void session_lose_channel(struct session *session, void *channel, bool cancel_all);
+/* For when the gate says that the tools or the policy may have changed. */
+void session_follow_change(struct session *session);
 bool session_is_idle(const struct session *session);
 /* Whether a server has yet to open its link, or to fail to. */
 bool session_is_starting(const struct session *session);
 /* Stops reading from the servers. */
 void session_pause(struct session *session, bool paused);
+
+/* For calls that come another way, whose owner is the session. NULL if there is no such server. */
+struct server *session_server_at(struct session *session, size_t index);
+struct server *session_server(struct session *session, const char *name);
 
 #endif

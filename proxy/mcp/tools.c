@@ -29,7 +29,8 @@ static void add_server_tools(struct backend *backend, bool modern, struct survey
 		const char *name =
 			known->standing == STANDING_NEW ? NULL : wire_name(backend, set, i);
 		enum effect effect =
-			name ? gate_foresee(backend->server, backend->session->agent, &known->tool)
+			name ? gate_foresee(backend->server, backend->session->caller.agent,
+					    &known->tool)
 					.effect
 			     : EFFECT_DENY;
 
@@ -50,7 +51,7 @@ static struct survey add_tools(struct session *session, bool modern, struct buf 
 	for (size_t i = 0; i < session->backend_count; i++)
 		add_server_tools(&session->backends[i], modern, &survey, out);
 	if (survey.asks ||
-	    (out->len > empty && live_may_ask(gate_policy(session->gate), session->agent))) {
+	    (out->len > empty && live_may_ask(gate_policy(session->gate), session->caller.agent))) {
 		jspan_add_comma(out);
 		buf_add_text(out, resume_tool);
 	}

@@ -132,7 +132,7 @@ void client_send(struct client *client, const struct workload *workload)
 	jspan_add_key(out, "size");
 	buf_add_number(out, workload->size);
 	if (workload->keyed) {
-		char key[TRACE_ID_SIZE];
+		char key[RANDOM_TRACE_SIZE];
 		random_id(key, sizeof(key));
 		buf_add(out, SPAN("},\"_meta\":{"));
 		jspan_add_text_member(out, "agc/idempotency-key", key);

@@ -7,11 +7,14 @@ import path from 'node:path';
 import readline from 'node:readline';
 import test from 'node:test';
 
-import { Client as ClientV2 } from '@modelcontextprotocol/client';
+import {
+  Client as ClientV2, StreamableHTTPClientTransport as HttpV2,
+} from '@modelcontextprotocol/client';
 import { StdioClientTransport as TransportV2 } from '@modelcontextprotocol/client/stdio';
 import { Client as ClientV1 } from '@modelcontextprotocol/sdk/client/index.js';
 
 import { AGC, ROOT, codeOf, makeHome, textOf, until } from './agc.js';
+import { HttpV1, startGateway } from './gateway.js';
 import { SKIP_WITHOUT_SCHEMAS, assertValid } from './schema.js';
 
 const SERVER = path.join(ROOT, 'tests/support/sdk-server.js');
@@ -26,13 +29,14 @@ const ANSWERS = {
 function v1() {
   const client = new ClientV1(INFO, { capabilities });
   client.fallbackRequestHandler = async ({ method }) => ANSWERS[method];
-  return { client, call: (params, options) => client.callTool(params, undefined, options) };
+  const call = (params, options) => client.callTool(params, undefined, options);
+  return { client, Http: HttpV1, call };
 }
 
 function v2(mode) {
   const client = new ClientV2(INFO, { capabilities, versionNegotiation: { mode } });
   for (const method of Object.keys(ANSWERS)) client.setRequestHandler(method, () => ANSWERS[method]);
-  return { client, Transport: TransportV2, call: client.callTool.bind(client) };
+  return { client, Transport: TransportV2, Http: HttpV2, call: client.callTool.bind(client) };
 }
 
 const HOSTS = {
@@ -125,28 +129,44 @@ const cases = {
   },
 };
 
-export function matrix(transport) {
+function forEachPair(how, run) {
   for (const [hostName, makeHost] of Object.entries(HOSTS)) {
     for (const era of ['legacy', 'modern']) {
-      test(`${hostName}, ${era} server over ${transport}`, async (t) => {
-        const home = await makeHome(t, POLICY);
-        const host = makeHost();
-        const agc = [AGC, '--name', 'sdk', ...await startServer(t, home, era, transport)];
-        const [command, ...args] = tapped(`${home.user}/agc`, agc);
-        await home.connect(args, { ...host, command });
-        const state = async () => JSON.parse(textOf(await host.call({ name: 'state' })));
-
-        for (const [name, run] of Object.entries(cases)) {
-          await t.test(name, () => run({ ...host, home, state }));
-        }
-        await host.client.close();
-        await t.test('all that agc said is valid', { skip: SKIP_WITHOUT_SCHEMAS }, () => {
-          const read = (name) => messagesIn(path.join(home.user, name));
-          assertValid('Server', read('agc.out'), read('agc.in'), host.modern);
-          if (transport !== 'stdio') return;
-          assertValid('Client', read('server.in'), read('server.out'), era === 'modern');
-        });
-      });
+      test(`${hostName}, ${era} server ${how}`, (t) => run(t, makeHost(), era));
     }
   }
+}
+
+async function runCases(t, host, home) {
+  const state = async () => JSON.parse(textOf(await host.call({ name: 'state' })));
+  for (const [name, run] of Object.entries(cases)) {
+    await t.test(name, () => run({ ...host, home, state }));
+  }
+  await host.client.close();
+}
+
+export function matrix(transport) {
+  forEachPair(`over ${transport}`, async (t, host, era) => {
+    const home = await makeHome(t, POLICY);
+    const agc = [AGC, '--name', 'sdk', ...await startServer(t, home, era, transport)];
+    const [command, ...args] = tapped(`${home.user}/agc`, agc);
+    await home.connect(args, { ...host, command });
+    await runCases(t, host, home);
+    await t.test('all that agc said is valid', { skip: SKIP_WITHOUT_SCHEMAS }, () => {
+      const read = (name) => messagesIn(path.join(home.user, name));
+      assertValid('Server', read('agc.out'), read('agc.in'), host.modern);
+      if (transport !== 'stdio') return;
+      assertValid('Client', read('server.in'), read('server.out'), era === 'modern');
+    });
+  });
+}
+
+export function gatewayMatrix() {
+  forEachPair('behind the gateway', async (t, host, era) => {
+    const sdk = { ...POLICY.servers.sdk, command: [process.execPath, SERVER, era, 'stdio'] };
+    const home = await makeHome(t, { ...POLICY, servers: { sdk } });
+    const agent = await (await startGateway(home)).agent();
+    await agent.connect(host.client, host.Http);
+    await runCases(t, host, home);
+  });
 }

@@ -1,0 +1,209 @@
+/* A POST is answered as JSON, unless something must be said before the answer: then it is a stream.
+ */
+#include <stdlib.h>
+
+#include "lib/mcp.h"
+#include "proxy/gateway/gateway.h"
+
+#define MAX_BACKLOG MIB
+
+struct channel {
+	struct tenancy *tenancy;
+	struct visit *visit;
+	bool modern, takes_events, is_streaming;
+	bool is_standing; /* a legacy session's GET */
+	TAILQ_ENTRY(channel) link;
+};
+
+static void channel_free(struct channel *channel)
+{
+	TAILQ_REMOVE(&channel->tenancy->channels, channel, link);
+	tenancy_touch(channel->tenancy);
+	free(channel);
+}
+
+static void send_event(struct channel *channel, struct span message)
+{
+	channel->is_streaming = true;
+	visit_send_event(channel->visit, message);
+}
+
+static void close_unanswered(struct channel *channel)
+{
+	if (channel->is_streaming || channel->takes_events)
+		visit_end_events(channel->visit);
+	else
+		visit_reply(channel->visit, 202, NULL, NO_SPAN);
+	channel_free(channel);
+}
+
+/* Only the modern revision gives errors statuses of their own. An error is short, so it is read. */
+static int status_for(const struct channel *channel, struct span reply)
+{
+	int64_t code = reply.len < 4 * KIB ? mcp_error_code(jspan_get(reply, "error")) : 0;
+
+	if (code == RPC_PARSE_ERROR || code == RPC_INVALID_REQUEST ||
+	    (code <= MCP_HEADER_MISMATCH && code >= MCP_BAD_VERSION))
+		return 400;
+	return channel->modern && code == RPC_UNKNOWN_METHOD ? 404 : 200;
+}
+
+static void answer(struct channel *channel, struct span reply)
+{
+	if (channel->is_streaming) {
+		visit_send_event(channel->visit, reply);
+		visit_end_events(channel->visit);
+	} else {
+		visit_reply(channel->visit, status_for(channel, reply), JSON_TYPE, reply);
+	}
+	channel_free(channel);
+}
+
+/* What belongs to no request goes on the standing stream, or else on any that will take it. */
+static void tell_session(struct tenancy *tenancy, struct span message)
+{
+	struct channel *channel, *best = NULL;
+
+	if (tenancy->purpose)
+		return;
+	TAILQ_FOREACH (channel, &tenancy->channels, link)
+		if (channel->takes_events && !(best && best->is_standing))
+			best = channel;
+	if (best) {
+		send_event(best, message);
+	} else if (tenancy->backlog.len < MAX_BACKLOG) {
+		buf_add(&tenancy->backlog, message);
+		buf_add_char(&tenancy->backlog, '\n');
+	}
+}
+
+static void send_backlog(struct channel *channel)
+{
+	struct span rest = buf_span(&channel->tenancy->backlog), line;
+
+	while (channel->takes_events && span_cut(&rest, '\n', &line))
+		send_event(channel, line);
+	if (channel->takes_events)
+		buf_free(&channel->tenancy->backlog);
+}
+
+static struct buf *begin_message(void *context)
+{
+	return &((struct tenancy *)context)->gateway->message;
+}
+
+static void send_message(void *context, void *to, bool is_answer)
+{
+	struct tenancy *tenancy = context;
+	struct buf *message = &tenancy->gateway->message;
+	struct channel *channel = to;
+
+	if (is_answer && channel)
+		answer(channel, buf_span(message));
+	else if (channel && channel->takes_events)
+		send_event(channel, buf_span(message));
+	else if (!is_answer)
+		tell_session(tenancy, buf_span(message));
+	buf_reset(message);
+}
+
+static void on_unanswered(UNUSED void *context, void *channel)
+{
+	close_unanswered(channel);
+}
+
+static void on_idle(void *context)
+{
+	struct tenancy *tenancy = context;
+
+	if (tenancy->is_retired)
+		task_soon(&tenancy->expiry);
+}
+
+static bool vet(UNUSED void *context, void *channel, const struct rpc_message *message,
+		const char *definition)
+{
+	return headers_agree(((struct channel *)channel)->visit, message, definition);
+}
+
+void channels_start(struct tenancy *tenancy)
+{
+	TAILQ_INIT(&tenancy->channels);
+	tenancy->outlet =
+		(struct outlet){begin_message, send_message, on_idle, on_unanswered, vet, tenancy};
+}
+
+void channels_end(struct tenancy *tenancy)
+{
+	for (struct channel *channel = TAILQ_FIRST(&tenancy->channels), *next; channel;
+	     channel = next) {
+		next = TAILQ_NEXT(channel, link);
+		close_unanswered(channel);
+	}
+}
+
+/* In the modern revision, hanging up is how a client cancels. */
+static void on_gone(void *context)
+{
+	struct channel *channel = context;
+
+	session_lose_channel(channel->tenancy->session, channel, channel->modern);
+	channel_free(channel);
+}
+
+static struct channel *channel_new(struct tenancy *tenancy, struct visit *visit)
+{
+	struct channel *channel = xcalloc(1, sizeof(*channel));
+	const char *accepted = visit_header(visit, "Accept");
+
+	*channel = (struct channel){
+		tenancy, visit, .takes_events = accepted && strstr(accepted, "text/event-stream")};
+	TAILQ_INSERT_TAIL(&tenancy->channels, channel, link);
+	visit_on_gone(visit, on_gone, channel);
+	return channel;
+}
+
+static bool wants_reply(const struct rpc_message *message)
+{
+	struct rpc_message element = {0};
+
+	if (message->kind != RPC_BATCH)
+		return message->kind != RPC_RESPONSE && message->kind != RPC_NOTIFICATION;
+	JSPAN_EACH (item, message->text) {
+		rpc_parse(item.value, &element);
+		if (element.kind == RPC_BATCH || wants_reply(&element))
+			break;
+	}
+	return element.kind != RPC_RESPONSE && element.kind != RPC_NOTIFICATION;
+}
+
+void channel_post(struct tenancy *tenancy, struct visit *visit, const struct rpc_message *message,
+		  bool modern)
+{
+	if (!wants_reply(message)) {
+		session_receive(tenancy->session, message, 0, NULL);
+		tenancy_touch(tenancy);
+		visit_reply(visit, 202, NULL, NO_SPAN);
+		return;
+	}
+	struct channel *channel = channel_new(tenancy, visit);
+	channel->modern = modern;
+	send_backlog(channel);
+	session_receive(tenancy->session, message, 0, channel);
+}
+
+void channel_listen(struct tenancy *tenancy, struct visit *visit)
+{
+	struct channel *channel;
+
+	TAILQ_FOREACH (channel, &tenancy->channels, link) {
+		if (channel->is_standing) {
+			close_unanswered(channel);
+			break;
+		}
+	}
+	channel = channel_new(tenancy, visit);
+	channel->is_standing = channel->takes_events = true;
+	send_event(channel, NO_SPAN);
+	send_backlog(channel);
+}

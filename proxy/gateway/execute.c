@@ -1,0 +1,235 @@
+/* POST /api/v1/gateway/execute: one call, as plain JSON. Who calls is the credential's to say. */
+#include <stdlib.h>
+
+#include "lib/clock.h"
+#include "lib/text.h"
+#include "proxy/gateway/gateway.h"
+
+#define MAX_NOTE_BYTES 256
+
+enum member {
+	CONNECTOR,
+	TOOL,
+	PARAMETERS,
+	KEY,
+	APPROVAL,
+	TRACE,
+	CORRELATION,
+	DEADLINE,
+	PRINCIPAL,
+	MEMBERS
+};
+
+static const char *const member_names[] = {
+	"connector", "tool",          "parameters", "idempotency_key", "approval_id",
+	"traceId",   "correlationId", "deadline",   "principalId",
+};
+
+struct execution {
+	struct call call;
+	struct tenancy *tenancy;
+	struct visit *visit; /* NULL once the client has gone */
+	struct buf body, notes;
+	struct span members[MEMBERS];
+	char *tool, *approval_id;
+};
+
+static void execution_free(struct execution *execution)
+{
+	execution->tenancy->rest_calls--;
+	tenancy_touch(execution->tenancy);
+	buf_free(&execution->body);
+	buf_free(&execution->notes);
+	free(execution->tool);
+	free(execution->approval_id);
+	free(execution);
+}
+
+static void add_decision(const struct execution *execution, struct span decision, struct buf *out)
+{
+	static const char *const renamed[][2] = {
+		{"decision", "decision"},       {"code", "reasonCode"},
+		{"rules", "matchedRuleIds"},    {"trace_id", "traceId"},
+		{"approval_id", "approval_id"}, {"operation", "operation"},
+		{"receipt", "receipt"},
+	};
+
+	buf_add_char(out, '{');
+	JSPAN_EACH (member, decision)
+		for (size_t i = 0; i < COUNT(renamed); i++)
+			if (jspan_is(member.key, renamed[i][0]))
+				jspan_add_member(out, renamed[i][1], member.value);
+	jspan_add_member(out, "correlationId", execution->members[CORRELATION]);
+}
+
+static void reply(const struct execution *execution, const struct answer *answer)
+{
+	int status = answer->is_pending ? 202 : answer->error.ptr ? 502 : status_of(answer->code);
+	AUTO_BUF struct buf body = {0};
+
+	add_decision(execution, answer->decision, &body);
+	if (status >= 400) {
+		jspan_add_member(&body, "error", answer->error);
+		buf_add_char(&body, '}');
+		visit_refuse(execution->visit, status, buf_span(&body), "%.*s",
+			     SPAN_ARGS(answer->error.ptr ? SPAN("The call was sent, and the server "
+								"answered with an error.")
+							 : answer->text));
+		return;
+	}
+	jspan_add_text_member(&body, "status",
+			      answer->result.ptr   ? "executed"
+			      : answer->is_pending ? "pending"
+						   : "already_executed");
+	jspan_add_key(&body, answer->result.ptr ? "result" : "detail");
+	if (answer->result.ptr)
+		buf_add(&body, answer->result);
+	else
+		jspan_add_string(&body, answer->text);
+	buf_add_char(&body, '}');
+	visit_reply(execution->visit, status, JSON_TYPE, buf_span(&body));
+}
+
+static void on_answer(struct call *call, const struct answer *answer)
+{
+	struct execution *execution = CONTAINER_OF(call, struct execution, call);
+
+	if (execution->visit)
+		reply(execution, answer);
+	execution_free(execution);
+}
+
+/* A call that has left is let finish, so that its outcome is known. */
+static void on_gone(void *context)
+{
+	struct execution *execution = context;
+
+	execution->visit = NULL;
+	if (call_has_left(&execution->call))
+		return;
+	gate_cancel(&execution->call);
+	execution_free(execution);
+}
+
+/* Other members are ignored, but a misspelt key would leave a write unprotected. */
+static const char *near_miss(struct span key)
+{
+	static const char *const weighty[] = {"parameters", "idempotency_key", "approval_id",
+					      "deadline", NULL};
+
+	return span_is(key, "arguments") || span_is(key, "params") ? "parameters"
+								   : text_nearest(key, weighty);
+}
+
+static bool read_members(struct execution *execution, struct error *error)
+{
+	struct span body = jspan_parse(buf_span(&execution->body), error);
+	AUTO_BUF struct buf scratch = {0};
+	bool seen[MEMBERS] = {0};
+
+	if (jspan_type(body) != JSPAN_OBJECT)
+		return body.ptr && fail(error, "the body is not a JSON object");
+	JSPAN_EACH (member, body) {
+		struct span key = jspan_text(member.key, &scratch);
+		size_t i = 0;
+
+		while (i < MEMBERS && !span_is(key, member_names[i]))
+			i++;
+		if (i == MEMBERS && near_miss(key))
+			return fail(error, "a member is misspelt; it should be %s", near_miss(key));
+		if (i < MEMBERS && seen[i])
+			return fail(error, "%s stands twice", member_names[i]);
+		if (i < MEMBERS && (seen[i] = true) && jspan_type(member.value) != JSPAN_NULL)
+			execution->members[i] = member.value;
+	}
+	return true;
+}
+
+static bool read_deadline(struct span value, int64_t *deadline, struct error *error)
+{
+	AUTO_FREE char *text = jspan_dup(value);
+
+	if (!value.ptr || (text && time_parse(text, deadline)) || jspan_integer(value, deadline)) {
+		*deadline = value.ptr && *deadline <= 0 ? 1 : *deadline;
+		return true;
+	}
+	return fail(error, "deadline is no RFC 3339 time, nor milliseconds since 1970");
+}
+
+static bool read_notes(struct execution *execution, struct error *error)
+{
+	static const enum member noted[] = {CORRELATION, PRINCIPAL};
+	static const char *const names[] = {"correlation_id", "principal"};
+	AUTO_BUF struct buf scratch = {0};
+	struct span trace = jspan_text(execution->members[TRACE], &scratch);
+
+	if (execution->members[TRACE].ptr && !is_trace_id(trace))
+		return fail(error, "traceId is not 1 to 128 letters, digits and ._:-");
+	text_set(execution->call.trace_id, sizeof(execution->call.trace_id), trace);
+	for (size_t i = 0; i < COUNT(noted); i++) {
+		struct span *value = &execution->members[noted[i]];
+		if (value->ptr &&
+		    (jspan_type(*value) != JSPAN_STRING || value->len > MAX_NOTE_BYTES)) {
+			*value = NO_SPAN;
+			return fail(error, "%s is not a string of at most 254 bytes",
+				    member_names[noted[i]]);
+		}
+		AUTO_FREE char *text = jspan_dup(*value);
+		jspan_add_text_member(&execution->notes, names[i], text);
+	}
+	execution->call.notes = buf_span(&execution->notes);
+	return true;
+}
+
+static bool read_call(struct execution *execution, struct error *error)
+{
+	const struct span *members = execution->members;
+	struct call *call = &execution->call;
+
+	if (!read_members(execution, error) || !read_notes(execution, error) ||
+	    !read_deadline(members[DEADLINE], &call->deadline, error))
+		return false;
+	AUTO_FREE char *connector = jspan_dup(members[CONNECTOR]);
+	execution->tool = jspan_dup(members[TOOL]);
+	call->approval_id = execution->approval_id = jspan_dup(members[APPROVAL]);
+	if (!connector || !execution->tool || strlen(execution->tool) >= TOOL_NAME_SIZE ||
+	    (members[APPROVAL].ptr && !call->approval_id))
+		return fail(error, "connector and tool, and any approval_id, are not strings of a "
+				   "fitting length");
+	call->server = session_server(execution->tenancy->session, connector);
+	call->tool = execution->tool;
+	call->arguments = members[PARAMETERS];
+	call->key = members[KEY];
+	return true;
+}
+
+void route_execute(struct gateway *gateway, const struct caller *caller, struct visit *visit)
+{
+	AUTO_BUF struct buf body = {0};
+	struct error flaw;
+
+	if (!take_json_body(visit, &body))
+		return;
+	struct tenancy *tenancy = tenancy_shared(gateway, caller, "", visit);
+	if (!tenancy)
+		return;
+	struct execution *execution = xcalloc(1, sizeof(*execution));
+	*execution = (struct execution){
+		.call = {.agent = tenancy->caller.agent,
+			 .credential = tenancy->caller.credential,
+			 .owner = tenancy->session,
+			 .tool = "",
+			 .is_rest = true,
+			 .on_answer = on_answer},
+		.tenancy = tenancy,
+		.visit = visit,
+		.body = body,
+	};
+	body = (struct buf){0};
+	tenancy->rest_calls++;
+	visit_on_gone(visit, on_gone, execution);
+	/* A flawed call is refused before gate_submit returns. */
+	if (!read_call(execution, &flaw))
+		execution->call.flaw = flaw.text;
+	gate_submit(gateway->gate, &execution->call);
+}

@@ -1,0 +1,86 @@
+/* The inside of the gateway, for the files beside this one. */
+#ifndef PROXY_GATEWAY_GATEWAY_H
+#define PROXY_GATEWAY_GATEWAY_H
+
+#include <sys/queue.h>
+
+#include "lib/httpd.h"
+#include "lib/loop.h"
+#include "proxy/mcp/session.h"
+
+#define JSON_TYPE "application/json"
+
+struct gateway {
+	struct gate *gate;
+	struct home *home;
+	struct httpd *httpd;
+	TAILQ_HEAD(, tenancy) tenancies; /* the one that was used last is last */
+	size_t tenancy_count;
+	TAILQ_HEAD(, tool_list) tool_lists;
+	struct buf message; /* that a session is sending */
+};
+
+/*
+ * One credential's own set of running servers. A legacy MCP session has one to itself; requests
+ * without a session share one for each credential and set of client capabilities.
+ */
+struct tenancy {
+	struct gateway *gateway;
+	struct caller caller;
+	char session_id[33]; /* empty if it is shared */
+	char *purpose;       /* of a shared one */
+	struct session *session;
+	struct outlet outlet;
+	struct policy *policy; /* that its servers were made from */
+
+	TAILQ_HEAD(, channel) channels;
+	struct buf backlog; /* messages, a line each, for which no stream was open */
+	size_t rest_calls;
+	bool is_retired; /* it takes nothing new, and ends when it is idle */
+	struct task expiry;
+	TAILQ_ENTRY(tenancy) link;
+};
+
+/* tenancy.c: both give NULL if there is no room, and have then refused the visit. */
+struct tenancy *tenancy_new(struct gateway *gateway, const struct caller *caller,
+			    struct visit *visit);
+struct tenancy *tenancy_shared(struct gateway *gateway, const struct caller *caller,
+			       const char *purpose, struct visit *visit);
+struct tenancy *tenancy_find(struct gateway *gateway, const struct caller *caller,
+			     const char *session_id);
+/* Starts its time of idleness anew. */
+void tenancy_touch(struct tenancy *tenancy);
+void tenancy_free(struct tenancy *tenancy);
+void tenancies_follow_change(struct gateway *gateway);
+
+/* channel.c: an HTTP response that carries a session's messages. */
+void channels_start(struct tenancy *tenancy);
+void channels_end(struct tenancy *tenancy);
+void channel_post(struct tenancy *tenancy, struct visit *visit, const struct rpc_message *message,
+		  bool modern);
+void channel_listen(struct tenancy *tenancy, struct visit *visit);
+
+/* mcp.c */
+void route_mcp(struct gateway *gateway, const struct caller *caller, struct visit *visit);
+/* Whether a modern request's headers say what its body does. The definition may be NULL. */
+bool headers_agree(const struct visit *visit, const struct rpc_message *message,
+		   const char *definition);
+
+/* execute.c, rest.c */
+void route_execute(struct gateway *gateway, const struct caller *caller, struct visit *visit);
+void route_tools(struct gateway *gateway, const struct caller *caller, struct visit *visit);
+void route_trace(struct gateway *gateway, const struct caller *caller, struct visit *visit);
+/* Answers the lists that waited for servers, or with a tenancy, all of its own now. */
+void tool_lists_retry(struct gateway *gateway, const struct tenancy *ending);
+int status_of(enum code code);
+/* A problem for what the gate did not get to judge. */
+void refuse_visit(struct visit *visit, int status, const struct refusal *why);
+/* False if the visit was refused. */
+bool take_json_body(struct visit *visit, struct buf *body);
+bool is_trace_id(struct span text);
+
+/* monitor.c */
+void route_health(struct gateway *gateway, const struct caller *caller, struct visit *visit);
+void route_metrics(struct gateway *gateway, const struct caller *caller, struct visit *visit);
+
+#endif

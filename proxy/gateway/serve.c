@@ -1,0 +1,127 @@
+#include "proxy/gateway/serve.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+#include "lib/clock.h"
+#include "lib/text.h"
+#include "proxy/gateway/gateway.h"
+
+/* The arguments' own limit, and room for what is around them. */
+#define MAX_BODY (MAX_ARGUMENT_BYTES + MIB)
+
+/* After a signal, so that writes in flight are not left uncertain. */
+#define DRAIN_PATIENCE (10 * SECOND)
+#define DRAIN_POLL 10
+
+static const struct route {
+	const char *path; /* a glob */
+	const char *methods;
+	bool is_public;
+	void (*take)(struct gateway *gateway, const struct caller *caller, struct visit *visit);
+} routes[] = {
+	{"/mcp", "POST, GET, DELETE", false, route_mcp},
+	{"/api/v1/gateway/execute", "POST", false, route_execute},
+	{"/api/v1/gateway/tools", "GET", false, route_tools},
+	{"/api/v1/audit/?*", "GET", false, route_trace},
+	{"/health", "GET, HEAD", true, route_health},
+	{"/metrics", "GET", true, route_metrics},
+};
+
+static bool authenticate(struct gateway *gateway, struct visit *visit, struct caller *caller)
+{
+	const char *header = visit_header(visit, "Authorization");
+	const struct span scheme = SPAN("Bearer ");
+	bool is_bearer = header && strncasecmp(header, scheme.ptr, scheme.len) == 0;
+	struct refusal why;
+
+	if (gate_authenticate(gateway->gate,
+			      is_bearer ? span_trim(span_of(header + scheme.len)) : NO_SPAN, caller,
+			      &why))
+		return true;
+	if (why.code == CODE_UNAUTHENTICATED)
+		visit_add_header(visit, "WWW-Authenticate",
+				 is_bearer ? "Bearer realm=\"agc\", error=\"invalid_token\""
+					   : "Bearer realm=\"agc\"");
+	refuse_visit(visit, status_of(why.code), &why);
+	return false;
+}
+
+static void on_visit(void *context, struct visit *visit)
+{
+	const struct route *route = routes;
+	struct caller caller = {0};
+
+	while (route < routes + COUNT(routes) &&
+	       !glob_match(span_of(route->path), span_of(visit_path(visit))))
+		route++;
+	if (loop_was_signalled()) {
+		visit_refuse(visit, 503, NO_SPAN, "agc is shutting down. Nothing ran.");
+	} else if (route == routes + COUNT(routes)) {
+		visit_refuse(visit, 404, NO_SPAN, "There is nothing here. See agc-gateway(7).");
+	} else if (!strstr(route->methods, visit_method(visit))) {
+		visit_add_header(visit, "Allow", route->methods);
+		visit_refuse(visit, 405, NO_SPAN, "This takes %s.", route->methods);
+	} else if (route->is_public || authenticate(context, visit, &caller)) {
+		route->take(context, &caller, visit);
+	}
+}
+
+static void on_change(void *context)
+{
+	tenancies_follow_change(context);
+	tool_lists_retry(context, NULL);
+}
+
+static void stop_loop(UNUSED void *context)
+{
+	loop_stop();
+}
+
+static void drain(struct gate *gate)
+{
+	struct task pause = {stop_loop, NULL, NULL};
+	int64_t end = clock_steady() + DRAIN_PATIENCE;
+
+	gate_wind_down(gate, false);
+	while (gate_counts(gate).in_flight && clock_steady() < end) {
+		task_after(&pause, DRAIN_POLL);
+		loop_run();
+	}
+	task_cancel(&pause);
+	gate_wind_down(gate, true);
+}
+
+bool gateway_serve(struct gate *gate, struct home *home, const char *listen, const char *origin,
+		   struct error *error)
+{
+	struct gateway gateway = {.gate = gate, .home = home};
+	struct tenancy *tenancy;
+
+	if (!gate_policy(gate)->is_signed)
+		return fail(
+			error,
+			"%s has no approver, so no credential could be issued; run: agcctl init",
+			home->path);
+	TAILQ_INIT(&gateway.tenancies);
+	TAILQ_INIT(&gateway.tool_lists);
+	gateway.httpd = httpd_new(
+		&(struct httpd_options){listen, origin, MAX_BODY, on_visit, &gateway}, error);
+	if (!gateway.httpd)
+		return false;
+	gate_observe(gate, on_change, &gateway);
+	gate_watch_home(gate);
+	loop_catch_signals(true);
+	printf("agc is serving at %s\n", httpd_url(gateway.httpd));
+	fflush(stdout);
+	loop_run();
+	drain(gate);
+	loop_catch_signals(false);
+
+	gate_observe(gate, NULL, NULL);
+	while ((tenancy = TAILQ_FIRST(&gateway.tenancies)))
+		tenancy_free(tenancy);
+	httpd_free(gateway.httpd);
+	buf_free(&gateway.message);
+	return true;
+}

@@ -1,0 +1,11 @@
+/* The way in over HTTP, for agents that hold only a credential. No route here can approve. */
+#ifndef PROXY_GATEWAY_SERVE_H
+#define PROXY_GATEWAY_SERVE_H
+
+#include "policy/gate.h"
+
+/* Serves until a signal comes. Origin may be NULL. */
+MUST_CHECK bool gateway_serve(struct gate *gate, struct home *home, const char *listen,
+			      const char *origin, struct error *error);
+
+#endif

@@ -1,0 +1,3 @@
+import { gatewayMatrix } from '../support/matrix.js';
+
+gatewayMatrix();
