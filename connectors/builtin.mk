@@ -12,7 +12,8 @@ libagc_a_SOURCES += \
 	connectors/drive/find.c connectors/drive/place.c connectors/drive/read.c \
 	connectors/github/github.c connectors/github/github.h \
 	connectors/github/contents.c connectors/github/issues.c connectors/github/list.c \
-	connectors/github/parameters.c connectors/github/pulls.c connectors/github/update.c
+	connectors/github/parameters.c connectors/github/pulls.c connectors/github/tree.c \
+	connectors/github/update.c
 
 dist_man_MANS += man/agc-connectors.7
 EXTRA_DIST += docs/connectors.md

@@ -50,7 +50,7 @@ bool job_cancel(struct job *job)
 	token_cancel(job->token_request);
 	task_cancel(&job->retry);
 	if (job->state)
-		job->builtin->service->forget(job->state);
+		job->forget(job->state);
 	strings_free(&job->texts);
 	buf_free(&job->url);
 	buf_free(&job->body);

@@ -31,15 +31,17 @@ struct job {
 	const struct errand *errand;
 	const struct builtin_tool *tool;
 	struct builtin *builtin;
+	struct buf values;                    /* an object of the effective ones */
 	struct buf url, body;                 /* of the next request */
 	struct buf result;                    /* an open object */
 	const struct http_response *response; /* during a step */
 	void *state;                          /* the service's own */
+	void (*forget)(void *state);          /* frees it */
 
 	/* For job.c and request.c alone. */
 	struct permit *permit;
 	enum job_purpose purpose;
-	struct buf values, token;
+	struct buf token;
 	struct strings texts;
 	struct job_request request;
 	struct token_request *token_request;

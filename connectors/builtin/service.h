@@ -19,8 +19,6 @@ struct service {
 	void (*explain)(const struct http_response *response, struct span json,
 			struct refusal *refusal);
 	void (*look_up)(struct job *job);
-	/* Frees a job's state. */
-	void (*forget)(void *state);
 };
 
 struct builtin {

@@ -115,13 +115,6 @@ static void explain(const struct http_response *response, struct span json, stru
 		       response->status < 400 ? " agc follows no redirect." : "");
 }
 
-struct drive_state *drive_state(struct job *job)
-{
-	if (!job->state)
-		job->state = xcalloc(1, sizeof(struct drive_state));
-	return job->state;
-}
-
 static void forget(void *context)
 {
 	struct drive_state *state = context;
@@ -131,6 +124,14 @@ static void forget(void *context)
 	strings_free(&state->named);
 	strings_free(&state->parents);
 	free(state);
+}
+
+struct drive_state *drive_state(struct job *job)
+{
+	if (!job->state)
+		job->state = xcalloc(1, sizeof(struct drive_state));
+	job->forget = forget;
+	return job->state;
 }
 
 void drive_get_file(struct job *job, const char *id, bool tolerates_absence, job_step *next)
@@ -152,7 +153,6 @@ static const struct service drive = {
 	.admits = drive_admits,
 	.explain = explain,
 	.look_up = drive_look_up,
-	.forget = forget,
 };
 
 static bool screen(const struct errand *errand, struct buf *effective, struct refusal *refusal)

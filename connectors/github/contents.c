@@ -91,40 +91,31 @@ static void answer_directory(struct job *job, struct span entries)
 	job_succeed(job);
 }
 
-/* For a symbolic link the API gives the target, whose path the rules have not seen. */
-static bool is_another_file(struct job *job, struct span file)
+static void answer_entry(struct job *job, struct span entry)
 {
-	struct span path = jspan_get(file, "path");
+	result_add_fields(&job->result, file_fields, entry);
+	job_succeed(job);
+}
 
-	return path.ptr && !jspan_is(path, job_text(job, "path"));
+static void on_file(struct job *job, struct span file)
+{
+	AUTO_BUF struct buf text = {0}, concealed = {0};
+
+	result_add_fields(&job->result, file_fields, file);
+	if (decode_content(&text, file))
+		answer_text(job, job_conceal(job, buf_span(&text), &concealed));
+	else /* Past 1 MB, the content comes only raw. */
+		github_get_blob(job, file, piece_reach(job_piece(job, true)), answer_text);
 }
 
 static void on_content(struct job *job, struct span reply)
 {
-	AUTO_BUF struct buf text = {0}, concealed = {0};
-
-	if (jspan_type(reply) == JSPAN_ARRAY) {
+	if (jspan_type(reply) == JSPAN_ARRAY)
 		answer_directory(job, reply);
-		return;
-	}
-	if (is_another_file(job, reply)) {
-		builtin_add_quote(&text, jspan_get(reply, "path"));
-		JOB_REFUSE(job, CODE_RESOURCE_NOT_ALLOWED,
-			   "That path is a symbolic link to%s. Ask for that path instead.",
-			   buf_text(&text));
-		return;
-	}
-	result_add_fields(&job->result, file_fields, reply);
-	if (decode_content(&text, reply))
-		answer_text(job, job_conceal(job, buf_span(&text), &concealed));
-	else if (!jspan_is(jspan_get(reply, "type"), "file"))
-		job_succeed(job);
-	else /* Past 1 MB, the content comes only raw. */
-		job_request(job, (struct job_request){
-					 .next = answer_text,
-					 .accept = "application/vnd.github.raw+json",
-					 .raw_bytes = piece_reach(job_piece(job, true)),
-				 });
+	else if (jspan_is(jspan_get(reply, "type"), "file"))
+		github_require_file(job, job_value(job, "ref"), reply, on_file);
+	else
+		answer_entry(job, reply);
 }
 
 static void read_path(struct job *job)
@@ -140,10 +131,10 @@ static void on_written(struct job *job, struct span reply)
 	static const struct field commit[] = {{"commit", "commit", "sha"}, {0}};
 
 	result_add_fields(&job->result, commit, reply);
-	github_answer(job, file_fields, jspan_get(reply, "content"));
+	answer_entry(job, jspan_get(reply, "content"));
 }
 
-static void write_file(struct job *job)
+static void put(struct job *job, UNUSED struct span old)
 {
 	struct span text = span_of(job_text(job, "content"));
 	size_t size = sodium_base64_encoded_len(text.len, sodium_base64_VARIANT_ORIGINAL);
@@ -157,13 +148,21 @@ static void write_file(struct job *job)
 	job_write(job, "PUT", on_written);
 }
 
+/* Without a sha, GitHub replaces nothing. */
+static void write_file(struct job *job)
+{
+	if (job_value(job, "sha").ptr)
+		github_require_file(job, job_value(job, "branch"), buf_span(&job->values), put);
+	else
+		put(job, NO_SPAN);
+}
+
 static void on_file_maybe_written(struct job *job, struct span reply)
 {
 	AUTO_BUF struct buf text = {0};
 
-	if (!is_another_file(job, reply) && decode_content(&text, reply) &&
-	    span_is(buf_span(&text), job_text(job, "content")))
-		github_answer(job, file_fields, reply);
+	if (decode_content(&text, reply) && span_is(buf_span(&text), job_text(job, "content")))
+		github_require_file(job, job_value(job, "branch"), reply, answer_entry);
 	else
 		job_find_no_proof(job);
 }

@@ -113,7 +113,6 @@ static const struct service github = {
 	.base_url = base_url,
 	.admits = admits,
 	.explain = explain,
-	.forget = github_forget,
 };
 
 static bool screen(const struct errand *errand, struct buf *effective, struct refusal *refusal)

@@ -61,6 +61,12 @@ void github_find_marked(struct job *job, job_step *found);
 void github_add_marked_body(struct job *job);
 /* Leaves out of the job's URL what was last changed well before its operation. */
 void github_skip_older(struct job *job);
-void github_forget(void *state);
+
+/* tree.c: each takes an object that has a file's sha. */
+
+/* Next gets that object if, at the ref, the job's path is that file and no link. Else it ends. */
+void github_require_file(struct job *job, struct span ref, struct span file, job_step *next);
+/* Next gets at least that many bytes of the file, or all. */
+void github_get_blob(struct job *job, struct span file, size_t bytes, job_step *next);
 
 #endif

@@ -24,7 +24,7 @@ struct pager {
 	struct buf cursor; /* of the next page, or empty */
 };
 
-void github_forget(void *state)
+static void forget(void *state)
 {
 	buf_free(&((struct pager *)state)->cursor);
 	free(state);
@@ -36,6 +36,7 @@ static struct pager *start_paging(struct job *job, int64_t size)
 	AUTO_FREE char *digits = xasprintf("%d", (int)size);
 
 	url_add_query(&job->url, "per_page", span_of(digits));
+	job->forget = forget;
 	pager->url_length = job->url.len;
 	pager->size = size;
 	return pager;

@@ -181,10 +181,9 @@ test('pieces of any size join up to the file', async (t) => {
   }
 });
 
-test('large files, directories, binary files and symbolic links', async (t) => {
+test('large files, directories and binary files', async (t) => {
   const { call, github } = await connectGitHub(t);
-  github.files.set('big', `${'x'.repeat(1_100_000)}end`).set('png', Buffer.from([0x89, 0x50]))
-    .set('docs/link', { target: 'big' });
+  github.files.set('big', `${'x'.repeat(1_100_000)}end`).set('png', Buffer.from([0x89, 0x50]));
   for (let i = 0; i < 205; i++) github.files.set(`many/${i}`, '');
   const read = (args) => call('contents.read', args);
   assert.match(dataOf(await read({ path: 'big', offset: 1_099_999 })).content, /\]xend$/);
@@ -193,8 +192,29 @@ test('large files, directories, binary files and symbolic links', async (t) => {
   const { next_offset: offset } = dataOf(await read({ path: 'many' }));
   assert.equal(dataOf(await read({ path: 'many', offset })).entries.length, 5);
   assertRefused(await read({ path: 'png' }), 'PROVIDER_REFUSED', /binary/);
-  assertRefused(await read({ path: 'docs/link' }), 'RESOURCE_NOT_ALLOWED', /link to "big"/);
   assertRefused(await read({ path: 'gone' }), 'PROVIDER_REFUSED', /404/);
+});
+
+test('a symbolic link is neither read through nor overwritten', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  github.files.set('private', 'hidden').set('a/b/link', { target: 'private' }).set('a/b/c', 'old');
+  const write = (path, sha) => call('contents.write', {
+    path, sha, branch: 'x/y', message: 'm', content: 'new', idempotency_key: 'k',
+  });
+  for (const result of [
+    await call('contents.read', { path: 'a/b/link' }), await write('a/b/link', shaOf('private')),
+  ]) assertRefused(result, 'INVALID_ARGUMENTS', /link to "private"/);
+  assertRefused(await write('a/b', shaOf('old')), 'PROVIDER_REFUSED', /no file/);
+  assertRefused(await write('a/b/c', shaOf('older')), 'PROVIDER_REFUSED', /has changed/);
+  assert.deepEqual(github.writes, []);
+  dataOf(await write('a/b/c', dataOf(await call('contents.read', { path: 'a/b/c' })).sha));
+  assert.equal(github.files.get('a/b/c'), 'new');
+
+  github.detour(({ path }) => path.endsWith('/link'), (request) => {
+    request.reply(request.act());
+    github.files.set('a/b/link', 'now a file');
+  });
+  assertRefused(await call('contents.read', { path: 'a/b/link' }), 'PROVIDER_REFUSED', /changed/);
 });
 
 test('rate limits say how long to wait, and only passing faults are retried', async (t) => {

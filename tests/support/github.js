@@ -33,10 +33,12 @@ const ROUTES = [
   ['PUT', `${R}/pulls/{pull_number}/merge`, 'merge'],
   ['GET', `${R}/contents/{path}`, 'getContent'],
   ['PUT', `${R}/contents/{path}`, 'putContent'],
+  ['GET', `${R}/git/trees/{tree_sha}`, 'getTree'],
+  ['GET', `${R}/git/blobs/{file_sha}`, 'getBlob'],
   ['GET', '/search/issues', 'search'],
 ].map(([method, route, handler]) => {
-  const pattern = route.replace('{path}', '(?<path>.*)').replace(/{\w+_number}/, '(?<number>\\d+)')
-    .replace(/{\w+}/g, '[^/]+');
+  const pattern = route.replace(/{(path|\w+_sha)}/, '(?<path>.*)')
+    .replace(/{\w+_number}/, '(?<number>\\d+)').replace(/{\w+}/g, '[^/]+');
   return { method, route, handler, pattern: new RegExp(`^${pattern}$`) };
 });
 
@@ -171,32 +173,54 @@ export class GitHub extends Provider {
     return { body: { sha: shaOf('merge'), merged: true, message: 'Merged' } };
   }
 
+  // What Git stores, which for a link is its target's path.
+  #blob(path) {
+    return Buffer.from(this.files.get(path).target ?? this.files.get(path));
+  }
+
+  // A link to a file looks like a file, with its own path and sha and the other's content.
   #describe(path) {
-    const bytes = Buffer.from(this.files.get(path));
+    const bytes = this.#blob(this.files.get(path).target ?? path);
     const small = bytes.length <= 1024 * 1024;
     return complete('content-file', {
-      path, name: path.split('/').at(-1), sha: shaOf(bytes), size: bytes.length,
+      path, name: path.split('/').at(-1), sha: shaOf(this.#blob(path)), size: bytes.length,
       html_url: `https://github.invalid/${REPOSITORY}/blob/main/${encodeURI(path)}`,
       encoding: small ? 'base64' : 'none',
       content: small ? bytes.toString('base64').replace(/.{60}/g, '$&\n') : '',
     });
   }
 
-  getContent({ file, headers }) {
-    const path = this.files.get(file)?.target ?? file;
-    if (this.files.has(path)) {
-      const raw = headers.accept === 'application/vnd.github.raw+json';
-      return { body: raw ? Buffer.from(this.files.get(path)) : this.#describe(path) };
-    }
+  getContent({ file: path }) {
+    if (this.files.has(path)) return { body: this.#describe(path) };
     const inside = [...this.files.keys()].filter((name) => name.replace(/\/?[^/]*$/, '') === path);
     if (inside.length === 0) return refusal(404, 'Not Found');
     const entries = inside.map((name) => ({ path: name, type: 'file' }));
     return { body: complete('content-directory', entries) };
   }
 
+  // A directory's sha is its path after "tree-"; any other name is a ref.
+  getTree({ file }) {
+    const prefix = /^tree-(.*)/.exec(file)?.[1].replaceAll('|', '/') ?? '';
+    const tree = [...this.files.keys()].filter((path) => path.startsWith(prefix)).map((path) => {
+      const [name, deeper] = path.slice(prefix.length).split('/');
+      const sha = deeper ? `tree-${prefix}${name}/`.replaceAll('/', '|') : shaOf(this.#blob(path));
+      const mode = this.files.get(path).target ? '120000' : '100644';
+      return { path: name, sha, mode: deeper ? '040000' : mode, type: deeper ? 'tree' : 'blob' };
+    });
+    return { body: complete('git-tree', { tree }) };
+  }
+
+  getBlob({ file, headers }) {
+    assert.equal(headers.accept, 'application/vnd.github.raw+json');
+    const blobs = [...this.files.keys()].map((path) => this.#blob(path));
+    return { body: blobs.find((blob) => shaOf(blob) === file) };
+  }
+
   putContent({ file, body }) {
     const old = this.files.get(file);
-    if (old !== undefined && body.sha !== shaOf(old)) return refusal(409, 'sha does not match');
+    if (old !== undefined && body.sha !== shaOf(this.#blob(file))) {
+      return refusal(409, 'sha does not match');
+    }
     this.files.set(file, Buffer.from(body.content, 'base64').toString());
     const commit = { sha: shaOf(body.message) };
     const reply = complete('file-commit', { content: this.#describe(file), commit });
