@@ -55,10 +55,12 @@ struct github_list {
 
 /* Each pages through the job's URL, and ends the job. */
 void github_list(struct job *job, const struct github_list *list);
-/* Found gets the item whose body bears the marker of the job's operation. */
+/* Found gets the first item with the job's marked body. Ask for the oldest first: copies follow. */
 void github_find_marked(struct job *job, job_step *found);
 /* Adds the value body to the request, with that marker unless markers are off. */
 void github_add_marked_body(struct job *job);
+/* Whether the value body holds a marker that the item's does not. */
+bool github_plants_marker(struct job *job, struct span item);
 /* Leaves out of the job's URL what was last changed well before its operation. */
 void github_skip_older(struct job *job);
 

@@ -157,7 +157,7 @@ static void create(struct job *job)
 
 static void find_created(struct job *job)
 {
-	github_aim(job, "/issues?state=all");
+	github_aim(job, "/issues?state=all&direction=asc");
 	github_skip_older(job);
 	github_find_marked(job, github_answer_issue);
 }

@@ -138,27 +138,44 @@ void github_list(struct job *job, const struct github_list *list)
 	get_page(job, on_list_page);
 }
 
-static char *marker_of(const struct job *job)
+static char *marked_body(struct job *job)
 {
-	return xasprintf(MARKER_START "%s -->", job->errand->operation);
+	const char *body = job_text(job, "body");
+
+	return xasprintf("%s%s" MARKER_START "%s -->", body, body[0] ? "\n\n" : "",
+			 job->errand->operation);
 }
 
 void github_add_marked_body(struct job *job)
 {
-	AUTO_FREE char *marker = marker_of(job);
-	const char *body = job_text(job, "body");
-	AUTO_FREE char *marked = xasprintf("%s%s%s", body, body[0] ? "\n\n" : "", marker);
+	AUTO_FREE char *marked = marked_body(job);
 
-	jspan_add_text_member(&job->body, "body", job->errand->server->unmarked ? body : marked);
+	jspan_add_text_member(&job->body, "body",
+			      job->errand->server->unmarked ? job_text(job, "body") : marked);
 }
 
-/* Only the last marker counts: an earlier one is text that a later write quoted. */
-static bool bears_marker(const struct job *job, struct span item)
+bool github_plants_marker(struct job *job, struct span item)
 {
-	AUTO_FREE char *marker = marker_of(job), *body = jspan_dup(jspan_get(item, "body"));
-	const char *found = body ? strstr(body, marker) : NULL;
+	AUTO_FREE char *old = jspan_dup(jspan_get(item, "body"));
+	size_t length = strlen(MARKER_START) + strlen(job->errand->operation);
 
-	return found && !strstr(found + 1, MARKER_START);
+	for (const char *at = job_text(job, "body"); at && (at = strstr(at, MARKER_START)); at++)
+		if (!old || !span_contains(span_of(old), (struct span){at, strnlen(at, length)}))
+			return true;
+	return false;
+}
+
+/*
+ * An operation's id is no secret, so the text before the marker must match too. Bots add text
+ * after it; but another marker there shows a later write that quoted this one.
+ */
+static bool bears_marker(struct job *job, struct span item)
+{
+	AUTO_FREE char *marked = marked_body(job), *body = jspan_dup(jspan_get(item, "body"));
+	struct span sent = span_trim(span_of(marked)), found = span_trim(span_of(body));
+
+	return github_is_issue(job, item) && span_starts(found, sent) &&
+	       !span_contains(span_skip(found, sent.len), SPAN(MARKER_START));
 }
 
 static void on_marked_page(struct job *job, struct span reply)
@@ -179,6 +196,10 @@ static void on_marked_page(struct job *job, struct span reply)
 
 void github_find_marked(struct job *job, job_step *found)
 {
+	if (job->errand->server->unmarked) {
+		job_find_no_proof(job);
+		return;
+	}
 	start_paging(job, LARGEST_PAGE)->found = found;
 	get_page(job, on_marked_page);
 }

@@ -107,7 +107,7 @@ static void create(struct job *job)
 
 static void find_created(struct job *job)
 {
-	github_aim(job, "/pulls?state=all");
+	github_aim(job, "/pulls?state=all&direction=asc");
 	add_head_query(job);
 	github_find_marked(job, answer_pull);
 }

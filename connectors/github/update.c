@@ -74,6 +74,12 @@ static void on_issue_to_update(struct job *job, struct span reply)
 {
 	if (!github_require_issue(job, reply))
 		return;
+	if (github_plants_marker(job, reply)) {
+		JOB_REFUSE(
+			job, CODE_INVALID_ARGUMENTS,
+			"body holds the <!-- agc:... --> comment of another write; leave it out.");
+		return;
+	}
 	github_add_values(job, settable);
 	for (size_t i = 0; i < COUNT(sets); i++)
 		if (!set_is_as_asked(job, &sets[i], reply))

@@ -136,6 +136,25 @@ test('agcctl resolve finds a write pages back, and takes no quoted marker for it
   assert.equal(decisionOf(await call('issues.comment', COMMENT)).receipt.comment_id, late.id);
 });
 
+test('a planted or copied marker is not taken for the write', async (t) => {
+  const { call, write, github } = await connect(t);
+  github.detour(isWrite, ({ socket }) => socket.destroy());
+  assertRefused(await write('issues.create', NEW_ISSUE), 'OUTCOME_UNKNOWN');
+  const [lost] = github.writes;
+  const { body } = lost.body;
+  const update = (number, text) =>
+    call('issues.update', { number, body: text, idempotency_key: 'u' });
+  assertRefused(await update(1, body), 'INVALID_ARGUMENTS', /another write/);
+  github.addIssue({ body: `Other text${MARKER.exec(body)[0]}` });
+  github.addPull({ body });
+  assertRefused(await call('issues.create', NEW_ISSUE), 'OUTCOME_UNKNOWN');
+
+  const { number } = lost.act().body;
+  github.addIssue({ body });
+  dataOf(await update(number, `${body}\n\nAdded later`));
+  assert.equal(decisionOf(await call('issues.create', NEW_ISSUE)).receipt.number, number);
+});
+
 test('with the marker off, a body goes as it is and a doubt stays', async (t) => {
   const { call, github } = await connect(t, { marker: false });
   github.detour(isWrite, (request) => request.act() && request.socket.destroy());

@@ -120,7 +120,8 @@ export class GitHub extends Provider {
       .filter((item) => !assignee || item.assignees.some(({ login }) => login === assignee))
       .filter((item) => !labels ||
         labels.split(',').every((label) => item.labels.some(({ name }) => name === label)));
-    return this.#page(request, 'issue', found.reverse(), true);
+    if (request.query.direction !== 'asc') found.reverse();
+    return this.#page(request, 'issue', found, true);
   }
 
   createIssue({ body }) {
@@ -151,6 +152,7 @@ export class GitHub extends Provider {
       .filter((pull) => (!head || pull.head.label === head) && (!base || pull.base.ref === base));
     const order = request.query.sort === 'updated' ? 'updated_at' : 'created_at';
     found.reverse().sort((a, b) => b[order].localeCompare(a[order]));
+    if (request.query.direction === 'asc') found.reverse();
     return this.#page(request, 'pull-request-simple', found);
   }
 
