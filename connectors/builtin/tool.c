@@ -188,24 +188,33 @@ static bool screen_texts(const struct parameter *parameter, struct span list, st
 	return true;
 }
 
+static bool screen_integer(const struct parameter *parameter, struct span value, struct buf *values,
+			   struct refusal *refusal)
+{
+	struct span fraction = value, whole = NO_SPAN;
+	int64_t number = 0;
+
+	span_cut(&fraction, '.', &whole); /* To JSON Schema, 5.0 is an integer. */
+	if (!jspan_integer(whole, &number) || (fraction.len && !span_is(fraction, "0")) ||
+	    number < parameter->min || number > parameter->max)
+		return refuse(refusal, CODE_INVALID_ARGUMENTS,
+			      "%s must be a whole number from %" PRId64 " to %" PRId64 "%s.",
+			      parameter->name, parameter->min, parameter->max,
+			      jspan_type(value) == JSPAN_STRING ? ", without quotes" : "");
+	buf_add_number(values, (uint64_t)number);
+	return true;
+}
+
 static bool screen_value(const struct parameter *parameter, struct span value, struct buf *values,
 			 struct refusal *refusal)
 {
-	int64_t number = 0;
-
 	switch (parameter->type) {
 	case PARAMETER_TEXT:
 		return screen_text(parameter, value, values, refusal);
 	case PARAMETER_TEXTS:
 		return screen_texts(parameter, value, values, refusal);
 	case PARAMETER_INTEGER:
-		if (!jspan_integer(value, &number) || number < parameter->min ||
-		    number > parameter->max)
-			return refuse(refusal, CODE_INVALID_ARGUMENTS,
-				      "%s must be a whole number from %" PRId64 " to %" PRId64 ".",
-				      parameter->name, parameter->min, parameter->max);
-		buf_add_number(values, (uint64_t)number);
-		return true;
+		return screen_integer(parameter, value, values, refusal);
 	case PARAMETER_BOOLEAN:
 		buf_add(values, value);
 		break;
@@ -232,6 +241,13 @@ static bool check_known(const struct builtin_tool *tool, struct span key, struct
 		      tool->writes ? ", idempotency_key" : "");
 }
 
+/* Models fill in what they do not mean to give. Taken as meant, "" would erase an issue's body. */
+static bool is_left_out(const struct parameter *parameter, struct span value)
+{
+	return !value.ptr || jspan_type(value) == JSPAN_NULL ||
+	       (!parameter->required && span_is(value, "\"\""));
+}
+
 static bool screen_parameter(const struct parameter *parameter, struct span arguments,
 			     struct buf *values, struct refusal *refusal)
 {
@@ -240,7 +256,7 @@ static bool screen_parameter(const struct parameter *parameter, struct span argu
 	if (!jspan_get_unambiguous(arguments, parameter->name, &value))
 		return refuse(refusal, CODE_INVALID_ARGUMENTS, "%s is given twice.",
 			      parameter->name);
-	if (!value.ptr) {
+	if (is_left_out(parameter, value)) {
 		jspan_add_member(values, parameter->name, span_of(parameter->fallback));
 		return !parameter->required ||
 		       refuse(refusal, CODE_INVALID_ARGUMENTS, "%s is required.", parameter->name);

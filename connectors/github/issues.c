@@ -263,7 +263,7 @@ const struct builtin_tool github_issue_tools[] = {
 		PARAMETERS(
 			&github_repository, &github_number,
 			PARAMETER("title", .min = 1, .max = 256, .check = github_check_not_blank),
-			PARAMETER("body", "Replaces the whole body.", .max = 65536),
+			PARAMETER("body", "Replaces the whole body.", .min = 1, .max = 65536),
 			PARAMETER("state", .choices = NAMES("open", "closed")),
 			PARAMETER("state_reason", .choices = NAMES("completed", "not_planned")),
 			LABELS("add_labels"), LABELS("remove_labels"), LOGINS("add_assignees"),

@@ -59,7 +59,7 @@ test('bad arguments are refused by name, and nothing is sent', async (t) => {
   for (const [tool, args, pattern] of [
     ['issues.list', { limit: 21 }, /limit must be a whole number from 1 to 20/],
     ['issues.list', { limit: 1.5 }, /limit/],
-    ['issues.list', { limit: '5' }, /limit/],
+    ['issues.list', { limit: '5' }, /limit .* without quotes/],
     ['issues.list', { state: 'OPEN' }, /state must be one of/],
     ['issues.list', { lmit: 1 }, /no argument "lmit"/],
     ['issues.list', { labels: 'bug' }, /labels must be a list/],
@@ -67,6 +67,7 @@ test('bad arguments are refused by name, and nothing is sent', async (t) => {
     ['issues.list', { since: 'yesterday' }, /since must be a date/],
     ['issues.list', { cursor: '10:1&state=all:' }, /cursor/],
     ['issues.list', { repository: undefined }, /repository is required/],
+    ['issues.list', { repository: null }, /repository is required/],
     ...['acme/..', 'acme/site/../x', 'acme/site.git', 'acme/site?x', 'acme', '/site', 'acme/']
       .map((repository) => ['issues.list', { repository }, /OWNER\/NAME/]),
     ...['x repo:acme/secret', 'x OR y', 'x) y', '"x', 'x\ty']
@@ -83,6 +84,19 @@ test('bad arguments are refused by name, and nothing is sent', async (t) => {
     ['pulls.merge', { idempotency_key: 'k', number: 1 }, /sha is required/],
   ]) assertRefused(await call(tool, args), 'INVALID_ARGUMENTS', pattern);
   assert.equal(github.requests.length, 0);
+});
+
+test('null and an empty string leave an option out, and 2.0 is a whole number', async (t) => {
+  const { call, github, home } = await connectGitHub(t);
+  github.addIssue({ body: 'Keep this' });
+  dataOf(await call('issues.list', { state: null, labels: null, limit: null, cursor: '' }));
+  dataOf(await call('issues.update', {
+    number: 1, state: 'closed', title: null, body: '', idempotency_key: 'k',
+  }));
+  await home.ctl('call', 'github.issues.list', '{"repository": "acme/site", "limit": 2.0}');
+  assert.deepEqual(github.requests.map(({ query, body }) => body ?? query), [
+    { state: 'open', per_page: '10' }, {}, { state: 'closed' }, { state: 'open', per_page: '2' },
+  ]);
 });
 
 test('only configured repositories are reached, and a rule sees one spelling', async (t) => {
