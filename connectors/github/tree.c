@@ -27,12 +27,12 @@ static void aim_at_object(struct job *job, const char *kind, struct span name)
 	AUTO_BUF struct buf scratch = {0};
 
 	github_aim(job, kind);
-	url_add_path(&job->url, jspan_text(name, &scratch));
+	url_add_escaped(&job->url, jspan_text(name, &scratch));
 }
 
 void github_get_blob(struct job *job, struct span file, size_t bytes, job_step *next)
 {
-	aim_at_object(job, "/git/blobs", jspan_get(file, "sha"));
+	aim_at_object(job, "/git/blobs/", jspan_get(file, "sha"));
 	job_request(job, (struct job_request){.next = next,
 					      .accept = "application/vnd.github.raw+json",
 					      .raw_bytes = bytes});
@@ -72,10 +72,11 @@ static void on_tree(struct job *job, struct span tree)
 	if (jspan_is(jspan_get(entry, "mode"), LINK_MODE)) {
 		github_get_blob(job, entry, KIB, refuse_link);
 	} else if (descent->rest.len && jspan_is(type, "tree")) {
-		aim_at_object(job, "/git/trees", sha);
+		aim_at_object(job, "/git/trees/", sha);
 		job_get(job, on_tree);
 	} else if (descent->rest.len || !jspan_is(type, "blob")) {
-		JOB_REFUSE(job, CODE_PROVIDER_REFUSED, "There is no file at that path.");
+		JOB_REFUSE(job, CODE_PROVIDER_REFUSED,
+			   "There is no file at that path, and a new one takes no sha.");
 	} else if (!jspan_equal(sha, jspan_get(file, "sha"))) {
 		JOB_REFUSE(job, CODE_PROVIDER_REFUSED,
 			   "The file has changed since it was read; read it again.");
@@ -92,6 +93,6 @@ void github_require_file(struct job *job, struct span ref, struct span file, job
 	descent->rest = span_of(job_text(job, "path"));
 	descent->next = next;
 	buf_add(&descent->file, file);
-	aim_at_object(job, "/git/trees", ref);
+	aim_at_object(job, "/git/trees/", ref);
 	job_get(job, on_tree);
 }

@@ -37,7 +37,7 @@ const ROUTES = [
   ['GET', `${R}/git/blobs/{file_sha}`, 'getBlob'],
   ['GET', '/search/issues', 'search'],
 ].map(([method, route, handler]) => {
-  const pattern = route.replace(/{(path|\w+_sha)}/, '(?<path>.*)')
+  const pattern = route.replace('{path}', '(?<path>.*)').replace(/{\w+_sha}/, '(?<path>[^/]+)')
     .replace(/{\w+_number}/, '(?<number>\\d+)').replace(/{\w+}/g, '[^/]+');
   return { method, route, handler, pattern: new RegExp(`^${pattern}$`) };
 });
@@ -202,10 +202,10 @@ export class GitHub extends Provider {
 
   // A directory's sha is its path after "tree-"; any other name is a ref.
   getTree({ file }) {
-    const prefix = /^tree-(.*)/.exec(file)?.[1].replaceAll('|', '/') ?? '';
+    const prefix = /^tree-(.*)/.exec(file)?.[1] ?? '';
     const tree = [...this.files.keys()].filter((path) => path.startsWith(prefix)).map((path) => {
       const [name, deeper] = path.slice(prefix.length).split('/');
-      const sha = deeper ? `tree-${prefix}${name}/`.replaceAll('/', '|') : shaOf(this.#blob(path));
+      const sha = deeper ? `tree-${prefix}${name}/` : shaOf(this.#blob(path));
       const mode = this.files.get(path).target ? '120000' : '100644';
       return { path: name, sha, mode: deeper ? '040000' : mode, type: deeper ? 'tree' : 'blob' };
     });
