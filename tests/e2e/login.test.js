@@ -269,7 +269,7 @@ test('a server elsewhere cannot point agcctl at this machine', async (t) => {
 
 test('the address is printed, a stranger is turned away, and the wait ends', async (t) => {
   const { authority, home } = await setUp(t);
-  await assertLoginFails(home, /no browser came back within 50ms/, '--no-browser', '--timeout=50ms');
+  await assertLoginFails(home, /no browser came back within 1ms/, '--no-browser', '--timeout=1ms');
   assert.deepEqual(authority.received('auth'), []);
 
   const login = spawn(AGCCTL, ['login', 'wiki', '--passphrase-file', home.passphraseFile],
@@ -283,6 +283,9 @@ test('the address is printed, a stranger is turned away, and the wait ends', asy
   assert.equal((await fetch(`${back}?code=theirs&state=guess`)).status, 400);
   assert.match(await (await fetch(address)).text(), /see the terminal/);
   assert.deepEqual(await closed, [0, null]);
+
+  await home.signed('login', 'wiki', '--port', new URL(back).port);
+  assert.equal(authority.received('auth')[1].query.redirect_uri, back);
 });
 
 test('the browser gets the address as one argument, through no shell', async (t) => {
