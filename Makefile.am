@@ -28,6 +28,7 @@ libagc_a_SOURCES = \
 	connectors/mcp/transport.h \
 	connectors/mcp/upstream.c connectors/mcp/upstream.h \
 	connectors/mcp/watch.c \
+	connectors/remote/gateway.c \
 	lib/base.c lib/base.h \
 	lib/buf.c lib/buf.h \
 	lib/child.c lib/child.h \

@@ -24,6 +24,8 @@ enum mcp_revision {
 #define MCP_LEVEL_KEY MCP_KEY("logLevel")
 #define MCP_SUBSCRIPTION_KEY MCP_KEY("subscriptionId")
 
+#define AGC_IDEMPOTENCY_KEY "agc/idempotency-key"
+#define AGC_DECISION_KEY "agc/decision"
 #define AGC_INFO "{\"name\":\"agc\",\"version\":\"" PACKAGE_VERSION "\"}"
 
 enum mcp_error {

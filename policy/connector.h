@@ -13,6 +13,7 @@
 #define ADDRESS_SIZE (NAME_SIZE + TOOL_NAME_SIZE)
 #define DETAIL_SIZE 768
 #define RECEIPT_SIZE 512
+#define TOKEN_PREFIX "agc_" /* of a gateway's tokens */
 
 enum server_kind {
 	SERVER_SETTINGS, /* only settings, for the server that is wrapped under this name */
@@ -109,6 +110,7 @@ struct outcome {
 	struct span receipt; /* a JSON object, under RECEIPT_SIZE, that names what was made */
 	bool is_error;       /* the result says isError */
 	const struct refusal *refusal;
+	struct span decision; /* a gateway's, if the result is its own answer */
 };
 
 struct permit;
@@ -122,6 +124,7 @@ struct errand {
 	bool may_write;        /* false for a read-only tool and for every look-up */
 	const char *operation; /* the id of a write: 16 hex digits; else empty */
 	int64_t dispatched_at; /* when that write was first permitted */
+	struct span key;       /* the idempotency key as JSON, for a gateway only */
 	const char *trace_id;
 	void *origin; /* from the way in, for a connector that was wired to it */
 };
@@ -170,6 +173,7 @@ struct connector {
 	char *identity;  /* the command line or the URL, which pins and approvals bind */
 	char *directory; /* the working directory, which approvals bind too; or NULL */
 	bool built_in;
+	bool is_gateway; /* agc serve, which keeps keys and approvals in a ledger of its own */
 	/* Set by the gate. Call it when catalog would now answer differently. */
 	void (*on_change)(void *context);
 	void *context;

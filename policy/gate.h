@@ -31,7 +31,7 @@ struct answer {
 	bool is_pending; /* a person has yet to decide */
 	enum code code;
 	struct span text;     /* for the model: what happened, whether it ran, what to do next */
-	struct span decision; /* a JSON object; beside a result or an error only with is_rest */
+	struct span decision; /* a JSON object; beside a result, a gateway's or for is_rest */
 };
 
 /* For gate_check: what to take as given, in place of looking. */

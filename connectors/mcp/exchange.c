@@ -74,6 +74,23 @@ static enum outcome_state state_after(const struct exchange *exchange, struct sp
 		       : OUTCOME_EXECUTED;
 }
 
+static struct outcome outcome_of(const struct exchange *exchange, const struct rpc_message *reply)
+{
+	struct outcome outcome = {state_after(exchange, reply->error), reply->result, reply->error,
+				  .is_error = jspan_is_true(reply->is_error)};
+	struct span decision = exchange->upstream->base.is_gateway
+				       ? jspan_get(reply->meta, AGC_DECISION_KEY)
+				       : NO_SPAN;
+
+	if (jspan_type(decision) != JSPAN_OBJECT)
+		return outcome;
+	outcome.decision = decision;
+	if (jspan_is(jspan_get(decision, "decision"), "deny") ||
+	    jspan_is(jspan_get(decision, "decision"), "ask"))
+		outcome.state = OUTCOME_FAILED;
+	return outcome;
+}
+
 static void on_reply(struct pending *pending, const struct rpc_message *reply,
 		     const struct failure *failure)
 {
@@ -99,9 +116,8 @@ static void on_reply(struct pending *pending, const struct rpc_message *reply,
 		 * fit. */
 		if (mcp_error_code(reply->error) == MCP_HEADER_MISMATCH)
 			tools_announced(exchange->upstream);
-		finish(exchange,
-		       &(struct outcome){state_after(exchange, reply->error), reply->result,
-					 reply->error, .is_error = jspan_is_true(reply->is_error)});
+		const struct outcome outcome = outcome_of(exchange, reply);
+		finish(exchange, &outcome);
 	}
 }
 
@@ -138,6 +154,7 @@ static void send_round(struct exchange *exchange)
 			     .method = errand->is_method ? errand->tool : "tools/call",
 			     .members = buf_span(&members),
 			     .origin = origin,
+			     .key = errand->key,
 			     .definition = definition_of(exchange->upstream, errand),
 			     .writes = errand->may_write,
 		     });

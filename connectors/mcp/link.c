@@ -59,10 +59,11 @@ static void add_params(const struct upstream *upstream, const struct request *re
 
 	buf_add(out, request->members.len ? request->members : SPAN("{"));
 	size_t bare = out->len;
-	if (modern || (request->origin && request->origin->meta.ptr)) {
+	if (modern || request->key.ptr || (request->origin && request->origin->meta.ptr)) {
 		jspan_add_member(out, "_meta", SPAN("{"));
 		size_t empty = out->len;
 		mcp_add_foreign_meta(out, request->origin ? request->origin->meta : NO_SPAN);
+		jspan_add_member(out, AGC_IDEMPOTENCY_KEY, request->key);
 		if (modern)
 			add_modern_meta(upstream, request->origin, out);
 		buf_add_char(out, '}');

@@ -3,6 +3,7 @@
  * unwrapped, and then the other.
  */
 #include "connectors/mcp/upstream.h"
+#include "connectors/remote.h"
 
 /* A legacy server may ignore server/discover. A late reply to it still counts. */
 #define PROBE_PATIENCE (2 * SECOND)
@@ -24,6 +25,7 @@ static void opened(struct upstream *upstream, enum mcp_revision revision,
 
 	upstream->revision = revision;
 	upstream->state = LINK_OPEN;
+	upstream->base.is_gateway = remote_is_gateway(upstream->config);
 	buf_truncate(&upstream->pin_capabilities, 0);
 	mcp_name_capabilities(&upstream->pin_capabilities, upstream->revision,
 			      buf_span(&upstream->host_capabilities));

@@ -96,6 +96,7 @@ struct request {
 	const char *method;
 	struct span members; /* of params, without _meta and without the closing brace; or absent */
 	const struct mcp_origin *origin;
+	struct span key;
 	const char *definition;
 	bool writes;
 	int64_t patience; /* zero for none */

@@ -138,10 +138,14 @@ static void pass_on(struct job *job, const struct outcome *outcome)
 {
 	AUTO_BUF struct buf decision = {0};
 
-	if (job->call->is_rest)
+	if (outcome->decision.ptr)
+		buf_add(&decision, outcome->decision);
+	else if (job->call->is_rest)
 		add_decision(job, job->verdict.why.code, &decision);
 	deliver(job, &(struct answer){outcome->result, outcome->error,
 				      outcome->is_error || outcome->error.ptr, .code = CODE_ALLOWED,
+				      .is_pending = jspan_is(
+					      jspan_get(outcome->decision, "decision"), "ask"),
 				      .decision = buf_span(&decision)});
 }
 

@@ -28,7 +28,9 @@ static bool take_key(struct job *job, struct refusal *why)
 	if (key.len == 0 || key.len > MAX_KEY_BYTES)
 		return refuse(why, CODE_INVALID_ARGUMENTS,
 			      "An idempotency key is a string of 1 to 128 bytes.");
-	if (job->writes)
+	if (job->server->connector->is_gateway)
+		job->passed_key = given;
+	else if (job->writes)
 		job->key =
 			HOME_DIGEST(job->gate->home, SPAN("key"), span_of(job->call->agent), key);
 	return true;

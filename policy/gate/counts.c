@@ -1,5 +1,6 @@
 /* What a gate can tell of its own work and health. */
 #include "policy/gate/job.h"
+#include "policy/record.h"
 
 void job_count_answer(const struct job *job, enum code code)
 {
@@ -29,13 +30,26 @@ struct gate_counts gate_counts(const struct gate *gate)
 	return counts;
 }
 
+/* A monitor may have turned all calls away, and then none would find that the log works again. */
+static bool log_has_recovered(struct gate *gate)
+{
+	AUTO_BUF struct buf record = {0};
+	struct error error;
+
+	record_begin(&record, "writable");
+	record_end(&record);
+	gate->log_is_failing = !audit_commit(gate->audit, buf_span(&record), true, &error);
+	return !gate->log_is_failing;
+}
+
 const char *gate_trouble(struct gate *gate)
 {
 	struct error error;
 
 	if (!gate_refresh(gate, &error))
 		return "ledger";
-	return gate->log_is_failing && gate->live.policy->audit.mode != AUDIT_BEST_EFFORT
+	return gate->log_is_failing && gate->live.policy->audit.mode != AUDIT_BEST_EFFORT &&
+			       !log_has_recovered(gate)
 		       ? "audit log"
 		       : NULL;
 }

@@ -126,6 +126,7 @@ struct errand job_errand(const struct job *job)
 		.may_write = job->may_send && job->writes,
 		.operation = operation ? operation->id : job->doubted.id,
 		.dispatched_at = operation ? operation->dispatched : job->doubted.dispatched,
+		.key = job->passed_key,
 		.trace_id = job->call->trace_id,
 		.origin = job->call->origin,
 	};

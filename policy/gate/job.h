@@ -101,6 +101,7 @@ struct job {
 	struct proposed_call stored;
 	struct buf effective, looked_up;
 	struct digest digest, request, key;
+	struct span passed_key; /* to a gateway, which then keeps it in place of this home */
 	bool has_looked_up;
 
 	/* What came of it. */

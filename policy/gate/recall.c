@@ -40,6 +40,21 @@ enum step job_check_open(struct job *job, const struct proposal *proposal)
 	}
 }
 
+/* A request that is not this home's may be a gateway's. Asking it is a call like any other. */
+static enum step resume_at_gateway(struct job *job)
+{
+	for (size_t i = 0; i < job->gate->server_count; i++) {
+		struct server *server = job->gate->servers[i];
+		if (server->owner == job->call->owner && server->connector->is_gateway) {
+			job->server = server;
+			job_name_address(job);
+			return STEP_ON;
+		}
+	}
+	return REFUSE(job, CODE_APPROVAL_MISMATCH,
+		      "This agent has no tool call with that approval_id.");
+}
+
 /* Puts the stored call in the place of the agc_resume that came. */
 RARE static enum step recall_stored(struct job *job)
 {
@@ -61,8 +76,7 @@ RARE static enum step recall_stored(struct job *job)
 	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
 		return STEP_REFUSE;
 	if (!is_own)
-		return REFUSE(job, CODE_APPROVAL_MISMATCH,
-			      "This agent has no tool call with that approval_id.");
+		return resume_at_gateway(job);
 	if (!server)
 		return REFUSE(job, CODE_APPROVAL_MISMATCH,
 			      "That request is for the server %s; use the " RESUME_TOOL

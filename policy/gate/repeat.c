@@ -107,7 +107,7 @@ enum step step_repeats(struct job *job)
 	job->gate->caught_up_for = job->gate->refreshed_for;
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 	bool key_is_bound = job->key.hex[0] && key_find(&txn, job->key.hex, &earlier);
-	bool has_twin = !key_is_bound && !job->traits.idempotent &&
+	bool has_twin = !key_is_bound && !job->traits.idempotent && !job->passed_key.ptr &&
 			twin_find(&txn, job->request.hex, job->policy->approvals.hold, &earlier);
 
 	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)

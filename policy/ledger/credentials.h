@@ -5,7 +5,6 @@
 #include "lib/clock.h"
 #include "policy/ledger/people.h"
 
-#define TOKEN_PREFIX "agc_"
 /* The prefix, the id, and 48 hex digits of secret. */
 #define TOKEN_SIZE (sizeof(TOKEN_PREFIX) + ID_SIZE - 1 + 48)
 

@@ -17,7 +17,7 @@ static void add_own_answer(const struct request *request, const struct answer *a
 		shape_refusal(request, answer, out);
 		return;
 	}
-	buf_printf(&data, "{\"agc/decision\":%.*s}", SPAN_ARGS(answer->decision));
+	buf_printf(&data, "{\"" AGC_DECISION_KEY "\":%.*s}", SPAN_ARGS(answer->decision));
 	rpc_add_error(out, ERROR_REFUSED, answer->text, buf_span(&data));
 }
 
@@ -26,6 +26,7 @@ static void on_answer(struct call *call, const struct answer *answer)
 	struct request *request = CONTAINER_OF(call, struct request, call);
 
 	asks_drop(request->session, request);
+	request->decision = answer->decision;
 	if (request->modern && mcp_error_code(answer->error) == MCP_LEGACY_URL_NEEDED &&
 	    rounds_ask_for_visit(request, answer->error))
 		return;
@@ -91,7 +92,7 @@ static void take_meta(struct request *request)
 	request->origin.meta = request->session->is_shared && jspan_get(meta, "progressToken").ptr
 				       ? with_own_token(request, meta)
 				       : meta;
-	if (!jspan_get_unambiguous(meta, "agc/idempotency-key", &request->call.key))
+	if (!jspan_get_unambiguous(meta, AGC_IDEMPOTENCY_KEY, &request->call.key))
 		request->call.flaw = AMBIGUOUS;
 	take_trace_id(jspan_get(meta, "traceparent"), request->call.trace_id);
 	/* A legacy server has one level for all calls. */

@@ -91,10 +91,13 @@ static void update_names(struct backend *backend, const struct toolset *set)
 
 const char *wire_name(struct backend *backend, const struct toolset *set, size_t index)
 {
-	if (backend->session->lone)
-		return strcmp(set->tools[index].tool.name, RESUME_TOOL) != 0
-			       ? set->tools[index].tool.name
-			       : NULL;
+	const char *name = set->tools[index].tool.name;
+	bool is_lone = backend->session->lone;
+
+	if (strcmp(name, RESUME_TOOL) == 0 && (is_lone || backend->server->connector->is_gateway))
+		return NULL;
+	if (is_lone)
+		return name;
 	update_names(backend, set);
 	return backend->wire_names.items[index];
 }

@@ -92,6 +92,7 @@ struct request {
 	struct mcp_origin origin;
 	char *tool;
 	struct buf arguments, meta;
+	struct span decision; /* a gateway's, while its result is shaped */
 
 	/* A call of several rounds lives on in its first request. */
 	struct request *first, *latest;

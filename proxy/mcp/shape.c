@@ -61,7 +61,7 @@ static void add_meta(const struct request *request, struct span meta, struct spa
 	jspan_add_member(out, "_meta", SPAN("{"));
 	size_t empty = out->len;
 	mcp_add_foreign_meta(out, meta);
-	jspan_add_member(out, "agc/decision", own);
+	jspan_add_member(out, AGC_DECISION_KEY, own);
 	if (request->modern)
 		jspan_add_member(out, MCP_SERVER_KEY, server_info(request->session));
 	if (request->filter.ptr)
@@ -127,7 +127,7 @@ void shape_result(const struct request *request, struct span result, bool cachea
 		/* What the policy lets one agent see is not for another. */
 		jspan_add_member(out, "cacheScope", SPAN("\"private\""));
 	}
-	add_meta(request, left.meta, NO_SPAN, out);
+	add_meta(request, left.meta, request->decision, out);
 	buf_add_char(out, '}');
 }
 
@@ -158,8 +158,9 @@ void shape_error(const struct request *request, struct span error, struct buf *o
 	if (jspan_type(jspan_get(error, "message")) != JSPAN_STRING)
 		edits[count++] =
 			(struct jspan_edit){"message", SPAN("\"The server gave no message.\"")};
-	if (jspan_get(data, "agc/decision").ptr) {
-		jspan_add_edited(&unforged, data, &(struct jspan_edit){"agc/decision", NO_SPAN}, 1);
+	if (jspan_get(data, AGC_DECISION_KEY).ptr) {
+		jspan_add_edited(&unforged, data, &(struct jspan_edit){AGC_DECISION_KEY, NO_SPAN},
+				 1);
 		edits[count++] = (struct jspan_edit){"data", buf_span(&unforged)};
 	}
 	jspan_add_edited(out, error, edits, count);

@@ -21,6 +21,8 @@ static void add_server_tools(struct backend *backend, bool modern, struct survey
 	struct refusal why;
 	const struct toolset *set = server_tools(backend->server, &why);
 
+	survey->asks |= set && backend->server->connector->is_gateway &&
+			server_find(backend->server, RESUME_TOOL);
 	survey->waiting |= set ? backend->mcp && mcp_is_listing(backend->mcp) : !why.code;
 	if (!set && why.code)
 		survey->trouble = why;
