@@ -12,7 +12,8 @@ EXTRA_DIST = .clang-format .clang-tidy NEWS bootstrap docs examples tests/.npmrc
 	tests/e2e tests/eslint.config.js tests/host tests/package.json tests/package-lock.json \
 	tests/run tests/support
 CLEANFILES = $(EXTRA_PROGRAMS)
-dist_man_MANS = man/agc.1 man/agcctl.1
+dist_man_MANS = man/agc.1 man/agcctl.1 man/agc-gateway.7
+dist_doc_DATA = docs/openapi.json docs/agc.schema.json
 TESTS = $(check_PROGRAMS)
 
 libagc_a_SOURCES = \

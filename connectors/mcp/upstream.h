@@ -68,10 +68,9 @@ struct upstream {
 
 	/* tools.c */
 	struct catalog catalog;
-	bool catalog_is_current;
+	bool catalog_is_current, changed_meanwhile;
 	unsigned listings, stale_listings;
 	int64_t listed_at;
-	bool changed_meanwhile;
 	struct mcp_query *listing;
 	struct refusal listing_trouble;
 

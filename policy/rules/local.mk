@@ -34,7 +34,7 @@ libagc_a_SOURCES += \
 	policy/rules/wrapper.c
 
 dist_man_MANS += man/agc.yaml.5
-EXTRA_DIST += docs/agc.schema.json docs/policy.md examples/policies
+
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/config tests/unit/rules tests/unit/spellings tests/unit/stock
