@@ -12,6 +12,7 @@
 #include "lib/file.h"
 #include "lib/launch.h"
 #include "lib/loop.h"
+#include "lib/secret.h"
 
 #define COMMAND_PATIENCE (30 * SECOND)
 #define MAX_TOKEN (16 * KIB)
@@ -70,8 +71,10 @@ static void answer(void *context)
 		fail(error, "token_command did not finish within %s",
 		     duration_text(COMMAND_PATIENCE).text);
 	struct span token = error->text[0] ? NO_SPAN : span_trim(buf_span(&request->token));
-	request->callback(request->context,
-			  token.ptr && check_token(token, error) ? token : NO_SPAN, error);
+	if (token.ptr && !check_token(token, error))
+		token = NO_SPAN;
+	secret_seen(token);
+	request->callback(request->context, token, error);
 	token_cancel(request);
 }
 

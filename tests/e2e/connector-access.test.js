@@ -63,6 +63,14 @@ test('a token comes from a variable or a command, whose faults are named', async
   assertRefused(await call('files.read', { file_id: 'f' }), 'CREDENTIAL_UNAVAILABLE');
 });
 
+test("a command's token is known as a secret from its first use", async (t) => {
+  const { call, github, home } = await connectGitHub(t, { token_command: ['cat', 'token'] });
+  home.file('token', TOKEN);
+  dataOf(await call('issues.list'));
+  assertRefused(await call('issues.search', { query: TOKEN }), 'NO_APPROVER', /credential/);
+  assert.equal(github.requests.length, 1);
+});
+
 test('a token command that hangs blocks nothing, and ends with its call', async (t) => {
   const hang = 'test -e pid && exec cat token; echo $$ >new; mv new pid; exec sleep 600';
   const { call, client, home } = await connectGitHub(t, { token_command: ['sh', '-c', hang] });
