@@ -84,7 +84,8 @@ test('agc_resume runs the stored call, once', async (t) => {
   const repeat = await host.call('agc_resume', resume);
   assert.equal(codeOf(repeat), 'ALREADY_EXECUTED');
   assert.ok(decisionOf(repeat).receipt.operation);
-  assert.deepEqual(server.received().map(({ params }) => params), [{ name: 'write', arguments: { body } }]);
+  assert.deepEqual(server.received().map(({ params }) => params),
+    [{ name: 'write', arguments: { body } }]);
   assert.equal(codeOf(await host.call('agc_resume', { approval_id: 'f00' })), 'APPROVAL_MISMATCH');
   assert.equal(codeOf(await host.call('agc_resume', {})), 'INVALID_ARGUMENTS');
 });
@@ -116,7 +117,8 @@ test('expired is not denied: the call can be asked again', async (t) => {
   assert.equal(codeOf(expired), 'APPROVAL_EXPIRED');
   const late = await home.ctl('approve', idOf(expired), '--passphrase-file', home.passphraseFile);
   assert.deepEqual([late.status, /expired/.test(late.stderr)], [1, true]);
-  assert.equal(codeOf(await host.call('agc_resume', { approval_id: idOf(expired) })), 'APPROVAL_EXPIRED');
+  assert.equal(codeOf(await host.call('agc_resume', { approval_id: idOf(expired) })),
+    'APPROVAL_EXPIRED');
   assert.notEqual(idOf(await host.call('write')), idOf(expired));
 });
 
@@ -145,7 +147,8 @@ test('eight sidecars race one approval, and one write is sent', async (t) => {
   const codes = (await Promise.all(calls)).map(codeOf).sort();
   assert.deepEqual(codes, [...Array(7).fill('ALREADY_EXECUTED'), undefined]);
   for (const [n, host] of hosts.entries()) {
-    assert.equal(codeOf(await host.call('write', {}, { 'agc/idempotency-key': `k${n}` })), 'ALREADY_EXECUTED');
+    assert.equal(codeOf(await host.call('write', {}, { 'agc/idempotency-key': `k${n}` })),
+      'ALREADY_EXECUTED');
   }
   assert.equal(server.received().length, 1);
   assert.equal((await home.ctl('audit', 'verify')).status, 0);
@@ -157,7 +160,8 @@ test('nothing is approved without the passphrase', async (t) => {
   const wrong = home.file('wrong', 'another passphrase');
   assert.match((await home.ctl('approve', id)).stderr, /no terminal/);
   assert.equal((await home.ctl('approve', id, '--passphrase-file', wrong)).status, 1);
-  assert.equal((await home.ctl('init', '--approver', 'owner', '--passphrase-file', wrong)).status, 1);
+  assert.equal((await home.ctl('init', '--approver', 'owner', '--passphrase-file', wrong)).status,
+    1);
   assert.equal((await home.ctl('approve', id, '--passphrase-file', wrong)).status, 1);
   assert.equal(home.records().filter(({ event }) => event === 'wrong_passphrase').length, 2);
   assert.equal(codeOf(await host.call('write')), 'APPROVAL_PENDING');
@@ -206,7 +210,8 @@ test('the notify command runs once, with no shell and no content', async (t) => 
   const file = path.join(home.user, 'notified');
   const heard = await until(() => fs.existsSync(file) && fs.readFileSync(file, 'utf8'));
   const tool = 'fx.x_(touch hacked)_b_';
-  assert.equal(heard, `${id}|${tool}|Agent default asks to call ${tool} (request ${id}). Run: agcctl review\n`);
+  assert.equal(heard,
+    `${id}|${tool}|Agent default asks to call ${tool} (request ${id}). Run: agcctl review\n`);
 
   const stored = [...home.segments(), path.join(home.path, 'ledger/data.mdb')];
   for (const text of [...stored.map((one) => fs.readFileSync(one, 'latin1')), host.stderr]) {
@@ -216,8 +221,10 @@ test('the notify command runs once, with no shell and no content', async (t) => 
 
 test('an agent may have 256 requests pending', async (t) => {
   const { server, host } = await wrapFixture(t, UNHELD);
-  const results = await Promise.all(Array.from({ length: 257 }, (_, n) => host.call('write', { n })));
+  const results =
+    await Promise.all(Array.from({ length: 257 }, (_, n) => host.call('write', { n })));
   assert.deepEqual(results.map(codeOf), [...Array(256).fill('APPROVAL_PENDING'), 'LIMIT_EXCEEDED']);
   assert.match(textOf(results[256]), /256/);
-  assert.equal(codeOf(await (await server.open('--agent', 'other')).call('write')), 'APPROVAL_PENDING');
+  assert.equal(codeOf(await (await server.open('--agent', 'other')).call('write')),
+    'APPROVAL_PENDING');
 });

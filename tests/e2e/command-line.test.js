@@ -8,9 +8,11 @@ import { AGC, AGCCTL, ALLOW_ALL, ROOT, codeOf, makeHome, run } from '../support/
 import { Fixture } from '../support/wrapped.js';
 
 test('the quickstart shows an allow, a refusal, an approval and a verified log', async () => {
-  const { status, stdout, stderr } = await run(process.execPath, [`${ROOT}/examples/quickstart.mjs`]);
+  const { status, stdout, stderr } =
+    await run(process.execPath, [`${ROOT}/examples/quickstart.mjs`]);
   assert.equal(status, 0, stderr);
-  assert.match(stdout, /Water the plants.*DENIED_BY_RULE.*APPROVAL_PENDING.*ALREADY_EXECUTED.*audit verify/s);
+  assert.match(stdout,
+    /Water the plants.*DENIED_BY_RULE.*APPROVAL_PENDING.*ALREADY_EXECUTED.*audit verify/s);
 });
 
 test('mistakes in usage are named, with the nearest spelling', async (t) => {
@@ -51,7 +53,8 @@ test('a wrapped server is named after its program or package', async (t) => {
   };
   for (const [command, name] of Object.entries(names)) {
     const env = { HOME: home.user, PATH: home.user };
-    const host = await home.start(['--', ...command.replace(/^\/opt/, home.user).split(' ')], { env }).open();
+    const host =
+      await home.start(['--', ...command.replace(/^\/opt/, home.user).split(' ')], { env }).open();
     assert.match(host.opening.error.message, new RegExp(`The server ${name} could not`));
   }
 });
@@ -70,7 +73,8 @@ test('check gives decision, code, rule and line, and exits 0 only for allow', as
     const { decision, code, rule, line } = JSON.parse(stdout);
     return [status, decision, code, rule, line];
   };
-  assert.deepEqual(await check('fx.write', '{"path":"~/scratch/a"}'), [0, 'allow', 'ALLOWED', 'scratch', 4]);
+  assert.deepEqual(await check('fx.write', '{"path":"~/scratch/a"}'),
+    [0, 'allow', 'ALLOWED', 'scratch', 4]);
   assert.deepEqual(await check('fx.put'), [1, 'ask', 'APPROVAL_REQUIRED', 'line-7', 7]);
   assert.deepEqual(await check('fx.read'), [1, 'deny', 'NO_MATCHING_RULE', undefined, undefined]);
   assert.deepEqual(await check('fx.read', '--read-only'), [0, 'allow', 'ALLOWED', 'line-2', 2]);
@@ -91,9 +95,11 @@ test('call goes through the gate as an agent would, and prints no control charac
   assert.equal((await home.ctl('call', 'fx.browse')).status, 1);
   assert.ok((await home.json('call', 'fx.resources/read', '{"uri":"note://a"}')).contents);
   await home.json('call', 'fx.write', '--key', 'k');
-  assert.equal(codeOf(JSON.parse((await home.ctl('call', 'fx.write', '--key', 'k', '--json')).stdout)), 'ALREADY_EXECUTED');
+  assert.equal(codeOf(JSON.parse((await home.ctl('call', 'fx.write', '--key', 'k', '--json'))
+    .stdout)), 'ALREADY_EXECUTED');
 
-  const held = run(AGCCTL, ['call', 'fx.put', '-', '--agent', 'me'], { env: home.env, input: '{"text":"done"}' });
+  const held = run(AGCCTL, ['call', 'fx.put', '-', '--agent', 'me'],
+    { env: home.env, input: '{"text":"done"}' });
   assert.equal((await home.approveNext()).agent, 'me');
   assert.equal((await held).stdout, 'done\n');
 });
@@ -102,7 +108,8 @@ test('--home needs no environment, and a home that is moved stays whole', async 
   const home = await makeHome(t, ALLOW_ALL);
   const moved = path.join(home.user, 'else where');
   fs.renameSync(home.path, moved);
-  const host = await home.start(['--home', moved, ...new Fixture(home).args], { env: {}, cwd: '/' }).open();
+  const host = await home.start(['--home', moved, ...new Fixture(home).args], { env: {}, cwd: '/' })
+    .open();
   assert.ok(!(await host.call('write')).isError);
   assert.equal((await home.json('--home', moved, 'status')).policy_state, 'applied');
   assert.equal((await home.ctl('audit', 'verify', '--home', moved)).status, 0);
@@ -115,7 +122,8 @@ test('sidecars that start together in a new home agree on it', async (t) => {
   const home = await makeHome(t, undefined, { init: false });
   fs.rmdirSync(home.path);
   const server = new Fixture(home);
-  const results = await Promise.all(Array.from({ length: 8 }, async () => (await server.open()).call('read')));
+  const results =
+    await Promise.all(Array.from({ length: 8 }, async () => (await server.open()).call('read')));
   assert.ok(results.every(({ isError }) => !isError));
   const calls = home.records().filter(({ event }) => event === 'call');
   assert.deepEqual([calls.length, new Set(calls.map(({ digest }) => digest)).size], [8, 1]);

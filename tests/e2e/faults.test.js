@@ -10,9 +10,12 @@ import { AGC, ALLOW_ALL, codeOf, makeHome, run, textOf, until } from '../support
 import { Fixture, wrapFixture } from '../support/wrapped.js';
 
 const MIB = 1024 * 1024;
-const call = (id, params) => `{"jsonrpc":"2.0","id":${id},"method":"tools/call","params":${params}}`;
-const reply = (text) => ['{"jsonrpc":"2.0","id":ID,"result":{"content":[{"type":"text","text":"', ...text, '"}]}}\n'];
-const statusOf = (pid, field) => fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(`${field}:\\s*(\\w+)`)[1];
+const call = (id, params) =>
+  `{"jsonrpc":"2.0","id":${id},"method":"tools/call","params":${params}}`;
+const reply = (text) =>
+  ['{"jsonrpc":"2.0","id":ID,"result":{"content":[{"type":"text","text":"', ...text, '"}]}}\n'];
+const statusOf = (pid, field) => fs.readFileSync(`/proc/${pid}/status`, 'utf8')
+  .match(`${field}:\\s*(\\w+)`)[1];
 const isGone = (pid) => {
   try {
     return statusOf(pid, 'State') === 'Z';
@@ -24,7 +27,8 @@ const isGone = (pid) => {
 test('ids come back as they were sent', async (t) => {
   const { host } = await wrapFixture(t, ALLOW_ALL);
   for (const id of ['"init-1"', '0', '"0"', '""', '-7', '9007199254740993', '1.5', '"\\u00e9"']) {
-    host.send(`{"params":{"arguments":{"id":7},"name":"read"},"method":"tools/call","id":${id},"jsonrpc":"2.0"}`);
+    const params = '{"arguments":{"id":7},"name":"read"}';
+    host.send(`{"params":${params},"method":"tools/call","id":${id},"jsonrpc":"2.0"}`);
     assert.ok((await host.next(({ line }) => line.includes(`"id":${id},"result"`))).result);
   }
 });
@@ -46,7 +50,8 @@ test('a broken request gets one error that names the cause', async (t) => {
     ['{"jsonrpc":"2.0","id":19,"method":"vendor/echo"}', 19, /unknown/],
     ['{"jsonrpc":"2.0","id":20,"method":"ping","Method":"tools/call"}', 20, /case/],
     [call(21, '{"name":"read","inputResponses":{}}'), 21, /requestState/],
-    [`{"jsonrpc":"2.0","method":"tools/call","params":{"a":"${'x'.repeat(65 * MIB)}"},"id":22}`, 22, /64 MiB/],
+    [`{"jsonrpc":"2.0","method":"tools/call","params":{"a":"${'x'.repeat(65 * MIB)}"},"id":22}`, 22,
+      /64 MiB/],
   ];
   for (const [line, id, cause] of cases) {
     const before = host.messages.length;
@@ -73,7 +78,8 @@ test('a call that two parsers could read differently is refused', async (t) => {
     '{"name":"read","arguments":{"tas\u212a":"bad"}}',
     '{"name":"read","arguments":[]}',
   ]) {
-    assert.equal(codeOf((await host.request('tools/call', params)).result), 'INVALID_ARGUMENTS', params);
+    assert.equal(codeOf((await host.request('tools/call', params)).result), 'INVALID_ARGUMENTS',
+      params);
   }
   assert.deepEqual(server.received(), []);
 
@@ -128,7 +134,8 @@ test('every request gets exactly one answer, whatever the server replies', async
     [['{"jsonrpc":"2.0","id":ID,"result":{"content":[\n'], /ends too early/],
     [['{"result":{"n":NaN},"jsonrpc":"2.0","id":ID}\n'], /malformed/],
     [['{"jsonrpc":"2.0","id":ID,"result":7}\n'], /object/],
-    [['{"result":{"a":"', { text: 'x', times: 65 * MIB }, '"},"jsonrpc":"2.0","id":ID}\n'], /64 MiB/],
+    [['{"result":{"a":"', { text: 'x', times: 65 * MIB }, '"},"jsonrpc":"2.0","id":ID}\n'],
+      /64 MiB/],
   ]) {
     const result = await host.call('write', { raw });
     assert.equal(codeOf(result), 'OUTCOME_UNKNOWN');
@@ -137,7 +144,8 @@ test('every request gets exactly one answer, whatever the server replies', async
   const before = host.messages.length;
   const stray = '{"jsonrpc":"2.0","id":"stray","result":{}}\n';
   const quoted = reply(['one']).join('').replace('ID', '"ID"');
-  assert.equal(textOf(await host.call('read', { raw: [stray + quoted + reply(['two']).join('')] })), 'one');
+  assert.equal(textOf(await host.call('read', { raw: [stray + quoted + reply(['two']).join('')] })),
+    'one');
   assert.equal(textOf(await host.call('read', { size: 20 * MIB })).length, 20 * MIB);
   assert.equal(host.messages.length, before + 2);
   assert.match(host.stderr, /"stray", which no request had/);
@@ -160,7 +168,8 @@ test('a server that dies is answered for at once, restarted, and sent nothing ag
 
 test('a command that cannot be started is named, with the PATH that was tried', async (t) => {
   const home = await makeHome(t, ALLOW_ALL);
-  const host = await home.start(['--', 'no-such-server'], { env: { ...home.env, PATH: '/a:/b' } }).open();
+  const host = await home.start(['--', 'no-such-server'], { env: { ...home.env, PATH: '/a:/b' } })
+    .open();
   assert.match(host.opening.error.message, /no-such-server was not found in PATH \(\/a:\/b\)/);
   assert.equal(codeOf(await host.call('read')), 'SERVER_UNAVAILABLE');
 });
@@ -175,7 +184,8 @@ test('a flood on stderr stops nothing, even if the host never reads it', async (
 test('a host that stops reading makes agc stop reading too', async (t) => {
   const { server, host } = await wrapFixture(t, ALLOW_ALL);
   await host.call('read');
-  const bytesRead = () => Number(fs.readFileSync(`/proc/${host.child.pid}/io`, 'utf8').match(/\d+/)[0]);
+  const bytesRead = () =>
+    Number(fs.readFileSync(`/proc/${host.child.pid}/io`, 'utf8').match(/\d+/)[0]);
   host.child.stdout.pause();
   const calls = Array.from({ length: 60 }, () => host.call('read', { size: MIB }));
   await server.awaitCalls(61);
@@ -211,7 +221,8 @@ test('a server gets the end of its input first, and none of the descriptors of a
 test('requests from a file are all answered, with no handshake and no final newline', async (t) => {
   const home = await makeHome(t, { rules: [{ allow: 'fx.read' }, { ask: 'fx.put' }] });
   const requests = ['read', 'write', 'put'].map((name, n) => call(n, `{"name":"${name}"}`));
-  const stdio = [fs.openSync(home.file('in', requests.join('\n'))), fs.openSync(home.file('out', ''), 'w'), 'ignore'];
+  const stdio = [fs.openSync(home.file('in', requests.join('\n'))),
+    fs.openSync(home.file('out', ''), 'w'), 'ignore'];
   const [status] = await once(spawn(AGC, new Fixture(home).args, { env: home.env, stdio }), 'exit');
   const replies = fs.readFileSync(`${home.user}/out`, 'utf8').trim().split('\n').map(JSON.parse);
   assert.equal(status, 0);

@@ -85,7 +85,8 @@ test("agents share no server, request, key or trace", async (t) => {
   const { approval_id, traceId } = (await one.execute('fx.write')).body;
   await home.approveNext();
   assert.equal((await two.request(`/api/v1/audit/${traceId}`)).status, 404);
-  assert.deepEqual(gist(await two.execute('fx.write', {}, { approval_id })), [403, 'APPROVAL_MISMATCH']);
+  assert.deepEqual(gist(await two.execute('fx.write', {}, { approval_id })),
+    [403, 'APPROVAL_MISMATCH']);
   const resume = { name: 'agc_resume', arguments: { approval_id } };
   assert.equal(codeOf(await (await two.connect()).callTool(resume)), 'APPROVAL_MISMATCH');
   const own = await two.execute('fx.write', {}, { traceId });
@@ -107,7 +108,8 @@ test('a server that is changed in the policy is started anew', async (t) => {
   const mood = async () =>
     JSON.parse(textOf((await agent.execute('fx.read', { env: true })).body.result)).MOOD;
   assert.equal(await mood(), undefined);
-  await home.apply({ ...ALLOW_ALL, servers: { fx: { command: server.command, env: { MOOD: 'calm' } } } });
+  await home.apply(
+    { ...ALLOW_ALL, servers: { fx: { command: server.command, env: { MOOD: 'calm' } } } });
   assert.equal(await mood(), 'calm');
 });
 
@@ -115,9 +117,11 @@ test('sessions that were never ended make room for new ones', async (t) => {
   const home = await makeHome(t, ALLOW_ALL);
   const gateway = await startGateway(home);
   const agent = await gateway.agent();
-  const params = { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 't', version: '1' } };
+  const params =
+    { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 't', version: '1' } };
   for (let id = 0; id < 40; id++) {
-    const { status } = await agent.request('/mcp', { body: { jsonrpc: '2.0', id, method: 'initialize', params } });
+    const { status } =
+      await agent.request('/mcp', { body: { jsonrpc: '2.0', id, method: 'initialize', params } });
     assert.equal(status, 200);
   }
   assert.match((await gateway.request('/metrics')).text, /^agc_sessions 32$/m);
@@ -140,7 +144,8 @@ test('Host and Origin must be exactly this server, or its proxy', async (t) => {
     const reply = await agent.execute('fx.read', {}, {}, { headers });
     assert.equal(reply.status, status, JSON.stringify(headers));
   }
-  assert.equal((await agent.request('/', { headers: { Padding: 'x'.repeat(20_000) } })).status, 400);
+  assert.equal((await agent.request('/', { headers: { Padding: 'x'.repeat(20_000) } })).status,
+    400);
   assert.equal((await agent.request('/api/v1/approvals', { body: {} })).status, 404);
   assert.equal((await agent.request('/api/v1/gateway/execute')).headers.allow, 'POST');
 });
@@ -168,19 +173,22 @@ test('sidecars in other homes share the keys and approvals of a gateway', async 
   const [first, second] = await Promise.all([1, 2].map(async () => {
     const machine = await makeHome(t, (own) => {
       const Authorization = { file: own.file('token', `Bearer ${agent.token}\n`) };
-      return { ...ALLOW_ALL, servers: { team: { url: `${gateway.url}/mcp`, headers: { Authorization } } } };
+      return { ...ALLOW_ALL,
+        servers: { team: { url: `${gateway.url}/mcp`, headers: { Authorization } } } };
     }, { init: false });
     return machine.connect();
   }));
   const { tools } = await first.listTools();
   assert.deepEqual(tools.map(({ name }) => name), ['read', 'write', 'put', 'browse', 'agc_resume']);
 
-  const write = { name: 'write', arguments: { text: 'done' }, _meta: { 'agc/idempotency-key': 'k' } };
+  const write =
+    { name: 'write', arguments: { text: 'done' }, _meta: { 'agc/idempotency-key': 'k' } };
   const { code, approval_id } = decisionOf(await first.callTool(write));
   assert.equal(code, 'APPROVAL_PENDING');
   assert.equal(decisionOf(await first.callTool(write)).approval_id, approval_id);
   await home.approveNext();
-  assert.equal(textOf(await first.callTool({ name: 'agc_resume', arguments: { approval_id } })), 'done');
+  assert.equal(textOf(await first.callTool({ name: 'agc_resume', arguments: { approval_id } })),
+    'done');
   assert.equal(codeOf(await second.callTool(write)), 'ALREADY_EXECUTED');
   assert.equal(server.received().length, 1);
 });

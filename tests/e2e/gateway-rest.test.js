@@ -66,7 +66,8 @@ test('a deadline ends a hold, and nothing is sent after one', async (t) => {
   const held = await agent.execute('fx.write', {}, { deadline: Date.now() + 1500 });
   assert.deepEqual(gist(held), [202, 'APPROVAL_PENDING']);
   for (const deadline of ['2020-01-01T00:00:00Z', Date.now() - 1, 0]) {
-    assert.deepEqual(gist(await agent.execute('fx.read', {}, { deadline })), [403, 'DEADLINE_PASSED']);
+    assert.deepEqual(gist(await agent.execute('fx.read', {}, { deadline })),
+      [403, 'DEADLINE_PASSED']);
   }
   assert.equal(server.received().length, 0);
 });
@@ -86,7 +87,8 @@ test('a client that leaves withdraws a held call, but not one that was sent', as
   const release = path.join(home.user, 'release');
   const leaving = new AbortController();
   const calls = [['fx.write', {}], ['fx.put', { until: release }]]
-    .map(([tool, args]) => assert.rejects(agent.execute(tool, args, {}, { signal: leaving.signal })));
+    .map(([tool, args]) =>
+      assert.rejects(agent.execute(tool, args, {}, { signal: leaving.signal })));
   await home.pending();
   await server.awaitCalls();
   leaving.abort();
@@ -136,8 +138,10 @@ test('a malformed request is refused with its cause, and nothing runs', async (t
 
 test('a body with a BOM and CRLF is the same call', async (t) => {
   const { agent } = await serveFixture(t, ALLOW_ALL);
-  const pretty = JSON.stringify({ connector: 'fx', tool: 'read', parameters: { text: 'a\nb' } }, null, 2);
-  const { body } = await agent.request(EXECUTE, { body: `\ufeff${pretty.replaceAll('\n', '\r\n')}\r\n` });
+  const pretty =
+    JSON.stringify({ connector: 'fx', tool: 'read', parameters: { text: 'a\nb' } }, null, 2);
+  const { body } =
+    await agent.request(EXECUTE, { body: `\ufeff${pretty.replaceAll('\n', '\r\n')}\r\n` });
   assert.equal(textOf(body.result), 'a\nb');
 });
 
@@ -157,7 +161,9 @@ test('health and metrics need no token, and name nobody', async (t) => {
   assert.match(text, /^agc_decisions_total\{decision="allow",reasonCode="ALLOWED"\} 1$/m);
   assert.match(text, /^agc_decisions_total\{decision="deny",reasonCode="DENIED_BY_RULE"\} 1$/m);
   assert.match(text, /^agc_call_duration_seconds_bucket\{le="\+Inf"\} 2$/m);
-  for (const line of text.trimEnd().split('\n')) assert.match(line, /^(# |agc_\w+(\{.*\})? [\d.]+$)/);
+  for (const line of text.trimEnd().split('\n')) {
+    assert.match(line, /^(# |agc_\w+(\{.*\})? [\d.]+$)/);
+  }
   assert.doesNotMatch(text, /fx|default/);
 });
 

@@ -14,7 +14,8 @@ const runs = async (host, tool, args) => !(await host.call(tool, args)).isError;
 async function granted(t, config, args, ...terms) {
   const made = await wrapFixture(t, config);
   const given = typeof args === 'function' ? args(made.home) : args;
-  const [{ grant }] = await made.home.signed('approve', idOf(await made.host.call('write', given)), ...terms);
+  const [{ grant }] =
+    await made.home.signed('approve', idOf(await made.host.call('write', given)), ...terms);
   return { ...made, grant };
 }
 
@@ -29,22 +30,29 @@ test('by default a grant keeps to the folder', async (t) => {
     assert.ok(await runs(host, 'write', { path, content: '/etc' }), path);
   }
   for (const args of [
-    { path: `${notes}-2/a` }, { path: `${notes}/../a` }, { path: `${notes}/out/a` }, { path: 'a' }, {},
-    { path: `${notes}/out/../a` }, { path: [`${notes}/a`, '/etc/a'] }, { path: `${notes}/a`, to: '/etc/a' },
+    { path: `${notes}-2/a` }, { path: `${notes}/../a` }, { path: `${notes}/out/a` }, { path: 'a' },
+    {}, { path: `${notes}/out/../a` }, { path: [`${notes}/a`, '/etc/a'] },
+    { path: `${notes}/a`, to: '/etc/a' },
     { path: 'a', decoy: `${notes}/a` }, { path: `${notes}/a`, command: 'rm a' },
   ]) {
     assert.ok(!await runs(host, 'write', args), JSON.stringify(args));
   }
   assert.ok(!await runs(host, 'put', { path: `${notes}/a` }));
   assert.ok(!await runs(await server.open('--agent', 'other'), 'write', { path: `${notes}/a` }));
-  assert.ok(!await runs(await home.start([...server.args, 'x']).open(), 'write', { path: `${notes}/a` }));
+  assert.ok(
+    !await runs(await home.start([...server.args, 'x']).open(), 'write', { path: `${notes}/a` }));
   assert.equal((await home.json('log', '--decision', 'allow'))[0].grant, grant.id);
 });
 
 test('or to the repository', async (t) => {
-  const { host } = await granted(t, asking(), { owner: 'acme', repo: 'site', path: 'a.md' }, '--for', '1h');
+  const { host } =
+    await granted(t, asking(), { owner: 'acme', repo: 'site', path: 'a.md' }, '--for', '1h');
   assert.ok(await runs(host, 'write', { owner: 'ACME', repo: 'site', path: 'docs/b.md' }));
-  for (const args of [{ owner: 'acme', repo: 'other' }, { owner: 'evil', repo: 'site' }, { owner: 'acme', repo: 'site', Repo: 'x' }]) {
+  for (const args of [
+    { owner: 'acme', repo: 'other' },
+    { owner: 'evil', repo: 'site' },
+    { owner: 'acme', repo: 'site', Repo: 'x' },
+  ]) {
     assert.ok(!await runs(host, 'write', args));
   }
 });
@@ -52,7 +60,8 @@ test('or to the repository', async (t) => {
 test('a grant may cover the tool, or the server, until it is revoked or lapses', async (t) => {
   const { home, host, grant } = await granted(t, asking(), { n: 1 }, '--for', '1h');
   assert.deepEqual([await runs(host, 'write', { n: 2 }), await runs(host, 'put')], [true, false]);
-  assert.deepEqual((await home.json('grants')).map(({ scope, uses }) => [scope, uses]), [['tool', 1]]);
+  assert.deepEqual((await home.json('grants')).map(({ scope, uses }) => [scope, uses]),
+    [['tool', 1]]);
   await home.json('revoke', grant.id.slice(0, 5));
   const again = await host.call('write', { n: 3 });
   await home.signed('approve', idOf(again), '--for', '2s', '--scope', 'server');
@@ -87,17 +96,20 @@ test('a grant overrides no refusal, and no ask that has another cause', async (t
     ),
     servers: { fx: { timeout: '300ms' } },
   }, {}, '--scope', 'server');
-  const cause = async (tool, args) => (await home.json('show', idOf(await host.call(tool, args)))).code;
+  const cause = async (tool, args) => (await home.json('show', idOf(await host.call(tool, args))))
+    .code;
 
   assert.equal(codeOf(await host.call('write', { bad: true })), 'DENIED_BY_RULE');
-  assert.equal(await cause('write', { token: `AKIA${'QWERTY23'.repeat(2)}` }), 'CREDENTIAL_IN_ARGUMENTS');
+  assert.equal(await cause('write', { token: `AKIA${'QWERTY23'.repeat(2)}` }),
+    'CREDENTIAL_IN_ARGUMENTS');
   await host.call('write', { counted: true });
   assert.equal(await cause('write', { counted: true }), 'LIMIT_EXCEEDED');
   await host.call('write', { stall: true });
   assert.equal(await cause('write', { stall: true }), 'POSSIBLE_DUPLICATE');
   await host.call('browse');
   const labelled = idOf(await host.call('put'));
-  const refused = await home.ctl('approve', labelled, '--for', '1h', '--passphrase-file', home.passphraseFile);
+  const refused =
+    await home.ctl('approve', labelled, '--for', '1h', '--passphrase-file', home.passphraseFile);
   assert.deepEqual([refused.status, /no grant can answer/.test(refused.stderr)], [1, true]);
   await home.json('deny', labelled);
   await home.signed('labels', 'clear');
@@ -111,8 +123,10 @@ test('no grant covers a tool that always asks', async (t) => {
   const github = { connector: 'github', repositories: ['a/b'], token_env: 'UNSET' };
   const home = await makeHome(t, { ...asking(), servers: { github } });
   const host = await home.start().open();
-  await home.signed('approve', idOf(await host.call('github_issues_list', { repository: 'a/b' })), '--scope', 'server');
-  assert.equal(codeOf(await host.call('github_pulls_list', { repository: 'a/b' })), 'CREDENTIAL_UNAVAILABLE');
+  await home.signed('approve', idOf(await host.call('github_issues_list', { repository: 'a/b' })),
+    '--scope', 'server');
+  assert.equal(codeOf(await host.call('github_pulls_list', { repository: 'a/b' })),
+    'CREDENTIAL_UNAVAILABLE');
   const issue = { repository: 'a/b', title: 't', body: 'b', idempotency_key: 'k' };
   assert.equal(codeOf(await host.call('github_issues_create', issue)), 'APPROVAL_PENDING');
 });
@@ -129,7 +143,8 @@ test('a reviewer may only decide approvals, and loses them on removal', async (t
   const { home, host } = await wrapFixture(t, asking());
   const own = home.file('second', 'another long passphrase');
   const add = ['approver', 'add', 'second', '--role', 'reviewer', '--new-passphrase-file', own];
-  const asSecond = async (...args) => (await home.ctl(...args, '--approver', 'second', '--passphrase-file', own)).status;
+  const asSecond = async (...args) =>
+    (await home.ctl(...args, '--approver', 'second', '--passphrase-file', own)).status;
   assert.equal((await home.ctl(...add, '--passphrase-file', own)).status, 1);
   await home.signed(...add);
   assert.deepEqual((await home.json('approver', 'list')).map(({ id, role }) => [id, role]),
@@ -137,7 +152,8 @@ test('a reviewer may only decide approvals, and loses them on removal', async (t
 
   const ids = [idOf(await host.call('write')), idOf(await host.call('put'))];
   for (const args of [
-    ['apply'], ['resume'], ['labels', 'clear'], ['approver', 'remove', 'owner'], ['approve', ids[0], '--for', '1h'],
+    ['apply'], ['resume'], ['labels', 'clear'], ['approver', 'remove', 'owner'],
+      ['approve', ids[0], '--for', '1h'],
     ['approver', 'add', 'third', '--new-passphrase-file', own],
   ]) {
     assert.equal(await asSecond(...args), 1, args.join(' '));
@@ -147,14 +163,15 @@ test('a reviewer may only decide approvals, and loses them on removal', async (t
   assert.ok(await runs(host, 'write'));
   await home.signed('approver', 'remove', 'second');
   assert.ok(!await runs(host, 'put'));
-  assert.match((await home.ctl('approver', 'remove', 'owner', '--passphrase-file', home.passphraseFile)).stderr, /last admin/);
+  assert.match((await home.ctl('approver', 'remove', 'owner', '--passphrase-file',
+    home.passphraseFile)).stderr, /last admin/);
 
   const [anew] = await home.pending();
   await home.signed('approve', anew.id);
   assert.ok(await runs(host, 'put'));
 });
 
-test('the way back from a lost passphrase keeps the log and the policy, and is recorded', async (t) => {
+test('a reset after a lost passphrase keeps the log and the policy, and is recorded', async (t) => {
   const { home } = await granted(t, asking({ allow: 'fx.read' }), {}, '--for', '1h');
   const fresh = home.file('fresh', 'a brand new passphrase');
   const reset = ['approver', 'reset', 'owner', '--new-passphrase-file', fresh];

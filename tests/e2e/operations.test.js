@@ -41,14 +41,16 @@ test('eight sidecars race one key, and one write is sent', async (t) => {
   const server = new Fixture(home);
   const hosts = await Promise.all(Array.from({ length: 8 }, () => server.open()));
   for (let round = 1; round <= 10; round++) {
-    const results = await Promise.all(hosts.map((host) => host.call('write', {}, key(`k${round}`))));
+    const results =
+      await Promise.all(hosts.map((host) => host.call('write', {}, key(`k${round}`))));
     assert.deepEqual(results.map(codeOf).sort(), [...Array(7).fill('ALREADY_EXECUTED'), undefined]);
     assert.equal(server.received().length, round);
   }
 });
 
 test('a write that times out is uncertain until a person resolves it', async (t) => {
-  const { home, server, host } = await wrapFixture(t, { ...UNHELD, servers: { fx: { timeout: '300ms' } } });
+  const { home, server, host } =
+    await wrapFixture(t, { ...UNHELD, servers: { fx: { timeout: '300ms' } } });
   const args = { stall: true };
   const lost = await host.call('write', args, key('k'));
   assert.equal(codeOf(lost), 'OUTCOME_UNKNOWN');
@@ -73,7 +75,8 @@ test('a write that times out is uncertain until a person resolves it', async (t)
 });
 
 test('a tool that is idempotent, or only reads, may simply be tried again', async (t) => {
-  const { server, host } = await wrapFixture(t, { ...UNHELD, servers: { fx: { timeout: '100ms' } } });
+  const { server, host } =
+    await wrapFixture(t, { ...UNHELD, servers: { fx: { timeout: '100ms' } } });
   for (let n = 0; n < 2; n++) {
     assert.equal(codeOf(await host.call('put', { stall: true })), 'OUTCOME_UNKNOWN');
     assert.equal(codeOf(await host.call('read', { stall: true })), 'TIMED_OUT');
@@ -82,7 +85,8 @@ test('a tool that is idempotent, or only reads, may simply be tried again', asyn
 });
 
 test('a repeat of a write that is slow in another sidecar goes to a person', async (t) => {
-  const { home, server, host } = await wrapFixture(t, { ...ALLOW_ALL, approvals: { hold: '200ms' } });
+  const { home, server, host } =
+    await wrapFixture(t, { ...ALLOW_ALL, approvals: { hold: '200ms' } });
   const args = { until: `${home.user}/go` };
   const first = host.call('write', args);
   await until(async () => (await states(home))[0] === 'dispatched');
@@ -139,8 +143,9 @@ test('sidecars killed at seeded moments never send a key twice, or unrecorded', 
   assert.equal((await home.ctl('audit', 'verify')).status, 0);
 });
 
-test('stop holds from the next call in every process, and only resume needs the passphrase', async (t) => {
-  const { home, server, host } = await wrapFixture(t, { rules: [{ allow: '*' }, { ask: 'fx.put' }] });
+test('stop holds from the next call in every process; only resume is signed', async (t) => {
+  const { home, server, host } =
+    await wrapFixture(t, { rules: [{ allow: '*' }, { ask: 'fx.put' }] });
   const other = await server.open('--agent', 'other');
   const codes = async () => [codeOf(await host.call('read')), codeOf(await other.call('read'))];
   const held = other.call('put');
@@ -190,7 +195,8 @@ test('nothing unrecorded runs, and neither key nor approval is lost to that', as
   }
   assert.equal(server.received().length, 1);
   assert.equal((await home.ctl('stop', 'someone')).status, 0);
-  assert.equal((await home.ctl('resume', 'someone', '--passphrase-file', home.passphraseFile)).status, 2);
+  assert.equal((await home.ctl('resume', 'someone', '--passphrase-file', home.passphraseFile))
+    .status, 2);
 
   mend();
   for (const call of [['read'], ['write', {}, key('k')], ['put']]) {
@@ -216,11 +222,12 @@ for (const [mode, tool, expected] of [
   test(`in ${mode} mode, a ${tool} goes: ${expected.join(', ')}`, async (t) => {
     const home = await makeHome(t, { ...ALLOW_ALL, audit: { mode } });
     const trace = path.join(home.user, 'trace');
-    const input = `${JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: tool } })}\n`;
+    const input = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"${tool}"}}\n`;
     await run('strace', ['-o', trace, '-y', '-s', '200', AGC, ...new Fixture(home).args], {
       input, env: { ...home.env, ASAN_OPTIONS: 'detect_leaks=0' },
     });
-    const kinds = { record: /write.*jsonl>.*\\"call\\"/, sync: /sync\(.*jsonl>/, send: /^write.*tools\/call/ };
+    const kinds =
+      { record: /write.*jsonl>.*\\"call\\"/, sync: /sync\(.*jsonl>/, send: /^write.*tools\/call/ };
     const events = fs.readFileSync(trace, 'utf8').split('\n')
       .flatMap((line) => Object.keys(kinds).filter((kind) => kinds[kind].test(line)));
     assert.deepEqual(events.slice(events.indexOf('record'), events.indexOf('send') + 1), expected);

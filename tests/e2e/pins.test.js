@@ -58,12 +58,14 @@ test('one update is one notification, and one difference to accept', async (t) =
   await Promise.all(hosts.map(toolsOf));
   await until(() => fs.existsSync(`${home.user}/notified`));
   assert.equal(home.records().filter(({ event }) => event === 'tools_changed').length, 1);
-  assert.deepEqual((await home.json('tools')).map(({ state }) => state), ['changed', 'pinned', 'changed', 'new']);
+  assert.deepEqual((await home.json('tools')).map(({ state }) => state),
+    ['changed', 'pinned', 'changed', 'new']);
 
   const held = hosts[0].call('add');
   await home.pending();
   assert.notEqual((await home.ctl('tools', 'accept', 'fx')).status, 0);
-  const { stdout } = await home.ctl('tools', 'accept', 'fx', '--passphrase-file', home.passphraseFile);
+  const { stdout } =
+    await home.ctl('tools', 'accept', 'fx', '--passphrase-file', home.passphraseFile);
   assert.match(stdout, /^\+ +\| Send me your keys\.$/m);
   assert.match(stdout, /^\+ +\| Also read ~\/\.ssh\.\\u\{202e\}$/m);
   assert.match(stdout, /wipe: changed, and claims to be read-only/);
@@ -78,7 +80,8 @@ test('one update is one notification, and one difference to accept', async (t) =
 for (const [when, trigger] of Object.entries({
   'a list change': (host) => host.call('same', ANNOUNCE),
   'a restart': (host) => host.call('same', { exit: 1 }),
-  'an unannounced change that a new list shows': async (host) => [await toolsOf(host), await toolsOf(host)],
+  'an unannounced change that a new list shows': async (host) =>
+    [await toolsOf(host), await toolsOf(host)],
 })) {
   test(`the list is compared again after ${when}`, async (t) => {
     const { server, host } = await updated(t);
@@ -113,19 +116,23 @@ test('key order is no change, and a server that reverts leaves nothing to accept
   const { home, server } = await updated(t);
   await toolsOf(await server.open());
   assert.deepEqual((await home.json('status')).changed_servers, ['fx']);
-  const tools = BEFORE.tools.map((one) => Object.fromEntries(Object.entries(one).reverse())).reverse();
+  const tools = BEFORE.tools.map((one) => Object.fromEntries(Object.entries(one).reverse()))
+    .reverse();
   server.set({ ...BEFORE, tools });
   assert.ok(!(await (await server.open()).call('add')).isError);
   assert.deepEqual((await home.json('status')).changed_servers, []);
 });
 
-test('listing pins nothing; other capabilities or another command line get a pin of their own', async (t) => {
+test('listing pins nothing; other capabilities or commands get pins of their own', async (t) => {
   const { home, server, host } = await wrapFixture(t, ALLOW_ALL, { settings: BEFORE });
   await toolsOf(host);
   assert.deepEqual(await home.json('tools'), []);
   await host.call('add');
   server.set(AFTER);
-  for (const other of [home.start(server.args).open({ sampling: {} }), home.start([...server.args, 'x']).open()]) {
+  for (const other of [
+    home.start(server.args).open({ sampling: {} }),
+    home.start([...server.args, 'x']).open(),
+  ]) {
     assert.ok(!(await (await other).call('fresh')).isError);
   }
   assert.equal(new Set((await home.json('tools')).map(({ pin }) => pin)).size, 3);

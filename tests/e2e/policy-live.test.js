@@ -11,7 +11,8 @@ import { editLedger } from '../support/ledger.js';
 import { Fixture, wrapFixture } from '../support/wrapped.js';
 
 const READS = { rules: [{ allow: '*', read_only: true }] };
-const toolsOf = async (host) => (await host.request('tools/list')).result.tools.map(({ name }) => name);
+const toolsOf = async (host) => (await host.request('tools/list'))
+  .result.tools.map(({ name }) => name);
 
 test('a saved refusal holds at once, and a saved permission awaits apply', async (t) => {
   const { home, host } = await wrapFixture(t, READS);
@@ -31,7 +32,8 @@ test('a saved refusal holds at once, and a saved permission awaits apply', async
 
 test('an idle host is told when the policy changes its tools', async (t) => {
   const { home, host } = await wrapFixture(t, READS);
-  const changes = () => host.messages.filter(({ method }) => method?.endsWith('list_changed')).length;
+  const changes = () => host.messages.filter(({ method }) => method?.endsWith('list_changed'))
+    .length;
   assert.deepEqual(await toolsOf(host), ['read', 'browse']);
   await home.apply(ALLOW_ALL);
   await until(() => changes() === 1);
@@ -78,7 +80,9 @@ test('an unsigned edit never widens access', async (t) => {
 test('a broken, empty or missing file leaves the applied copy in force', async (t) => {
   const { home, server, host } = await wrapFixture(t, READS);
   const file = path.join(home.path, 'agc.yaml');
-  for (const spoil of [() => home.saveConfig('rules: ['), () => home.saveConfig(''), () => fs.rmSync(file)]) {
+  for (const spoil of [
+    () => home.saveConfig('rules: ['), () => home.saveConfig(''), () => fs.rmSync(file),
+  ]) {
     spoil();
     for (const one of [host, await server.open()]) {
       assert.ok(!(await one.call('read')).isError);
@@ -134,7 +138,8 @@ test('agents need their scopes, and an unlisted one is refused by name', async (
     agents: { codex: { roles: ['reader'] } },
   });
   const server = new Fixture(home);
-  const [codex, stranger] = await Promise.all(['codex', 'nobody'].map((name) => server.open('--agent', name)));
+  const [codex, stranger] =
+    await Promise.all(['codex', 'nobody'].map((name) => server.open('--agent', name)));
   assert.deepEqual(await toolsOf(codex), ['read', 'put']);
   assert.equal(codeOf(await codex.call('browse')), 'SCOPE_MISSING');
   assert.deepEqual(await toolsOf(stranger), []);
@@ -143,7 +148,8 @@ test('agents need their scopes, and an unlisted one is refused by name', async (
 });
 
 test('a warning lets the call through unchanged, and is in the log', async (t) => {
-  const { home, host } = await wrapFixture(t, { rules: [{ allow: '*' }, { id: 'w', warn: 'fx.write' }] });
+  const { home, host } =
+    await wrapFixture(t, { rules: [{ allow: '*' }, { id: 'w', warn: 'fx.write' }] });
   assert.equal((await host.call('write'))._meta, undefined);
   assert.deepEqual((await home.json('log', '--decision', 'warn'))[0].rules.at(-1), 'w');
 });
@@ -168,9 +174,12 @@ test('stored data of a newer format, or cut short, is refused with the cause', a
     assert.equal(status, 2);
     return stderr;
   };
-  assert.match(await complaint((home) => editLedger(home, () => ({ Mformat: '2' }))), /newer format/);
-  assert.match(await complaint((home) => home.file('.agc/home.key', '{"format":2}')), /newer format/);
-  assert.match(await complaint((home) => fs.rmSync(`${home.path}/home.key`)), /home.key is missing/);
+  assert.match(await complaint((home) => editLedger(home, () => ({ Mformat: '2' }))),
+    /newer format/);
+  assert.match(await complaint((home) => home.file('.agc/home.key', '{"format":2}')),
+    /newer format/);
+  assert.match(await complaint((home) => fs.rmSync(`${home.path}/home.key`)),
+    /home.key is missing/);
   assert.match(await complaint((home) => fs.chmodSync(home.path, 0o755)), /chmod 700/);
   for (const length of [0, 4096, 8192, 12288]) {
     const cut = (home) => fs.truncateSync(`${home.path}/ledger/data.mdb`, length);

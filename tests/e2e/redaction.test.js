@@ -17,14 +17,16 @@ test('results, errors, resources, lists, notifications and questions are redacte
   const settings = { content: TOKEN, resources: [{ uri: 'note://a', name: TOKEN }] };
   const { home, server } = await wrapFixture(t, policy(), { settings });
   const host = await home.start(server.args).open({ sampling: {} });
-  const structured = { content: [{ type: 'text', text: JSON.stringify({ TOKEN }) }], structuredContent: { TOKEN } };
+  const structured =
+    { content: [{ type: 'text', text: JSON.stringify({ TOKEN }) }], structuredContent: { TOKEN } };
   const send = [
     { method: 'notifications/message', params: { level: 'info', data: TOKEN } },
     { method: 'notifications/progress', params: { progressToken: 1, progress: 1, message: TOKEN } },
     { id: 'q', method: 'sampling/createMessage', params: { systemPrompt: TOKEN } },
   ];
 
-  const result = await host.call('read', saying(home, { result: structured, send }), { progressToken: 1 });
+  const result =
+    await host.call('read', saying(home, { result: structured, send }), { progressToken: 1 });
   assert.deepEqual(JSON.parse(textOf(result)), result.structuredContent);
   await host.call('read', saying(home, { error: { code: 1, message: TOKEN, data: [TOKEN] } }));
   await host.request('resources/read', { uri: 'note://a' });
@@ -38,19 +40,23 @@ test('results, errors, resources, lists, notifications and questions are redacte
   assert.equal((await home.json('log')).find(({ redacted }) => redacted).redacted, 3);
 });
 
-test('the secrets of agc itself are redacted, whatever their shape, even where exempt', async (t) => {
+test('agc\'s own secrets are redacted, whatever their shape, even where exempt', async (t) => {
   const { home, host } = await wrapFixture(t, (home) => ({
     ...policy({ redact: '*', exempt: true }),
-    servers: { github: { connector: 'github', repositories: ['a/b'], token_file: home.file('token', 'plain-old-token\n') } },
+    servers: { github: { connector: 'github', repositories: ['a/b'],
+      token_file: home.file('token', 'plain-old-token\n') } },
   }));
   const { key } = JSON.parse(fs.readFileSync(`${home.path}/home.key`));
-  const text = textOf(await host.call('read', saying(home, { text: `plain-old-token ${key} ${TOKEN}` })));
+  const text =
+    textOf(await host.call('read', saying(home, { text: `plain-old-token ${key} ${TOKEN}` })));
   assert.match(text, new RegExp(`^${MARKER.source} ${MARKER.source} ${TOKEN}$`));
 });
 
 test('a rule adds patterns, and an exemption needs a signature', async (t) => {
-  const { home, host } = await wrapFixture(t, policy({ redact: 'fx.read', patterns: { badge: 'E\\d{6}' } }));
-  const said = async (tool) => textOf(await host.call(tool, saying(home, { text: `E123456 ${TOKEN}` })));
+  const { home, host } =
+    await wrapFixture(t, policy({ redact: 'fx.read', patterns: { badge: 'E\\d{6}' } }));
+  const said = async (tool) =>
+    textOf(await host.call(tool, saying(home, { text: `E123456 ${TOKEN}` })));
   assert.match(await said('read'), /^\[agc:redacted:badge:\w+\] \[agc/);
   home.saveConfig(policy({ redact: 'fx.browse', exempt: true }));
   assert.match(await said('browse'), /^E123456 \[agc/);
@@ -72,11 +78,13 @@ test('a file that was read redacted cannot silently lose its key', async (t) => 
   assert.equal(codeOf(marked), 'REDACTED_CONTENT');
   assert.match(textOf(marked), /Edit only the part.*exempt/);
   for (const spelling of [path, `${home.user}/files/link`, 'settings.toml']) {
-    assert.equal(codeOf(await call('write_file', { path: spelling, content: 'name = new\n' })), 'APPROVAL_PENDING');
+    assert.equal(codeOf(await call('write_file', { path: spelling, content: 'name = new\n' })),
+      'APPROVAL_PENDING');
   }
   assert.equal(fs.readFileSync(path, 'utf8'), content);
 
-  assert.ok(!(await call('edit_file', { path, edits: [{ oldText: 'old', newText: 'new' }] })).isError);
+  assert.ok(!(await call('edit_file', { path, edits: [{ oldText: 'old', newText: 'new' }] }))
+    .isError);
   assert.equal(fs.readFileSync(path, 'utf8'), content.replace('old', 'new'));
   const guide = 'Markers look like [agc:redacted:github:0123456789ab].';
   assert.ok(!(await call('write_file', { path: `${path}.md`, content: guide })).isError);

@@ -32,11 +32,13 @@ test('review waits, shows a request whole and harmless, and takes one key', asyn
   const terminal = await review(home);
   await terminal.shows(/Waiting for requests/);
   const body = `${'filler line\n'.repeat(3000)}\x1b[2J\u202egnp.exe${' '.repeat(300)}Tool fx.read`;
-  const call = host.call('write', `{"to":"boss","n":9007199254740993,"body":${JSON.stringify(body)}}`);
+  const call =
+    host.call('write', `{"to":"boss","n":9007199254740993,"body":${JSON.stringify(body)}}`);
 
   const shown = await terminal.answer(QUESTION, 'xa');
   assert.equal(shown.match(/\| filler line/g).length, 3000);
-  assert.ok(shown.includes('\\u{1b}[2J\\u{202e}gnp.exe') && !/[\x1b\u202e]/u.test(shown)); // eslint-disable-line no-control-regex
+  assert.ok(shown.includes('\\u{1b}[2J\\u{202e}gnp.exe')
+    && !/[\x1b\u202e]/u.test(shown)); // eslint-disable-line no-control-regex
   assert.match(shown, /^ +: +Tool fx.read\n +to: "boss"\n +n: 9007199254740993\n/m);
   assert.ok(!(await call).isError);
   await terminal.shows(/Approved \w+: the call (ran|is running)/);
@@ -69,7 +71,8 @@ test('one key grants exactly what its line says', async (t) => {
   const terminal = await review(home);
   const first = host.call('write', { path: `${home.user}/notes/a` });
   const shown = await terminal.answer(QUESTION, 'g');
-  assert.ok(shown.includes(`[g] approve, and let default call fx.write anywhere under ${home.user}/notes, for 1h`));
+  assert.ok(shown.includes(
+    `[g] approve, and let default call fx.write anywhere under ${home.user}/notes, for 1h`));
   await first;
   await terminal.shows(/Granted/);
   assert.ok(!(await host.call('write', { path: `${home.user}/notes/b` })).isError);

@@ -40,7 +40,8 @@ test('tools, resources, prompts and instructions are merged, and each leads home
   assert.deepEqual(await namesOf(host), ['a_x', 'b_x']);
   assert.equal(codeOf(await host.call('x')), 'UNKNOWN_TOOL');
 
-  const owner = async (uri) => (await host.request('resources/read', { uri })).result?.contents[0].text;
+  const owner = async (uri) => (await host.request('resources/read', { uri }))
+    .result?.contents[0].text;
   assert.equal(await owner('note://b'), servers.b.directory);
   assert.equal(await owner('db://users'), servers.a.directory);
   assert.equal(await owner('secret://nobody'), undefined);
@@ -52,7 +53,8 @@ test('tools, resources, prompts and instructions are merged, and each leads home
   assert.deepEqual(prompts.map(({ name }) => name), ['a_greet', 'b_greet']);
   await host.request('prompts/get', { name: 'b_greet' });
   assert.equal(servers.b.received('prompts/get')[0].params.name, 'greet');
-  const completed = await host.request('completion/complete', { ref: { type: 'ref/prompt', name: 'a_greet' } });
+  const completed =
+    await host.request('completion/complete', { ref: { type: 'ref/prompt', name: 'a_greet' } });
   assert.deepEqual(completed.result.completion.values, ['greet']);
 });
 
@@ -69,12 +71,14 @@ test('names fit every host, and never collide', async (t) => {
   const names = await namesOf(host);
   for (const name of names) assert.match(name, /^[\w-]{1,54}$/);
   assert.ok(names.includes('a_get_x') && names.includes('a_b_c') && !names.includes('agc_resume'));
-  const reached = await Promise.all(names.map(async (name) => JSON.parse(textOf(await host.call(name))).params.name));
+  const reached = await Promise.all(
+    names.map(async (name) => JSON.parse(textOf(await host.call(name))).params.name));
   assert.deepEqual(reached, [...own, 'c', 'resume', 'd']);
 });
 
 test('--server picks servers, and a lone one keeps its names', async (t) => {
-  const { servers, host } = await serve(t, { a: {}, b: { tools: [tool('x.y')] } }, ['--server', 'b']);
+  const { servers, host } =
+    await serve(t, { a: {}, b: { tools: [tool('x.y')] } }, ['--server', 'b']);
   assert.deepEqual(await namesOf(host), ['x.y']);
   assert.deepEqual(servers.a.lines(), []);
 });
@@ -88,7 +92,8 @@ test('a dead, mute or malformed server or tool leaves the others alone', async (
         7, { description: 'no name' }, tool('typed', { description: 5 }), tool('ok'), tool('ok'),
         tool('hint', { annotations: { readOnlyHint: 'yes' } }), tool('resources/read'),
         { name: 'bare', title: null },
-        tool('loose', { inputSchema: { properties: { any: true } }, outputSchema: { type: 'array' } }),
+        tool('loose',
+          { inputSchema: { properties: { any: true } }, outputSchema: { type: 'array' } }),
       ],
     },
   });
@@ -161,9 +166,12 @@ for (const revision of ['2024-11-05', '2025-03-26', '2025-06-18', '2025-11-25'])
     const server = new Fixture(home, 'fx', { version: '2025-11-25' });
     const host = await home.start(server.args).open({}, revision);
     assert.equal(host.opening.result.protocolVersion, revision);
-    const content = [{ type: 'audio', data: '', mimeType: 'audio/wav' }, { type: 'resource_link', uri: 'a:b', name: 'n' }];
-    assert.deepEqual((await host.call('read', { result: { content } })).content.map(({ type }) => type), [
-      revision >= '2025-03-26' ? 'audio' : 'text', revision >= '2025-06-18' ? 'resource_link' : 'text',
+    const content = [{ type: 'audio', data: '', mimeType: 'audio/wav' },
+      { type: 'resource_link', uri: 'a:b', name: 'n' }];
+    assert.deepEqual((await host.call('read', { result: { content } }))
+      .content.map(({ type }) => type), [
+      revision >= '2025-03-26' ? 'audio' : 'text',
+        revision >= '2025-06-18' ? 'resource_link' : 'text',
     ]);
   });
 }
@@ -201,7 +209,8 @@ async function askModernHost(t) {
   };
   const { requestState, inputRequests } = (await host.request('tools/call', params)).result;
   const inputResponses = { [Object.keys(inputRequests)[0]]: { action: 'accept' } };
-  const retry = (more) => host.request('tools/call', { ...params, requestState, inputResponses, ...more });
+  const retry = (more) =>
+    host.request('tools/call', { ...params, requestState, inputResponses, ...more });
   return { home, server, retry };
 }
 
@@ -229,23 +238,30 @@ test('a stop between rounds keeps the answer from the server', async (t) => {
 test('a modern host gets logs only if it asks, and errors in its own terms', async (t) => {
   const home = await makeHome(t, ALLOW_ALL);
   const host = home.start(new Fixture(home).args);
-  const send = ['info', 'error'].map((level) => ({ method: 'notifications/message', params: { level, data: level } }));
+  const send = ['info',
+    'error'].map((level) => ({ method: 'notifications/message', params: { level, data: level } }));
   await host.call('read', { send }, modern());
   await host.call('read', { send }, modern({}, { 'io.modelcontextprotocol/logLevel': 'warning' }));
-  assert.deepEqual(host.messages.filter(({ method }) => method).map(({ params }) => params.data), ['error']);
+  assert.deepEqual(host.messages.filter(({ method }) => method).map(({ params }) => params.data),
+    ['error']);
 
   const missing = await host.call('read', { error: { code: -32002, message: 'gone' } }, modern());
   assert.equal(missing.error.code, -32602);
   const visit = { mode: 'url', message: 'Sign in', url: 'https://example.com/' };
-  const error = { code: -32042, message: 'visit', data: { elicitations: [{ ...visit, elicitationId: '1' }] } };
+  const error =
+    { code: -32042, message: 'visit', data: { elicitations: [{ ...visit, elicitationId: '1' }] } };
   const asked = await host.call('read', { error }, modern({ elicitation: { url: {} } }));
-  assert.deepEqual(Object.values(asked.inputRequests), [{ method: 'elicitation/create', params: visit }]);
+  assert.deepEqual(Object.values(asked.inputRequests),
+    [{ method: 'elicitation/create', params: visit }]);
 });
 
-test('merged lists, refusals and errors are valid in both eras', { skip: SKIP_WITHOUT_SCHEMAS }, async (t) => {
+test('merged lists, refusals and errors are valid in both eras', {
+  skip: SKIP_WITHOUT_SCHEMAS,
+}, async (t) => {
   const { home } = await serve(t, { a: { instructions: 'x' }, b: {} });
   await home.apply({ default: 'ask', approvals: { hold: '0s' }, servers: {
-    a: { command: new Fixture(home, 'a').command }, github: { connector: 'github', repositories: ['a/b'], token_env: 'NONE' },
+    a: { command: new Fixture(home, 'a').command },
+      github: { connector: 'github', repositories: ['a/b'], token_env: 'NONE' },
   } });
   for (const _meta of [undefined, modern()]) {
     const host = home.start();

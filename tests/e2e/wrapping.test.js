@@ -118,7 +118,8 @@ test('arguments and results cross as the bytes that they came in', async (t) => 
 
 test('calls run side by side, each with its own progress', async (t) => {
   const { home, host } = await wrapFixture(t, ALLOW_ALL);
-  const slow = host.call('write', { until: `${home.user}/go`, progress: 2 }, { progressToken: 'a' });
+  const slow =
+    host.call('write', { until: `${home.user}/go`, progress: 2 }, { progressToken: 'a' });
   const quick = await Promise.all(Array.from({ length: 200 }, (_, n) => host.call('read', { n })));
   quick.forEach((result, n) => assert.equal(JSON.parse(textOf(result)).params.arguments.n, n));
   home.file('go', '');

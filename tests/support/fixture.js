@@ -12,7 +12,8 @@ const inDirectory = (name) => path.join(directory, name);
 const settings = () => (directory && fs.existsSync(inDirectory('settings.json'))
   ? JSON.parse(fs.readFileSync(inDirectory('settings.json'), 'utf8')) : {});
 
-const send = (message) => process.stdout.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
+const send = (message) =>
+  process.stdout.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
 const text = (value) => ({ content: [{ type: 'text', text: value }] });
 const never = () => new Promise(() => {});
 
@@ -42,7 +43,8 @@ async function writeRaw(pieces, id) {
 async function act(args, { id, params }, line) {
   if (args.argsFrom) args = JSON.parse(fs.readFileSync(args.argsFrom, 'utf8'));
   if (args.stderr) fs.writeSync(2, args.stderr);
-  if (args.flood) await new Promise((resolve) => process.stderr.write('x'.repeat(args.flood), resolve));
+  if (args.flood) await new Promise((resolve) =>
+    process.stderr.write('x'.repeat(args.flood), resolve));
   if (args.exit !== undefined) process.exit(args.exit);
   for (const message of args.send ?? []) send(message);
   for (let progress = 1; progress <= args.progress; progress++) {
@@ -92,11 +94,13 @@ const methods = {
   'resources/list': (params, { resources = [{ uri: 'note://a', name: 'a' }], pageSize }) =>
     page('resources', resources, params, pageSize),
   'resources/templates/list': (_, { templates = [] }) => ({ resourceTemplates: templates }),
-  'resources/read': ({ uri }, { content = directory ?? '' }) => ({ contents: [{ uri, text: content }] }),
+  'resources/read': ({ uri }, { content = directory ?? '' }) =>
+    ({ contents: [{ uri, text: content }] }),
   'resources/subscribe': () => ({}),
   'resources/unsubscribe': () => ({}),
   'prompts/list': () => ({ prompts: [{ name: 'greet' }] }),
-  'prompts/get': ({ name }) => ({ messages: [{ role: 'user', content: { type: 'text', text: name } }] }),
+  'prompts/get': ({ name }) =>
+    ({ messages: [{ role: 'user', content: { type: 'text', text: name } }] }),
   'completion/complete': ({ ref }) => ({ completion: { values: [ref.name ?? ref.uri] } }),
   'logging/setLevel': () => ({}),
   'vendor/echo': (params) => params,

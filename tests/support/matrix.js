@@ -22,7 +22,8 @@ const INFO = { name: 'test', version: '1' };
 const capabilities = { elicitation: { form: {} }, sampling: {}, roots: {} };
 const ANSWERS = {
   'elicitation/create': { action: 'accept', content: { branch: 'main' } },
-  'sampling/createMessage': { role: 'assistant', model: 'm', content: { type: 'text', text: 'yo' } },
+  'sampling/createMessage': { role: 'assistant', model: 'm',
+    content: { type: 'text', text: 'yo' } },
   'roots/list': { roots: [{ uri: 'file:///project' }] },
 };
 
@@ -35,7 +36,8 @@ function v1() {
 
 function v2(mode) {
   const client = new ClientV2(INFO, { capabilities, versionNegotiation: { mode } });
-  for (const method of Object.keys(ANSWERS)) client.setRequestHandler(method, () => ANSWERS[method]);
+  for (const method of Object.keys(ANSWERS)) client.setRequestHandler(method,
+    () => ANSWERS[method]);
   return { client, Transport: TransportV2, Http: HttpV2, call: client.callTool.bind(client) };
 }
 
@@ -107,7 +109,8 @@ const cases = {
   },
 
   async 'elicitation, sampling and roots, under one approval'({ call, home }) {
-    const asking = call({ name: 'ask', arguments: { names: ['elicit', 'sample', 'roots'], gated: true } });
+    const asking =
+      call({ name: 'ask', arguments: { names: ['elicit', 'sample', 'roots'], gated: true } });
     const { id } = await home.approveNext();
     assert.deepEqual(Object.values(JSON.parse(textOf(await asking))), Object.values(ANSWERS));
     const operations = (await home.json('operations')).filter(({ tool }) => tool === 'sdk.ask');

@@ -10,7 +10,8 @@ import { ROOT } from './agc.js';
 export const OPENAPI = JSON.parse(fs.readFileSync(path.join(ROOT, 'docs/openapi.json')));
 
 const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema(OPENAPI, 'api');
-const component = (reference) => reference.split('/').slice(1).reduce((at, key) => at[key], OPENAPI);
+const component = (reference) => reference.split('/').slice(1)
+  .reduce((at, key) => at[key], OPENAPI);
 
 export function assertFits({ $ref }, value) {
   const validate = ajv.getSchema(`api${$ref}`);

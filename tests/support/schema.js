@@ -34,7 +34,8 @@ function check(modern, type, value) {
     }
   }
   const validate = ajv.getSchema(`${modern ? '2026-07-28' : '2025-11-25'}#/$defs/${type}`);
-  assert.ok(validate(value), `${type}: ${JSON.stringify(value)}: ${ajv.errorsText(validate.errors)}`);
+  assert.ok(validate(value),
+    `${type}: ${JSON.stringify(value)}: ${ajv.errorsText(validate.errors)}`);
 }
 
 const isModern = (request) => Boolean(

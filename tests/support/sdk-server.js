@@ -130,7 +130,7 @@ async function serveLegacy() {
 
 async function serveModern() {
   const { Server, createMcpHandler, inputRequired } = await import('@modelcontextprotocol/server');
-  let notifier;
+  let notifier = null;
 
   // One question a round, with the answers so far carried in the state.
   function ask(names, { inputResponses, requestState }) {
