@@ -4,6 +4,9 @@
 #include "connectors/mcp/upstream.h"
 #include "lib/text.h"
 
+/* A server that logs a reply sends it at once. */
+#define OVERHEARD_PATIENCE SECOND
+
 static bool transmit(struct upstream *upstream, struct outgoing *message, struct refusal *why)
 {
 	bool sent = upstream->state != LINK_DOWN;
@@ -78,6 +81,7 @@ static void withdraw(struct pending *pending)
 	TAILQ_REMOVE(&pending->upstream->pending, pending, link);
 	task_cancel(&pending->deadline);
 	free(take(&pending->unsent));
+	free(take(&pending->overheard));
 	pending->id = 0;
 }
 
@@ -110,6 +114,19 @@ bool link_cancel(struct pending *pending)
 	return has_left;
 }
 
+/* It may be a quotation of someone else's reply, which must never pass for a call's result. */
+static void settle_overheard(struct pending *pending)
+{
+	struct upstream *upstream = pending->upstream;
+	AUTO_FREE char *text = take(&pending->overheard);
+	struct rpc_message message;
+
+	rpc_parse(span_of(text), &message);
+	if (upstream->state != LINK_OPENING)
+		message.problem = "other text stands before it on its line";
+	upstream_received(upstream, &message, 0);
+}
+
 static void on_deadline(void *context)
 {
 	struct pending *pending = context;
@@ -117,6 +134,10 @@ static void on_deadline(void *context)
 
 	if (pending->unsent) {
 		fail_pending(pending, failure);
+		return;
+	}
+	if (pending->overheard) {
+		settle_overheard(pending);
 		return;
 	}
 	refuse(&failure.why, CODE_TIMED_OUT, "The server %s did not answer in time.",
@@ -231,7 +252,7 @@ static void take_notification(struct upstream *upstream, const struct rpc_messag
 		inquiry_cancelled(upstream, id);
 	} else {
 		if (jspan_is(message->method, "notifications/tools/list_changed"))
-			tools_announced(upstream);
+			tools_heard_change(upstream);
 		if (upstream->listener)
 			upstream->listener->on_notification(upstream->context, message->method,
 							    message->params);
@@ -260,6 +281,27 @@ static void take_mended(struct upstream *upstream, struct span text, int64_t cau
 	upstream_received(upstream, &message, cause);
 }
 
+/* A line that ends in a reply is a log of it, or else a banner that lacked its line break. */
+void upstream_printed(struct upstream *upstream, struct span line)
+{
+	const char *brace = memmem(line.ptr, line.len, "{\"", 2);
+	struct span words = line;
+	struct rpc_message message = {0};
+
+	if (brace && span_contains(line, SPAN("\"jsonrpc\""))) {
+		words = span_head(line, (size_t)(brace - line.ptr));
+		rpc_parse(span_skip(line, words.len), &message);
+	}
+	notice("%s: %.*s", upstream->config->name, SPAN_ARGS(utf8_head(words, 500)));
+	struct pending *pending = message.kind == RPC_RESPONSE && !message.problem
+					  ? pending_for(upstream, message.id, 0)
+					  : NULL;
+	if (pending && !pending->overheard) {
+		pending->overheard = span_dup(message.text);
+		task_after(&pending->deadline, OVERHEARD_PATIENCE);
+	}
+}
+
 void upstream_received(struct upstream *upstream, const struct rpc_message *message, int64_t cause)
 {
 	if (upstream->state == LINK_DOWN)
@@ -276,8 +318,7 @@ void upstream_received(struct upstream *upstream, const struct rpc_message *mess
 		take_batch(upstream, message->text, cause);
 	else if (message->kind == RPC_NOISE && message->text.len &&
 		 !span_contains(message->text, SPAN("\"jsonrpc\"")))
-		notice("%s: %.*s", upstream->config->name,
-		       SPAN_ARGS(utf8_head(message->text, 500)));
+		upstream_printed(upstream, message->text);
 	else
 		notice("%s: a message was dropped: %s", upstream->config->name, message->problem);
 }

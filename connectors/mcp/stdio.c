@@ -163,9 +163,26 @@ static void on_end(void *context)
 	task_after(&((struct stdio *)context)->silence, FATE_PATIENCE);
 }
 
+/* Log lines often have an id and a method or a result in them, and so pass for broken messages. */
+static bool is_log_line(const struct rpc_message *message)
+{
+	struct span text = message->text;
+
+	if (!message->problem || text.len == 0)
+		return false;
+	if (text.ptr[0] != '{' || !span_starts(span_trim(span_skip(text, 1)), SPAN("\"")))
+		return true;
+	return message->kind != RPC_RESPONSE && !span_contains(text, SPAN("\"jsonrpc\""));
+}
+
 static void on_message(void *context, const struct rpc_message *message)
 {
-	upstream_received(((struct stdio *)context)->base.upstream, message, 0);
+	struct upstream *upstream = ((struct stdio *)context)->base.upstream;
+
+	if (is_log_line(message))
+		upstream_printed(upstream, message->text);
+	else
+		upstream_received(upstream, message, 0);
 }
 
 static bool start(struct transport *transport, struct refusal *why)

@@ -8,6 +8,10 @@
 /* A server that announces a change during every listing must not keep calls waiting for ever. */
 #define MAX_STALE_LISTINGS 3
 #define UNDECLARED_PATIENCE (2 * SECOND)
+/* Nor must one that announces a change after every listing. It is then listed once a pause. */
+#define MAX_ECHOES 8
+#define ECHO_WITHIN 100
+#define ECHO_PAUSE SECOND
 
 struct shape {
 	const char *name;
@@ -48,24 +52,39 @@ static bool is_schema(struct span schema)
 
 static bool are_icons(struct span icons)
 {
-	JSPAN_EACH (icon, icons)
-		if (jspan_type(jspan_get(icon.value, "src")) != JSPAN_STRING)
+	if (jspan_type(icons) != JSPAN_ARRAY)
+		return !icons.ptr;
+	JSPAN_EACH (icon, icons) {
+		struct span type = jspan_get(icon.value, "mimeType");
+		struct span sizes = jspan_get(icon.value, "sizes");
+		struct span theme = jspan_get(icon.value, "theme");
+
+		if (jspan_type(jspan_get(icon.value, "src")) != JSPAN_STRING ||
+		    (type.ptr && jspan_type(type) != JSPAN_STRING) ||
+		    (sizes.ptr && jspan_type(sizes) != JSPAN_ARRAY) ||
+		    !all_are(sizes, JSPAN_STRING, JSPAN_STRING) ||
+		    (theme.ptr && !jspan_is(theme, "light") && !jspan_is(theme, "dark")))
 			return false;
+	}
 	return true;
+}
+
+/* A bad icon would cost the whole list too, and is not worth losing the tool over. */
+static struct span without_bad_icons(struct span tool, struct buf *scratch)
+{
+	if (are_icons(jspan_get(tool, "icons")))
+		return tool;
+	jspan_add_edited(scratch, tool, &(struct jspan_edit){"icons", NO_SPAN}, 1);
+	return buf_span(scratch);
 }
 
 static bool is_well_formed(struct span tool)
 {
 	static const struct shape members[] = {
-		{"title", JSPAN_STRING},
-		{"description", JSPAN_STRING},
-		{"inputSchema", JSPAN_OBJECT},
-		{"outputSchema", JSPAN_OBJECT},
-		{"annotations", JSPAN_OBJECT},
-		{"execution", JSPAN_OBJECT},
-		{"icons", JSPAN_ARRAY},
-		{"_meta", JSPAN_OBJECT},
-		{0},
+		{"title", JSPAN_STRING},       {"description", JSPAN_STRING},
+		{"inputSchema", JSPAN_OBJECT}, {"outputSchema", JSPAN_OBJECT},
+		{"annotations", JSPAN_OBJECT}, {"execution", JSPAN_OBJECT},
+		{"_meta", JSPAN_OBJECT},       {0},
 	};
 	static const struct shape hints[] = {
 		{"title", JSPAN_STRING},
@@ -79,7 +98,7 @@ static bool is_well_formed(struct span tool)
 
 	return fits(tool, members) && fits(jspan_get(tool, "annotations"), hints) &&
 	       is_schema(input) && (!type.ptr || jspan_is(type, "object")) &&
-	       is_schema(jspan_get(tool, "outputSchema")) && are_icons(jspan_get(tool, "icons"));
+	       is_schema(jspan_get(tool, "outputSchema"));
 }
 
 /* Why a tool is left out, or NULL. */
@@ -110,12 +129,17 @@ static void take_tools(struct upstream *upstream, struct span tools)
 	struct catalog *catalog = &upstream->catalog;
 	struct span instructions = upstream->greeting.instructions;
 
+	if (!span_equal(tools, buf_span(&upstream->last_list)))
+		upstream->echoes = 0;
+	buf_set(&upstream->last_list, tools);
 	catalog_clear(catalog);
 	catalog->capabilities = xstrdup(upstream->greeting.pin_capabilities);
 	catalog->instructions = instructions.ptr ? span_dup(instructions) : NULL;
 	JSPAN_EACH (tool, tools) {
 		const char *reason = objection(upstream, tool.value, names);
-		if (!reason && !catalog_add(catalog, tool.value))
+		AUTO_BUF struct buf scratch = {0};
+
+		if (!reason && !catalog_add(catalog, without_bad_icons(tool.value, &scratch)))
 			reason = "its name is empty or longer than 256 bytes";
 		if (reason && upstream->listings == 0)
 			notice("%s: the tool %.*s is not listed: %s", upstream->config->name,
@@ -172,6 +196,27 @@ void tools_announced(struct upstream *upstream)
 	mcp_relist(&upstream->base);
 }
 
+static void announce_late(void *context)
+{
+	tools_announced(context);
+}
+
+void tools_heard_change(struct upstream *upstream)
+{
+	bool is_echo = clock_steady() - upstream->listed_at < ECHO_WITHIN;
+
+	/* Those of one burst are one announcement. */
+	if (!upstream->listing)
+		upstream->echoes = is_echo ? upstream->echoes + 1 : 0;
+	if (upstream->echoes <= MAX_ECHOES) {
+		tools_announced(upstream);
+	} else if (!task_is_due(&upstream->late_announcement)) {
+		upstream->late_announcement.run = announce_late;
+		upstream->late_announcement.context = upstream;
+		task_after(&upstream->late_announcement, ECHO_PAUSE);
+	}
+}
+
 void mcp_relist(struct connector *connector)
 {
 	if (UPSTREAM(connector)->state == LINK_OPEN && !UPSTREAM(connector)->listing)
@@ -186,6 +231,8 @@ bool mcp_is_listing(const struct connector *connector)
 void tools_forget(struct upstream *upstream)
 {
 	mcp_query_cancel(take(&upstream->listing));
+	task_cancel(&upstream->late_announcement);
+	upstream->echoes = 0;
 	upstream->catalog_is_current = false;
 }
 

@@ -49,6 +49,8 @@ struct transport *stdio_transport_new(const struct server_config *config);
 
 /* What a transport calls. Cause is the id of the request on whose stream it came, or zero. */
 void upstream_received(struct upstream *upstream, const struct rpc_message *message, int64_t cause);
+/* A line that is no message, whatever it may quote. */
+void upstream_printed(struct upstream *upstream, struct span line);
 /* One request will get no reply. */
 void upstream_lost(struct upstream *upstream, int64_t id, bool may_have_left,
 		   const struct refusal *why);

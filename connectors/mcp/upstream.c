@@ -158,6 +158,7 @@ static void release(struct connector *connector)
 			      &upstream->host_info,
 			      &upstream->pin_capabilities,
 			      &upstream->greeting_text,
+			      &upstream->last_list,
 			      &upstream->level};
 
 	upstream->listener = NULL;

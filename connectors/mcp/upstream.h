@@ -27,6 +27,7 @@ struct pending {
 	int64_t id; /* zero while none is out */
 	struct task deadline;
 	struct failure *unsent;
+	char *overheard; /* what may be its reply, from the end of a log line */
 	TAILQ_ENTRY(pending) link;
 };
 
@@ -70,9 +71,12 @@ struct upstream {
 	struct catalog catalog;
 	bool catalog_is_current, changed_meanwhile;
 	unsigned listings, stale_listings;
+	unsigned echoes; /* announcements in a row that came on the heels of an unchanged list */
 	int64_t listed_at;
 	struct mcp_query *listing;
 	struct refusal listing_trouble;
+	struct buf last_list;
+	struct task late_announcement;
 
 	/* watch.c */
 	struct strings subscriptions; /* JSON strings */
@@ -123,6 +127,8 @@ bool opening_abandon(struct upstream *upstream);
 
 /* tools.c */
 void tools_announced(struct upstream *upstream);
+/* The same, for the server's own notification. */
+void tools_heard_change(struct upstream *upstream);
 void tools_forget(struct upstream *upstream);
 const struct catalog *tools_catalog(struct connector *connector, struct refusal *why);
 
