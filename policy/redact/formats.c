@@ -16,6 +16,7 @@
 const struct format formats[] = {
 	{"private-key", "BEGIN ", read_pem_key, 0, 0, 0},
 	{"private-key", "PuTTY-User-Key-File-", read_putty_key, 0, 0, 0},
+	{"agc-token", "agc_", read_hex_token, SMALL, 64, 64},
 	{"age-key", "AGE-SECRET-KEY-", read_token, CAPITALS, 50, ANY},
 	{"age-key", "AGE-SECRET-KEY-PQ-", read_token, CAPITALS, 50, ANY},
 	{"anthropic-key", "sk-ant-", read_token, URLSAFE, 32, ANY},

@@ -28,6 +28,8 @@ extern const size_t format_count;
 
 /* The prefix and what follows it. */
 format_reader read_token;
+/* The same, if all that follows is hexadecimal in lower case. */
+format_reader read_hex_token;
 /* What is assigned to the prefix, which stays. */
 format_reader read_labelled;
 format_reader read_pem_key;

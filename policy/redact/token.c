@@ -124,6 +124,16 @@ struct span read_token(const struct format *format, struct cursor start, struct 
 	return (struct span){start.at, (size_t)(rest.at - start.at)};
 }
 
+struct span read_hex_token(const struct format *format, struct cursor start, struct cursor rest)
+{
+	struct cursor body = rest;
+
+	for (size_t i = 0; i < format->most; i++)
+		if (!is_one_of(cursor_next(&body), "0123456789abcdef"))
+			return NO_SPAN;
+	return read_token(format, start, rest);
+}
+
 /* From the closing quote of a member's name into its value, if that is a string. */
 static bool enter_value(struct cursor *cursor)
 {

@@ -90,6 +90,10 @@ static void a_label_gives_an_aws_secret_away(UNUSED void **state)
 static void look_alikes_pass(UNUSED void **state)
 {
 	static const char *const templates[] = {
+		"agc_{x63}",
+		"agc_{x65}",
+		"agc_{x32}g{x31}",
+		"agc_{x32}F{x31}",
 		"ghp_{a35}",
 		"highp_{a36}",
 		"/ghp_[A-Za-z0-9]{36}/",

@@ -7,6 +7,7 @@
 #define ALNUM "abcdefghijklmnopqrstuvwxyz" CAPITALS
 
 const struct sample tokens[] = {
+	{"agc-token", "agc_{x64}"},
 	{"age-key", "AGE-SECRET-KEY-1{C58}"},
 	{"age-key", "AGE-SECRET-KEY-PQ-1{C58}"},
 	{"anthropic-key", "sk-ant-api03-{u93}AA"},
