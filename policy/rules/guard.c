@@ -12,7 +12,7 @@
 #define AGCCTL_FLAGS "--json --help -h --version "
 #define AGCCTL_OPTIONS "--home --config"
 
-/* The agcctl commands that only read or tighten, each unless it has that word. */
+/* The agcctl commands that only read or tighten, each unless it has one of those words. */
 static const struct {
 	const char *names, *unless;
 } harmless_commands[] = {
@@ -23,6 +23,7 @@ static const struct {
 	{"tools", "accept"},
 	{"token", "issue"},
 	{"audit", "archive"},
+	{"approver", "add remove reset"},
 };
 
 struct guard {
@@ -106,6 +107,10 @@ static void check_place(struct guard *guard, const char *base, struct span text,
 {
 	bool is_hidden = text.len > 1 && text.ptr[0] == '.' && !strchr("./", text.ptr[1]);
 
+	if (path_drops_start(text)) {
+		AUTO_FREE char *plain = xasprintf("./%.*s", SPAN_ARGS(text));
+		check_place(guard, base, span_of(plain), is_glob, is_promised);
+	}
 	if (guard->refused)
 		return;
 	/* A tool may start a relative path elsewhere than agc believes, and ~/.agc may be a link.
@@ -154,10 +159,10 @@ static void check_quoted_parts(struct guard *guard, const struct command *comman
 	}
 }
 
-static bool could_have_word(const struct command *command, size_t first, const char *word)
+static bool could_have_word(const struct command *command, size_t first, const char *words)
 {
 	for (size_t i = first; i < command->count; i++)
-		if (span_is(command->words[i].text, word) || command->words[i].expands)
+		if (is_among(command->words[i].text, words) || command->words[i].expands)
 			return true;
 	return command->open_ended;
 }

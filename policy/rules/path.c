@@ -245,8 +245,20 @@ bool path_within(struct span path, struct span folder, struct span *rest)
 	return true;
 }
 
+bool path_drops_start(struct span text)
+{
+	AUTO_BUF struct buf tidy = {0};
+	struct span rest = text, first;
+
+	if (span_starts(text, SPAN("/")) || !span_contains(text, SPAN("/..")) ||
+	    !span_cut(&rest, '/', &first) || is_among(first, ". .."))
+		return false;
+	path_add_tidy(&tidy, text);
+	return !path_within(buf_span(&tidy), first, &rest);
+}
+
 /* As in glob_match, only the last ** is ever retried. */
-bool path_glob(struct span glob, struct span path)
+static bool names_fit(struct span glob, struct span path, bool (*fits)(struct span, struct span))
 {
 	struct span retry_glob = NO_SPAN, retry_path = NO_SPAN, wanted, name;
 
@@ -258,8 +270,7 @@ bool path_glob(struct span glob, struct span path)
 				return true;
 			retry_glob = glob;
 			retry_path = path;
-		} else if (!has_wanted || !span_cut(&path, '/', &name) ||
-			   !glob_match(wanted, name)) {
+		} else if (!has_wanted || !span_cut(&path, '/', &name) || !fits(wanted, name)) {
 			if (!span_cut(&retry_path, '/', &name))
 				return false;
 			glob = retry_glob;
@@ -267,6 +278,11 @@ bool path_glob(struct span glob, struct span path)
 		}
 	}
 	return true;
+}
+
+bool path_glob(struct span glob, struct span path)
+{
+	return names_fit(glob, path, glob_match);
 }
 
 static struct span place_after(char **room, struct span text)
@@ -291,6 +307,7 @@ struct path_pattern *path_pattern_new(const char *root, const char *glob)
 	pattern->root = root ? place_after(&room, buf_span(&tidy_root)) : NO_SPAN;
 	pattern->glob = place_after(&room, buf_span(&tidy_glob));
 	pattern->folded_glob = place_after(&room, folded);
+	pattern->is_ascii = is_all_ascii(pattern->root) && is_all_ascii(pattern->glob);
 	for (size_t length; folded.len; folded = span_skip(folded, length + 1)) {
 		length = strcspn(folded.ptr, "*?/");
 		add_pairs(&pattern->pairs, span_head(folded, length));
@@ -327,4 +344,30 @@ bool path_matches(struct locator *locator, size_t form, const struct path_patter
 		return true;
 	return locator->facts->resolve && resolve_once(locator, pattern->root, &locator->root) &&
 	       matches_from(locator, path, buf_span(&locator->root), pattern, ignores_case);
+}
+
+static bool resembles_from(const struct form *form, struct span root,
+			   const struct path_pattern *pattern)
+{
+	AUTO_BUF struct buf whole = {0}, glob = {0}, scratch = {0};
+
+	buf_printf(&whole, "%.*s/%s", SPAN_ARGS(root), pattern->glob.ptr);
+	path_add_tidy(&glob, fold_case(buf_span(&whole), &scratch));
+	return names_fit(buf_span(&glob), form->folded, glob_match_any_accents);
+}
+
+bool path_resembles(struct locator *locator, size_t form, const struct path_pattern *pattern)
+{
+	const struct form *path = &locator->forms[form];
+
+	if (path_matches(locator, form, pattern, true))
+		return true;
+	if (pattern->is_ascii || is_all_ascii(path->folded))
+		return false;
+	if (!pattern->root.ptr)
+		return names_fit(pattern->folded_glob, path->folded, glob_match_any_accents);
+	return !locator->relative &&
+	       (resembles_from(path, pattern->root, pattern) ||
+		(locator->facts->resolve && resolve_once(locator, pattern->root, &locator->root) &&
+		 resembles_from(path, buf_span(&locator->root), pattern)));
 }

@@ -34,6 +34,11 @@ void locator_free(struct locator *locator);
 /* Reads text as a path that starts from base, which is NULL if unknown. False if it has a NUL. */
 bool locate(struct locator *locator, struct span text, const char *base);
 
+/*
+ * Whether .. takes away a start such as ~, $HOME, file: or a space. To a tool that reads that start
+ * as a plain name, the rest is then a relative path, and "./" in front of text gives that reading.
+ */
+bool path_drops_start(struct span text);
 /* Adds path without ., .. and doubled or final slashes. A relative one keeps its leading .. */
 void path_add_tidy(struct buf *out, struct span path);
 /* Whether path is the folder or inside it; rest is then what follows, without a leading slash. */
@@ -45,6 +50,7 @@ struct path_pattern {
 	struct span root; /* absent: any folder */
 	struct span glob, folded_glob;
 	struct pairs pairs; /* that every match holds */
+	bool is_ascii;
 };
 
 /* One allocation. Root is absolute or NULL. */
@@ -52,5 +58,7 @@ struct path_pattern *path_pattern_new(const char *root, const char *glob);
 /* Whether that form of the last path fits. */
 bool path_matches(struct locator *locator, size_t form, const struct path_pattern *pattern,
 		  bool ignores_case);
+/* Whether it could fit in any case, and with its accents encoded another way. */
+bool path_resembles(struct locator *locator, size_t form, const struct path_pattern *pattern);
 
 #endif

@@ -37,6 +37,12 @@ bool is_among(struct span word, const char *list);
 bool take_prefix(struct span *text, const char *prefix);
 /* Text in lower case: its own bytes if it is that already, else those of scratch. */
 struct span fold_case(struct span text, struct buf *scratch);
+bool is_all_ascii(struct span text);
+/*
+ * Also true where one side writes an accent apart from its letter, and the two differ only in
+ * characters beyond ASCII. Without Unicode's tables, that is as near as equality can be told.
+ */
+bool glob_match_any_accents(struct span glob, struct span text);
 void add_percent_decoded(struct buf *out, struct span text);
 /* For memos only: a collision must cost no more than a miss. */
 uint32_t memo_hash(struct span text);

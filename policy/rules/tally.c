@@ -59,9 +59,12 @@ static bool form_fits(struct tally *tally, size_t form)
 
 	for (const struct operand *operand = first; operand < end && !fits; operand++)
 		fits = !operand->excludes &&
-		       path_matches(locator, form, operand->path, !tally->widens);
+		       (tally->widens ? path_matches(locator, form, operand->path, false)
+				      : path_resembles(locator, form, operand->path));
 	for (const struct operand *operand = first; operand < end && fits; operand++)
-		fits = !operand->excludes || !path_matches(locator, form, operand->path, true);
+		fits = !operand->excludes ||
+		       !(tally->widens ? path_resembles(locator, form, operand->path)
+				       : path_matches(locator, form, operand->path, true));
 	return fits;
 }
 
@@ -74,7 +77,7 @@ static bool has_root(const struct test *test)
 }
 
 /* A word that only may be a path counts only if it fits. */
-static void count_path(struct tally *tally, struct span text, const char *base, bool is_guess)
+static void count_reading(struct tally *tally, struct span text, const char *base, bool is_guess)
 {
 	struct locator *locator = &tally->trial->locator;
 	size_t fitting = 0;
@@ -97,6 +100,15 @@ static void count_path(struct tally *tally, struct span text, const char *base, 
 		count(tally, TRUTH_UNDECIDED, "give a plain absolute path");
 	else
 		count(tally, truth_of(fitting == locator->form_count), NULL);
+}
+
+static void count_path(struct tally *tally, struct span text, const char *base, bool is_guess)
+{
+	count_reading(tally, text, base, is_guess);
+	if (!path_drops_start(text))
+		return;
+	AUTO_FREE char *plain = xasprintf("./%.*s", SPAN_ARGS(text));
+	count_reading(tally, span_of(plain), base, is_guess);
 }
 
 static void count_host(struct tally *tally, struct span text)
@@ -187,7 +199,8 @@ static void count_string(struct tally *tally, struct span string)
 
 static bool is_url(struct span text)
 {
-	return span_contains(span_head(text, 16), SPAN("://")) && !take_prefix(&text, "file:");
+	return span_contains(span_head(text, 16), SPAN("://")) && !path_drops_start(text) &&
+	       !take_prefix(&text, "file:");
 }
 
 /* Under a name that promises nothing, "menu.key" and "see a/.env" are not paths. */

@@ -67,6 +67,14 @@ static void paths_under_a_folder(void **state UNUSED)
 		{"~/in/out/key", DOUBT}, {"~/work/out/../secret/key", DOUBT}, {"~/work/a", OUTSIDE});
 	CHECK("under: ~/in", {"~/in/a", INSIDE}, {"~/work/a", INSIDE}, {"~/in/out/key", DOUBT});
 	CHECK("under: '~/Été'", {"~/Été/a", INSIDE}, {"~/éTÉ/a", DOUBT}, {"~/Ete/a", OUTSIDE});
+	CHECK("under: '~/r\u00e9sum\u00e9'", {"~/re\u0301sume\u0301/a", DOUBT},
+		{"~/resume/a", OUTSIDE}, {"~/r\u00e8sum\u00e8/e\u0301", OUTSIDE});
+	CHECK("under: '~/in/e\u0301'", {"~/in/e\u0301/a", INSIDE}, {"~/work/\u00c9/a", DOUBT});
+	CHECK("path: '*.\ud55c'", {"/a.\u1112\u1161\u11ab", DOUBT}, {"/a.\uae00", OUTSIDE});
+	CHECK("under: [/, '!/\u00e9']", {"/e\u0301/a", DOUBT}, {"/\u00e9/a", OUTSIDE});
+	CHECK("under: ~/secret", {"$HOME/../secret/key", DOUBT}, {" /../secret/key", DOUBT},
+		{"file:/../secret/key", DOUBT}, {"~/../secret/key", DOUBT}, {"~/a/../b", OUTSIDE});
+	CHECK("path: .env", {"file:///a#/../../.env", DOUBT}, {"file:///a/../b", OUTSIDE});
 	CHECK("under: [/, '!/srv']", {"/etc", INSIDE}, {"/srv/a", OUTSIDE}, {"/SRV/a", OUTSIDE});
 }
 

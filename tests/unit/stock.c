@@ -112,6 +112,7 @@ static void the_home_is_guarded(void **state UNUSED)
 		"~/.agc", "~/.agc/", "@HOME/.agc/agc.yaml", "$HOME/.agc/keys", "${HOME}/.agc/a b",
 		"~/work/../.agc/a", "~//.AGC/./a", "file://@HOME/%2eagc/a", "~/work/agc/agc.yaml",
 		"~/work/out/../.agc", ".agc/agc.yaml", "./.agc", "../../.agc/a", "~bob/.agc/a",
+		"$HOME/../.agc/a", " /../.agc/a", "file:/../.agc/a", "~/../.agc/a",
 		"/proc/self/root@HOME/.agc/a", "/proc/self/cwd/.agc/a",
 		JSON({"a": [{"b": ["x", "~/.agc/a"]}]}), JSON({"x": "\u007e\/.agc"}),
 		JSON({"content": "~/.agc/agc.yaml"}), JSON({"x": "~/.agc/a b/../agc.yaml"})));
@@ -136,6 +137,7 @@ static void agcctl_may_only_read_or_tighten(void **state UNUSED)
 		"agcctl init", "agcctl approve 1a", "agcctl review", "agcctl apply", "agcctl resume",
 		"agcctl resolve 1a ran", "agcctl call a.b", "agcctl tools accept fs", "agcctl labels clear",
 		"agcctl approver add a", "agcctl token issue", "agcctl login a", "agcctl wrap",
+		"agcctl approver remove a", "agcctl approver reset a",
 		"agcctl unwrap", "agcctl web", "agcctl audit archive", "agcctl yet-unknown",
 		"/opt/bin/agcctl --json --home status apply", "agcctl --agent status call a.b",
 		"yes | sudo agcctl init", "agcctl $verb", "agcctl labels $x", "echo init | xargs agcctl",
@@ -144,6 +146,7 @@ static void agcctl_may_only_read_or_tighten(void **state UNUSED)
 	check_guard("command", CODE_ALLOWED, ROWS(
 		"agcctl", "agcctl --help", "agcctl status --json", "agcctl --json approvals", "agcctl stop",
 		"agcctl deny \"$id\"", "agcctl tools", "agcctl labels", "agcctl token revoke a",
+		"agcctl approver list",
 		"agcctl audit verify", "agcctl log | grep approve", "man agcctl", "echo agcctl init", "ls ~/*",
 		"git commit -m '~/.agc/agc.yaml needs agcctl apply'", "cat > a.md <<E\nagcctl init\nE"));
 }
