@@ -75,6 +75,7 @@ static struct strings read_tools(struct reader *reader, const struct node *node)
 
 	for (size_t i = 0; i < tools.count; i++) {
 		const char *tool = tools.items[i];
+		AUTO_FREE char *server = span_dup((struct span){tool, strcspn(tool, ".*?")});
 
 		if (strchr(tool, ',') || strchr(strchrnul(tool, ' '), '.'))
 			reject(reader, node, "write several tools as a list: [fs.read, fs.write]");
@@ -84,6 +85,8 @@ static struct strings read_tools(struct reader *reader, const struct node *node)
 			       "that "
 			       "tool of any server write \"*.%.80s\"",
 			       tool, tool);
+		else if (*server)
+			read_name(reader, node, "server", server);
 	}
 	return tools;
 }

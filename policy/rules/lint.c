@@ -5,7 +5,7 @@
 
 #include "lib/text.h"
 #include "policy/rules/number.h"
-#include "policy/rules/ruleset.h"
+#include "policy/rules/select.h"
 
 #define HOST_TOOL(name, argument)                                                                  \
 	{                                                                                          \
@@ -65,6 +65,14 @@ static bool knows_all_tools(const struct lint *lint, struct span server)
 	return false;
 }
 
+static bool declares_server(const struct policy *policy, struct span glob)
+{
+	for (size_t i = 0; i < policy->server_count; i++)
+		if (glob_match(glob, span_of(policy->servers[i].name)))
+			return true;
+	return false;
+}
+
 static void check_address(struct lint *lint, const char *glob)
 {
 	struct span server = server_of(glob);
@@ -83,8 +91,13 @@ static void check_address(struct lint *lint, const char *glob)
 
 	if (nearest && (!is_declared || knows_all_tools(lint, server)))
 		report(lint, "names %s, which is no known tool; did you mean %s?", glob, nearest);
-	else if (knows_all_tools(lint, server))
+	else if (knows_all_tools(lint, glob[0] == '*' ? SPAN("*") : server))
 		report(lint, "names %s, which is no known tool", glob);
+	else if (glob[0] != '*' && !strchr(glob, '.') && !declares_server(lint->policy, server))
+		report(lint,
+		       "names %s, which fits no known server; an address is SERVER.TOOL, and *.%s "
+		       "is such tools of any server",
+		       glob, glob);
 }
 
 /* A tool without arguments gives a rule nothing to hold back, so a glob may well take it in. */
@@ -95,11 +108,35 @@ static bool is_harmless_to_miss(const struct rule *rule, const struct known_tool
 	       !strings_have(&rule->tools, tool->address);
 }
 
+static struct span properties_of(const struct known_tool *tool)
+{
+	return jspan_get(jspan_get(tool->definition, "inputSchema"), "properties");
+}
+
+static bool takes_paths(const struct known_tool *tool)
+{
+	AUTO_BUF struct buf scratch = {0};
+
+	JSPAN_EACH (property, properties_of(tool))
+		if (name_role(jspan_text(property.key, &scratch)) == ROLE_PATH)
+			return true;
+	return false;
+}
+
+static bool is_for_every_tool(const struct rule *rule)
+{
+	return strings_have(&rule->tools, "*");
+}
+
+static bool narrows(const struct rule *rule, const struct condition *condition)
+{
+	return (rule->verb == VERB_ALLOW) == (condition == &rule->unless);
+}
+
 static void check_argument(struct lint *lint, const struct known_tool *tool,
 			   const struct selector *argument, bool may_have_none, const char *advice)
 {
-	struct span properties =
-		jspan_get(jspan_get(tool->definition, "inputSchema"), "properties");
+	struct span properties = properties_of(tool);
 	AUTO_BUF struct buf list = {0}, scratch = {0};
 
 	if (!argument->step_count || argument->steps[0].ptr[0] == '*' || !properties.ptr ||
@@ -124,17 +161,18 @@ static void check_argument(struct lint *lint, const struct known_tool *tool,
 static void check_condition(struct lint *lint, const struct known_tool *tool,
 			    const struct condition *condition)
 {
-	bool narrows = (lint->rule->verb == VERB_ALLOW) == (condition == &lint->rule->unless);
-
 	for (size_t i = 0; i < condition->count; i++) {
 		const struct test *test = &condition->tests[i];
-		bool on_path = test->kind == TEST_UNDER || test->kind == TEST_PATH;
+		bool bars_paths = (test->kind == TEST_UNDER || test->kind == TEST_PATH) &&
+				  narrows(lint->rule, condition);
 
+		/* A rule for "*" is meant for whichever tools have such an argument. */
+		if (is_for_every_tool(lint->rule) && !(bars_paths && takes_paths(tool)))
+			continue;
 		if (i == 0 || test->argument.text != test[-1].argument.text)
 			check_argument(lint, tool, &test->argument,
 				       is_harmless_to_miss(lint->rule, tool, condition),
-				       on_path && narrows ? " ($paths finds paths under any name)"
-							  : "");
+				       bars_paths ? " ($paths finds paths under any name)" : "");
 	}
 }
 
@@ -142,14 +180,22 @@ static void check_arguments(struct lint *lint, const struct known_tool *tool)
 {
 	const struct rule *rule = lint->rule;
 
-	if (!glob_match_any(&rule->tools, span_of(tool->address)) ||
-	    !rule_covers(
+	if (!glob_match_any(&rule->tools, span_of(tool->address)))
+		return;
+	if (!rule_covers(
 		    &(struct rule){.read_only = rule->read_only, .open_world = rule->open_world},
 		    &(struct question){.read_only = tool->read_only,
-				       .open_world = tool->open_world}))
+				       .open_world = tool->open_world})) {
+		if (strings_have(&rule->tools, tool->address) &&
+		    !span_is(server_of(tool->address), "host"))
+			report(lint, "names %s, which its read_only or open_world leaves out",
+			       tool->address);
 		return;
+	}
 	check_condition(lint, tool, &rule->when);
 	check_condition(lint, tool, &rule->unless);
+	if (is_for_every_tool(rule))
+		return;
 	check_argument(lint, tool, &rule->summed, false, "");
 	for (size_t i = 0; i < rule->change_count; i++)
 		check_argument(lint, tool, &rule->changes[i].argument, false, "");
@@ -201,6 +247,40 @@ static void check_tests(struct lint *lint)
 	}
 }
 
+/* The test that sees through spellings of such a text, where comparing it lets some by; or NULL. */
+static const char *better_test(const struct test *test, const char *text, bool is_narrowing)
+{
+	struct span name = test->argument.steps[test->argument.step_count - 1];
+	bool is_rooted = text[0] == '/' || span_starts(span_of(text), SPAN("~/"));
+
+	if (name_role(name) == ROLE_PATH && is_rooted && (is_narrowing || test->kind == TEST_GLOB))
+		return "under or path";
+	if (span_is(name, "command") && strchr(text, ' ') &&
+	    (is_narrowing || test->kind == TEST_GLOB))
+		return "command";
+	return span_is(name, "url") && test->kind != TEST_GLOB && strchr(text, '.') &&
+			       !strchr(text, ':')
+		       ? "host"
+		       : NULL;
+}
+
+static void check_texts(struct lint *lint, const struct condition *condition)
+{
+	for (size_t i = 0; i < condition->count; i++) {
+		const struct test *test = &condition->tests[i];
+
+		for (size_t j = 0; test->kind <= TEST_GLOB && j < test->count; j++) {
+			const char *better = better_test(test, test->operands[j].text,
+							 narrows(lint->rule, condition));
+			if (better)
+				report(lint,
+				       "compares \"%s\" as plain text, which other spellings get "
+				       "past; use the test %s",
+				       test->argument.text, better);
+		}
+	}
+}
+
 /* Whether other applies to every call that rule does, as far as their globs plainly show. */
 static bool overrides(const struct rule *other, const struct rule *rule)
 {
@@ -240,14 +320,15 @@ static void check_rule(struct lint *lint)
 
 	for (size_t i = 0; i < rule->tools.count; i++)
 		check_address(lint, rule->tools.items[i]);
-	/* A rule for "*" is meant for whichever tools have the argument. */
-	for (size_t i = 0; i < lint->count && !strings_have(&rule->tools, "*"); i++)
+	for (size_t i = 0; i < lint->count; i++)
 		check_arguments(lint, &lint->tools[i]);
 	for (size_t i = 0; i < rule->agents.count; i++)
 		check_agent(lint, rule->agents.items[i]);
 	for (size_t i = 0; i < rule->after.count; i++)
 		check_label(lint, rule->after.items[i]);
 	check_tests(lint);
+	check_texts(lint, &rule->when);
+	check_texts(lint, &rule->unless);
 	check_overridden(lint);
 }
 

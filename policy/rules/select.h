@@ -30,6 +30,7 @@ struct surveyor {
 	void *context;
 };
 
+enum role name_role(struct span name);
 /* Whether a list under this name is the words of one command, and not several commands. */
 bool names_words(struct span name);
 /* Offers a string or a list of words whole, and a list of commands one by one. */

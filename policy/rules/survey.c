@@ -51,6 +51,13 @@ static enum role role_of(struct span name, bool *is_args)
 	return ROLE_UNKNOWN;
 }
 
+enum role name_role(struct span name)
+{
+	bool is_args;
+
+	return role_of(name, &is_args);
+}
+
 bool names_words(struct span name)
 {
 	char room[LONGEST_WORD];

@@ -37,6 +37,7 @@ static const char *const mistakes[][2] = {
 	{"rules:\n-", "2: a rule needs one of"}, {"rules:\n- allow:", "2: allow has no value"},
 	{"rules:\n- allow: a.b\n  deny: a.c", "3: a rule has one verb"},
 	{"rules:\n- deny: write_file", "2: \"write_file\" can never match"},
+	{"rules:\n- deny: fs:*", "2: the server name"},
 	{"rules:\n- deny: a.b, a.c", "2: write several tools as a list"},
 	{"rules:\n- deny:\n    a.b\n    a.c", "2: write several tools as a list"},
 	{"rules:\n- allow: a.b\n  when:", "3: when is empty"},
