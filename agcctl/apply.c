@@ -2,49 +2,10 @@
 #include <iconv.h>
 #include <stdio.h>
 
-#include "agcctl/cases.h"
-#include "agcctl/deed.h"
 #include "agcctl/output.h"
+#include "agcctl/preview.h"
 #include "agcctl/render.h"
-#include "agcctl/widening.h"
 #include "lib/jspan.h"
-
-struct preview {
-	struct gate *draft, *applied; /* the second is NULL if the applied copy is damaged */
-	struct error damage;
-	struct inventory before, after;
-	struct case_results tests;
-	struct strings findings;
-	struct widenings widenings;
-};
-
-static void preview_free(struct preview *preview)
-{
-	widenings_free(&preview->widenings);
-	strings_free(&preview->findings);
-	case_results_free(&preview->tests);
-	inventory_free(&preview->before);
-	inventory_free(&preview->after);
-	gate_free(preview->applied);
-	gate_free(preview->draft);
-}
-
-/* A new policy may be the way out of damage to the ledger, so that only makes this less exact. */
-static void compare(struct preview *preview, struct home *home, const char *path)
-{
-	struct error error;
-
-	if (!inventory_take(&preview->after, preview->draft, &error) ||
-	    !inventory_lint(&preview->after, &preview->findings, &error))
-		notice("%s", error.text);
-	preview->applied = gate_new(home, path, POLICY_APPLIED, &preview->damage);
-	if (preview->applied && !inventory_take(&preview->before, preview->applied, &error))
-		notice("%s", error.text);
-	widenings_find(&preview->widenings, preview->applied ? gate_policy(preview->applied) : NULL,
-		       gate_policy(preview->draft));
-	gains_find(&preview->widenings, preview->applied ? &preview->before : NULL,
-		   &preview->after);
-}
 
 /* The parser takes UTF-16 too, after a byte order mark. */
 static void add_lines(struct strings *lines, const struct buf *text)
@@ -128,33 +89,6 @@ static void say_preview(const struct preview *preview)
 	fflush(stdout);
 }
 
-static void add_widenings_json(struct buf *out, const struct widenings *widenings)
-{
-	jspan_add_member(out, "widenings", SPAN("["));
-	for (size_t i = 0; i < widenings->count; i++) {
-		jspan_add_comma(out);
-		buf_printf(out, "{\"id\":\"%zu\"", i + 1);
-		jspan_add_text_member(out, "kind", widenings->items[i].kind);
-		jspan_add_text_member(out, "text", widenings->items[i].text);
-		buf_add_char(out, '}');
-	}
-	buf_add_text(out, "],\"access\":[");
-	for (size_t i = 0; i < widenings->gain_count; i++) {
-		const struct gain *gain = &widenings->gains[i];
-		AUTO_FREE char *id = xasprintf("%s/%s", gain->agent, gain->tool);
-
-		jspan_add_comma(out);
-		buf_add_char(out, '{');
-		jspan_add_text_member(out, "id", id);
-		jspan_add_text_member(out, "agent", gain->agent);
-		jspan_add_text_member(out, "tool", gain->tool);
-		jspan_add_text_member(out, "before", gain->before.text);
-		jspan_add_text_member(out, "after", gain->after.text);
-		buf_add_char(out, '}');
-	}
-	buf_add_char(out, ']');
-}
-
 /* Without the text's difference or any value: the file may hold secrets, and JSON gets logged. */
 static void say_preview_json(const struct preview *preview, const char *applied)
 {
@@ -162,12 +96,7 @@ static void say_preview_json(const struct preview *preview, const char *applied)
 
 	buf_add_char(&object, '{');
 	jspan_add_text_member(&object, "applied", applied);
-	jspan_add_key(&object, "tests");
-	cases_add_json(&object, &preview->tests);
-	if (!preview->tests.failed) {
-		findings_add_json(&object, &preview->findings, &preview->after);
-		add_widenings_json(&object, &preview->widenings);
-	}
+	preview_add_json(&object, preview, false);
 	buf_add_char(&object, '}');
 	say_json(buf_span(&object));
 }
@@ -180,13 +109,7 @@ static enum status sign(struct invocation *invocation, struct span text)
 
 	if (status != STATUS_OK)
 		return status;
-	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
-	struct digest statement = signer_apply(&signer, &txn, invocation->home, path, text);
-
-	return deed_commit(
-		       invocation->home, &txn,
-		       &(struct deed){"apply", &signer, .target = path, .digest = statement.hex},
-		       &invocation->error)
+	return policy_sign(invocation->home, &signer, path, text, &invocation->error)
 		       ? STATUS_OK
 		       : STATUS_BROKEN;
 }
@@ -209,7 +132,7 @@ static enum status run(struct invocation *invocation)
 			cases_say(&preview.tests);
 		return give_up(invocation, STATUS_NO, "nothing was signed, because a test failed");
 	}
-	compare(&preview, invocation->home, path);
+	preview_compare(&preview, invocation->home, path);
 	if (!invocation->json)
 		say_preview(&preview);
 	bool signs = !flag_value(invocation, "dry-run");

@@ -7,8 +7,10 @@
 #include "policy/audit/audit.h"
 #include "policy/record.h"
 
-const char *login_name(void)
+const char *person_name(const char *person)
 {
+	if (person)
+		return person;
 	const struct passwd *user = getpwuid(geteuid());
 
 	return user ? user->pw_name : "unknown";
@@ -21,7 +23,8 @@ static bool record(struct audit *audit, const struct deed *deed, struct error *e
 
 	record_begin(&line, deed->event);
 	record_add(&line, "trace_id", deed->trace_id);
-	record_add(&line, "person", deed->signer ? deed->signer->approver.name : login_name());
+	record_add(&line, "person",
+		   deed->signer ? deed->signer->approver.name : person_name(deed->person));
 	record_add(&line, "agent", deed->agent);
 	record_add(&line, "tool", address);
 	record_add(&line, "target", deed->target);

@@ -9,6 +9,7 @@ struct deed {
 	const char *event;
 	/* What is signed for is refused unless it can be recorded. What only tightens never is. */
 	const struct signer *signer;
+	const char *person; /* who did what is not signed; NULL for the login name */
 	const char *target, *digest, *role, *grant;
 	const char *trace_id, *agent, *server, *tool, *approval_id, *operation, *outcome;
 };
@@ -18,7 +19,7 @@ MUST_CHECK bool deed_commit(struct home *home, struct txn *txn, const struct dee
 			    struct error *error);
 /* Only records. A failure is reported on stderr. */
 void deed_note(struct home *home, const struct deed *deed);
-/* The login name of whoever runs this, which stands for a person who has not signed. */
-const char *login_name(void);
+/* The person or, for NULL, the login name of whoever runs this. */
+const char *person_name(const char *person);
 
 #endif

@@ -10,15 +10,15 @@ static enum status run(struct invocation *invocation)
 	enum status worst = STATUS_OK;
 	char id[ID_SIZE];
 
-	if (reason && strlen(reason) >= REASON_SIZE)
-		return give_up(invocation, STATUS_BROKEN, "a reason is at most %d bytes",
-			       REASON_SIZE - 1);
+	if (!reason_check(reason, &invocation->error))
+		return STATUS_BROKEN;
 	buf_add_char(&list, '[');
 	for (size_t i = 0; i < invocation->operands.count; i++) {
 		enum status status = id_complete(invocation, TABLE_PROPOSAL, "request",
 						 invocation->operands.items[i], id);
 		if (status == STATUS_OK)
-			status = request_deny(invocation->home, id, reason, &invocation->error);
+			status = request_deny(invocation->home, NULL, id, reason,
+					      &invocation->error);
 		if (status != STATUS_OK) {
 			notice("%s", invocation->error.text);
 			worst = status > worst ? status : worst;

@@ -108,6 +108,15 @@ bool grant_issue(struct home *home, const struct signer *signer, struct grant *g
 	return deed_commit(home, &txn, &deed, error);
 }
 
+bool grant_end(struct home *home, const char *person, const char *id, struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_write(home->ledger);
+
+	ledger_delete(&txn, TABLE_GRANT, id);
+	return deed_commit(home, &txn, &(struct deed){"revoke", .person = person, .grant = id},
+			   error);
+}
+
 void grant_add_json(struct buf *out, const struct grant *grant)
 {
 	AUTO_FREE char *address =

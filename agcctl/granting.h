@@ -26,6 +26,8 @@ MUST_CHECK bool grant_draft(const struct request *request, const struct grant_te
 char *grant_describe(const struct grant *grant, bool with_term);
 MUST_CHECK bool grant_issue(struct home *home, const struct signer *signer, struct grant *grant,
 			    struct error *error);
+MUST_CHECK bool grant_end(struct home *home, const char *person, const char *id,
+			  struct error *error);
 void grant_add_json(struct buf *out, const struct grant *grant);
 
 #endif

@@ -1,7 +1,6 @@
 /* grants and revoke. */
 #include <inttypes.h>
 
-#include "agcctl/deed.h"
 #include "agcctl/granting.h"
 #include "agcctl/output.h"
 
@@ -42,10 +41,7 @@ static enum status revoke_grant(struct invocation *invocation)
 
 	if (status != STATUS_OK)
 		return status;
-	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
-	ledger_delete(&txn, TABLE_GRANT, id);
-	if (!deed_commit(invocation->home, &txn, &(struct deed){"revoke", .grant = id},
-			 &invocation->error))
+	if (!grant_end(invocation->home, NULL, id, &invocation->error))
 		return STATUS_BROKEN;
 	say_done(invocation->json, "revoked", id, "Revoked %s.", id);
 	return STATUS_OK;

@@ -30,7 +30,7 @@ static bool read_valid(const char *path, struct buf *text, struct error *error)
 /* A login such as first.last is no valid name as it stands. */
 static char *default_name(void)
 {
-	char *name = xasprintf("%.*s", NAME_SIZE - 1, login_name());
+	char *name = xasprintf("%.*s", NAME_SIZE - 1, person_name(NULL));
 
 	for (char *at = name; *at; at++)
 		if (!isalnum((unsigned char)*at) && *at != '_')

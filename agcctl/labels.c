@@ -1,17 +1,9 @@
 /* labels and labels clear. */
 #include "policy/ledger/labels.h"
-#include "agcctl/deed.h"
 #include "agcctl/output.h"
+#include "agcctl/stepping.h"
 #include "lib/clock.h"
 #include "lib/jspan.h"
-
-static bool is_named(const struct invocation *invocation, const struct worn_label *label)
-{
-	const struct strings *operands = &invocation->operands;
-
-	return (operands->count < 1 || strcmp(operands->items[0], label->agent) == 0) &&
-	       (operands->count < 2 || strcmp(operands->items[1], label->name) == 0);
-}
 
 static enum status list(struct invocation *invocation)
 {
@@ -44,24 +36,12 @@ static enum status list(struct invocation *invocation)
 static enum status clear(struct invocation *invocation)
 {
 	AUTO_SIGNER struct signer signer = {0};
-	AUTO(labels_free) struct worn_labels labels = {0};
 	AUTO_BUF struct buf cleared = {0};
 	enum status status = signer_unlock(invocation, ROLE_ADMIN, &signer);
 
 	if (status != STATUS_OK)
 		return status;
-	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
-	labels_read(&txn, &labels);
-	for (size_t i = 0; i < labels.count; i++) {
-		if (is_named(invocation, &labels.items[i])) {
-			label_clear(&txn, &labels.items[i]);
-			buf_printf(&cleared, "%s%s/%s", cleared.len ? ", " : "",
-				   labels.items[i].agent, labels.items[i].name);
-		}
-	}
-	if (!deed_commit(invocation->home, &txn,
-			 &(struct deed){"clear_labels", &signer, .target = buf_text(&cleared)},
-			 &invocation->error))
+	if (!labels_take_off(invocation, &signer, &cleared))
 		return STATUS_BROKEN;
 	say_done(invocation->json, "cleared", buf_text(&cleared), "Cleared %s.",
 		 cleared.len ? buf_text(&cleared) : "nothing: there was no such label");

@@ -36,25 +36,39 @@ static void run_to_answer(struct gate *gate, struct call *call)
 	watch_free(&terminate);
 }
 
+struct server *live_server_add(struct gate *gate, const char *name, bool opens, struct error *error)
+{
+	const struct live *live = gate_policy(gate);
+	const struct server_config *config = live_server(live, name, error);
+
+	if (!config)
+		return NULL;
+	struct connector *connector = connector_new(config, home_vault(live->home), NULL, NULL);
+	struct server *server = gate_add_server(gate, name, connector);
+	if (!connector->built_in && opens)
+		mcp_open(connector, &(struct mcp_host){.revision = MCP_LEGACY});
+	return server;
+}
+
+void live_gate_free(struct gate *gate)
+{
+	gate_free(gate);
+	remotes_await();
+	children_await();
+}
+
 enum status live_call_run(struct invocation *invocation, const char *server, struct live_call *live)
 {
 	struct gate *gate = gate_new(invocation->home, invocation->config_path, POLICY_IN_FORCE,
 				     &invocation->error);
-	const struct server_config *config =
-		gate ? live_server(gate_policy(gate), server, &invocation->error) : NULL;
 
 	live->status = STATUS_BROKEN;
-	if (config) {
-		struct connector *connector =
-			connector_new(config, home_vault(invocation->home), NULL, NULL);
-		live->call.server = gate_add_server(gate, server, connector);
-		if (!connector->built_in && live->call.kind != CALL_RECONCILE)
-			mcp_open(connector, &(struct mcp_host){.revision = MCP_LEGACY});
+	live->call.server = gate ? live_server_add(gate, server, live->call.kind != CALL_RECONCILE,
+						   &invocation->error)
+				 : NULL;
+	if (live->call.server)
 		run_to_answer(gate, &live->call);
-	}
-	gate_free(gate);
-	remotes_await();
-	children_await();
+	live_gate_free(gate);
 	return live->status;
 }
 

@@ -13,6 +13,11 @@ struct live_call {
 	bool json;
 };
 
+/* Gives the gate a server of agc.yaml and, with opens, starts it. */
+struct server *live_server_add(struct gate *gate, const char *name, bool opens,
+			       struct error *error);
+/* Also waits for its servers to end. */
+void live_gate_free(struct gate *gate);
 /* Starts the server, and runs the loop until the answer or a signal comes. */
 enum status live_call_run(struct invocation *invocation, const char *server,
 			  struct live_call *live);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agcctl/deed.h"
 #include "agcctl/output.h"
 #include "agcctl/render.h"
 #include "lib/clock.h"
@@ -41,7 +42,42 @@ struct operation *operations_all(struct txn *txn, size_t *count)
 	return all;
 }
 
-static void add_json(struct buf *out, const struct operation *operation, struct span arguments)
+enum status operation_load_uncertain(struct invocation *invocation, struct txn *txn, const char *id,
+				     struct operation *operation)
+{
+	if (operation_load(txn, id, operation) && operation->state == OPERATION_UNCERTAIN)
+		return STATUS_OK;
+	if (!txn_end(txn, &invocation->error))
+		return STATUS_BROKEN;
+	return give_up(invocation, STATUS_NO, "operation %s is %s, not uncertain", id,
+		       operation_states[operation->state]);
+}
+
+enum status operation_declare(struct invocation *invocation, const struct signer *signer,
+			      const char *id, bool ran)
+{
+	struct operation operation;
+	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
+	enum status status = operation_load_uncertain(invocation, &txn, id, &operation);
+
+	if (status != STATUS_OK)
+		return status;
+	operation_settle(&operation, ran ? OPERATION_EXECUTED : OPERATION_FAILED, NO_SPAN);
+	SET_TEXT(operation.person, signer->approver.name);
+	operation_save(&txn, invocation->home, &operation, NO_SPAN);
+	const struct deed deed = {"resolve",
+				  signer,
+				  .trace_id = operation.trace_id,
+				  .agent = operation.agent,
+				  .server = operation.server,
+				  .tool = operation.tool,
+				  .operation = id,
+				  .outcome = operation_states[operation.state]};
+	return deed_commit(invocation->home, &txn, &deed, &invocation->error) ? STATUS_OK
+									      : STATUS_BROKEN;
+}
+
+void operation_add_json(struct buf *out, const struct operation *operation, struct span arguments)
 {
 	AUTO_FREE char *address = xasprintf("%s.%s", operation->server, operation->tool);
 
@@ -73,7 +109,7 @@ enum status operation_show(struct invocation *invocation, const char *id)
 	if (!txn_end(&txn, &invocation->error))
 		return STATUS_BROKEN;
 	if (invocation->json) {
-		add_json(&object, &operation, buf_span(&arguments));
+		operation_add_json(&object, &operation, buf_span(&arguments));
 		say_json(buf_span(&object));
 		return STATUS_OK;
 	}
@@ -114,7 +150,7 @@ static enum status run(struct invocation *invocation)
 
 		if (!shows_all && is_settled && i + SETTLED_SHOWN < count && ++hidden)
 			continue;
-		add_json(&object, operation, NO_SPAN);
+		operation_add_json(&object, operation, NO_SPAN);
 		LISTING_ADD(&listing, buf_span(&object), operation->id, operation->agent, address,
 			    when_text(operation->dispatched).text,
 			    operation_states[operation->state], operation->receipt);

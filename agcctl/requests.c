@@ -205,8 +205,17 @@ enum status request_approve(struct home *home, const struct signer *signer,
 	return deed_commit(home, &txn, &deed, error) ? STATUS_OK : STATUS_BROKEN;
 }
 
-enum status request_deny(struct home *home, const char *id, const char *reason, struct error *error)
+bool reason_check(const char *reason, struct error *error)
 {
+	return !reason || strlen(reason) < REASON_SIZE ||
+	       fail(error, "a reason is at most %d bytes", REASON_SIZE - 1);
+}
+
+enum status request_deny(struct home *home, const char *person, const char *id, const char *reason,
+			 struct error *error)
+{
+	if (!reason_check(reason, error))
+		return STATUS_BROKEN;
 	AUTO_TXN struct txn txn = txn_write(home->ledger);
 	struct proposal proposal;
 
@@ -215,10 +224,11 @@ enum status request_deny(struct home *home, const char *id, const char *reason, 
 	proposal.state = PROPOSAL_DENIED;
 	proposal.since = stamp_now();
 	proposal.signature = (struct signature){0};
-	SET_TEXT(proposal.person, login_name());
+	SET_TEXT(proposal.person, person_name(person));
 	SET_TEXT(proposal.reason, reason);
 	proposal_save(&txn, &proposal);
 	struct deed deed = deed_about(&proposal, "deny");
+	deed.person = person;
 	return deed_commit(home, &txn, &deed, error) ? STATUS_OK : STATUS_BROKEN;
 }
 

@@ -40,8 +40,9 @@ const char *proposal_status(const struct home *home, const struct proposal *prop
 /* Each gives STATUS_NO, and why, if the request can no longer be decided so. */
 MUST_CHECK enum status request_approve(struct home *home, const struct signer *signer,
 				       const struct request *seen, struct error *error);
-MUST_CHECK enum status request_deny(struct home *home, const char *id, const char *reason,
-				    struct error *error);
+MUST_CHECK enum status request_deny(struct home *home, const char *person, const char *id,
+				    const char *reason, struct error *error);
+MUST_CHECK bool reason_check(const char *reason, struct error *error);
 MUST_CHECK bool request_can_be_approved(const struct proposal *proposal, struct error *error);
 
 struct aftermath {

@@ -1,19 +1,7 @@
-#include "agcctl/deed.h"
 #include "agcctl/live_call.h"
 #include "agcctl/operations.h"
 #include "agcctl/requests.h"
 #include "lib/text.h"
-
-static enum status check_uncertain(struct invocation *invocation, struct txn *txn, const char *id,
-				   struct operation *operation)
-{
-	if (operation_load(txn, id, operation) && operation->state == OPERATION_UNCERTAIN)
-		return STATUS_OK;
-	if (!txn_end(txn, &invocation->error))
-		return STATUS_BROKEN;
-	return give_up(invocation, STATUS_NO, "operation %s is %s, not uncertain", id,
-		       operation_states[operation->state]);
-}
 
 static void keep_answer(struct live_call *live, const struct answer *answer)
 {
@@ -45,29 +33,12 @@ static enum status find_out(struct invocation *invocation, const struct operatio
 static enum status declare(struct invocation *invocation, const char *id, bool ran)
 {
 	AUTO_SIGNER struct signer signer = {0};
-	struct operation operation;
 	enum status status = signer_unlock(invocation, ROLE_ADMIN, &signer);
 
 	if (status != STATUS_OK)
 		return status;
-	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
-	status = check_uncertain(invocation, &txn, id, &operation);
-	if (status != STATUS_OK)
-		return status;
-	operation_settle(&operation, ran ? OPERATION_EXECUTED : OPERATION_FAILED, NO_SPAN);
-	SET_TEXT(operation.person, signer.approver.name);
-	operation_save(&txn, invocation->home, &operation, NO_SPAN);
-	const struct deed deed = {"resolve",
-				  &signer,
-				  .trace_id = operation.trace_id,
-				  .agent = operation.agent,
-				  .server = operation.server,
-				  .tool = operation.tool,
-				  .operation = id,
-				  .outcome = operation_states[operation.state]};
-	return deed_commit(invocation->home, &txn, &deed, &invocation->error)
-		       ? operation_show(invocation, id)
-		       : STATUS_BROKEN;
+	status = operation_declare(invocation, &signer, id, ran);
+	return status == STATUS_OK ? operation_show(invocation, id) : status;
 }
 
 static enum status run(struct invocation *invocation)
@@ -87,7 +58,7 @@ static enum status run(struct invocation *invocation)
 	if (status != STATUS_OK)
 		return status;
 	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
-	status = check_uncertain(invocation, &txn, id, &operation);
+	status = operation_load_uncertain(invocation, &txn, id, &operation);
 	if (status != STATUS_OK)
 		return status;
 	operation_arguments(&txn, invocation->home, id, &arguments);

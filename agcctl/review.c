@@ -68,7 +68,7 @@ static bool approve(struct review *review, const struct request *request)
 static void deny(struct review *review, const struct request *request, const char *reason)
 {
 	enum status status =
-		request_deny(review->home, request->proposal.id, reason, review->error);
+		request_deny(review->home, NULL, request->proposal.id, reason, review->error);
 
 	if (status == STATUS_OK)
 		say("Denied %s.", request->proposal.id);

@@ -94,12 +94,10 @@ bool signer_create(const char *name, const char *passphrase_file, struct signer 
 		return false;
 	if (!passphrase_file && !span_equal(buf_span(&passphrase), buf_span(&again)))
 		return fail(error, "the two passphrases differ");
-	*approver = (struct approver){.role = ROLE_ADMIN,
-				      .added = clock_wall(),
-				      .passes = ARGON_PASSES,
-				      .memory = ARGON_MEMORY};
+	*approver = approver_blank();
+	approver->role = ROLE_ADMIN;
+	approver->added = clock_wall();
 	SET_TEXT(approver->name, name);
-	random_id(approver->salt, sizeof(approver->salt));
 	if (!derive_box_key(approver, &passphrase, &secrets, error))
 		return false;
 	randombytes_buf(secrets.seed, sizeof(secrets.seed));
@@ -137,12 +135,36 @@ static enum status choose_approver(struct invocation *invocation, enum approver_
 	return STATUS_OK;
 }
 
+enum status signer_open(struct approver approver, const struct buf *passphrase,
+			struct signer *signer, struct error *error)
+{
+	AUTO(secrets_wipe) struct secrets secrets;
+	unsigned char locked[LOCKED_BYTES];
+
+	if (!derive_box_key(&approver, passphrase, &secrets, error))
+		return STATUS_BROKEN;
+	if (!hex_decode(span_of(approver.locked_seed), locked, sizeof(locked)) ||
+	    crypto_secretbox_open_easy(secrets.seed, locked, sizeof(locked), nonce,
+				       secrets.box_key) != 0) {
+		fail(error, "that is not the passphrase of %s", approver.name);
+		return STATUS_NO;
+	}
+	take_seed(signer, &approver, &secrets);
+	return STATUS_OK;
+}
+
+struct approver approver_blank(void)
+{
+	struct approver approver = {.passes = ARGON_PASSES, .memory = ARGON_MEMORY};
+
+	random_id(approver.salt, sizeof(approver.salt));
+	return approver;
+}
+
 enum status signer_unlock(struct invocation *invocation, enum approver_role least,
 			  struct signer *signer)
 {
 	AUTO_BUF struct buf passphrase = {0};
-	AUTO(secrets_wipe) struct secrets secrets;
-	unsigned char locked[LOCKED_BYTES];
 	struct approver approver;
 	enum status status = choose_approver(invocation, least, &approver);
 
@@ -150,19 +172,13 @@ enum status signer_unlock(struct invocation *invocation, enum approver_role leas
 		return status;
 	AUTO_FREE char *prompt = xasprintf("Passphrase for %s: ", approver.name);
 	if (!read_passphrase(flag_value(invocation, "passphrase-file"), prompt, &passphrase,
-			     &invocation->error) ||
-	    !derive_box_key(&approver, &passphrase, &secrets, &invocation->error))
+			     &invocation->error))
 		return STATUS_BROKEN;
-	if (!hex_decode(span_of(approver.locked_seed), locked, sizeof(locked)) ||
-	    crypto_secretbox_open_easy(secrets.seed, locked, sizeof(locked), nonce,
-				       secrets.box_key) != 0) {
+	status = signer_open(approver, &passphrase, signer, &invocation->error);
+	if (status == STATUS_NO)
 		deed_note(invocation->home,
 			  &(struct deed){.event = "wrong_passphrase", .target = approver.name});
-		return give_up(invocation, STATUS_NO, "that is not the passphrase of %s",
-			       approver.name);
-	}
-	take_seed(signer, &approver, &secrets);
-	return STATUS_OK;
+	return status;
 }
 
 bool signer_opener(const struct signer *signer, struct opener *opener, struct error *error)

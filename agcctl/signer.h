@@ -16,6 +16,11 @@ void signer_free(struct signer *signer);
 /* Picks the approver, asks for the passphrase, and records a wrong one. */
 MUST_CHECK enum status signer_unlock(struct invocation *invocation, enum approver_role least,
 				     struct signer *signer);
+/* Gives STATUS_NO for a wrong passphrase. It is slow, and touches nothing but its arguments. */
+MUST_CHECK enum status signer_open(struct approver approver, const struct buf *passphrase,
+				   struct signer *signer, struct error *error);
+/* Has a salt and no key yet, so trying to open it takes the usual time and fails. */
+struct approver approver_blank(void);
 /* Makes a key under a new passphrase, from the file if there is one, else asked for twice. */
 MUST_CHECK bool signer_create(const char *name, const char *passphrase_file, struct signer *signer,
 			      struct approver *approver, struct error *error);

@@ -1,76 +1,16 @@
-#include "agcctl/operations.h"
 #include "agcctl/output.h"
-#include "agcctl/updates.h"
+#include "agcctl/overview.h"
 #include "lib/jspan.h"
-#include "policy/ledger/proposals.h"
-#include "policy/live.h"
 
-struct overview {
-	struct live live;
-	struct strings approvers, stopped, updated;
-	size_t pending, uncertain;
-};
-
-static void overview_free(struct overview *overview)
+static void print_json(const struct overview *overview)
 {
-	live_free(&overview->live);
-	strings_free(&overview->approvers);
-	strings_free(&overview->stopped);
-	strings_free(&overview->updated);
-}
-
-static bool gather(struct home *home, struct overview *overview, struct error *error)
-{
-	AUTO_PINS struct pins pins = {0};
-	size_t proposal_count, operation_count;
-
-	if (!operations_catch_up(home, error) || !pins_read(home, NULL, true, &pins, error))
-		return false;
-	AUTO_TXN struct txn txn = txn_read(home->ledger);
-	AUTO_FREE struct proposal *proposals = proposals_open(&txn, &proposal_count);
-	AUTO_FREE struct operation *operations = operations_all(&txn, &operation_count);
-
-	approver_names(&txn, ROLE_REVIEWER, &overview->approvers);
-	switches_stopped(&txn, &overview->stopped);
-	for (size_t i = 0; i < proposal_count; i++)
-		overview->pending += proposals[i].state == PROPOSAL_PENDING;
-	for (size_t i = 0; i < operation_count; i++)
-		overview->uncertain += operations[i].state == OPERATION_UNCERTAIN;
-	for (size_t i = 0; i < pins.count; i++)
-		if (!strings_have(&overview->updated, pins.items[i].server))
-			strings_add(&overview->updated, xstrdup(pins.items[i].server));
-	return txn_end(&txn, error);
-}
-
-static const char *const audit_modes[] = {"strict", "async", "best_effort"};
-
-static const char *policy_state(const struct live *live)
-{
-	return *live->problem.text ? "broken"
-	       : live->edited      ? "edited"
-	       : live->is_signed   ? "applied"
-				   : "unsigned";
-}
-
-static void print_json(const struct home *home, const struct overview *overview)
-{
-	const struct live *live = &overview->live;
+	const struct live *live = overview->live;
 	AUTO_BUF struct buf out = {0};
 
 	buf_add_char(&out, '{');
-	jspan_add_text_member(&out, "home", home->path);
-	jspan_add_text_member(&out, "policy", live->path);
-	jspan_add_text_member(&out, "policy_state", policy_state(live));
+	overview_add_json(&out, overview);
 	jspan_add_text_member(&out, "problem", *live->problem.text ? live->problem.text : NULL);
-	jspan_add_text_member(&out, "audit_mode", audit_modes[live->policy->audit.mode]);
-	jspan_add_key(&out, "approvers");
-	jspan_add_strings(&out, &overview->approvers);
-	jspan_add_key(&out, "stopped");
-	jspan_add_strings(&out, &overview->stopped);
-	jspan_add_key(&out, "changed_servers");
-	jspan_add_strings(&out, &overview->updated);
-	buf_printf(&out, ",\"pending\":%zu,\"uncertain\":%zu}", overview->pending,
-		   overview->uncertain);
+	buf_add_char(&out, '}');
 	say_json(buf_span(&out));
 }
 
@@ -87,11 +27,11 @@ static void say_names(const char *label, const struct strings *names, const char
 	    names->count ? advice : "");
 }
 
-static void print_text(const struct home *home, const struct overview *overview)
+static void print_text(const struct overview *overview)
 {
-	const struct live *live = &overview->live;
+	const struct live *live = overview->live;
 
-	say("Home       %s", home->path);
+	say("Home       %s", live->home->path);
 	say_names("Approvers", &overview->approvers,
 		  "none, so a call that asks is refused; run: agcctl init", "");
 	if (live->is_signed)
@@ -104,7 +44,7 @@ static void print_text(const struct home *home, const struct overview *overview)
 		say("           The file is not in force: %s", live->problem.text);
 	else if (live->edited)
 		say("           An edit awaits agcctl apply; until then it can only refuse more.");
-	say("Audit      %s", audit_modes[live->policy->audit.mode]);
+	say("Audit      %s", audit_mode_name(live));
 	say_names("Stopped", &overview->stopped, "nothing", "; see: agcctl resume");
 	say("Pending    %zu%s", overview->pending, overview->pending ? "; run: agcctl review" : "");
 	say("Uncertain  %zu%s", overview->uncertain,
@@ -114,13 +54,14 @@ static void print_text(const struct home *home, const struct overview *overview)
 
 static enum status run(struct invocation *invocation)
 {
-	AUTO(overview_free) struct overview overview = {0};
+	AUTO(live_free) struct live live = {0};
+	AUTO_OVERVIEW struct overview overview = {0};
 
-	if (!live_start(&overview.live, invocation->home, invocation->config_path, POLICY_IN_FORCE,
+	if (!live_start(&live, invocation->home, invocation->config_path, POLICY_IN_FORCE,
 			&invocation->error) ||
-	    !gather(invocation->home, &overview, &invocation->error))
+	    !overview_gather(&overview, &live, &invocation->error))
 		return STATUS_BROKEN;
-	(invocation->json ? print_json : print_text)(invocation->home, &overview);
+	(invocation->json ? print_json : print_text)(&overview);
 	return STATUS_OK;
 }
 

@@ -1,21 +1,7 @@
 /* stop and resume. */
-#include "agcctl/deed.h"
 #include "agcctl/output.h"
+#include "agcctl/stepping.h"
 #include "lib/jspan.h"
-#include "policy/config/policy.h"
-
-static const char *target_of(struct invocation *invocation)
-{
-	if (invocation->operands.count == 0)
-		return EVERYTHING;
-	const char *name = invocation->operands.items[0];
-	return name_check("agent", name, &invocation->error) ? name : NULL;
-}
-
-static const char *describe(const char *target)
-{
-	return strcmp(target, EVERYTHING) == 0 ? "all calls" : target;
-}
 
 static enum status report(struct invocation *invocation, const char *verb, const char *target)
 {
@@ -33,48 +19,34 @@ static enum status report(struct invocation *invocation, const char *verb, const
 		say_json(buf_span(&object));
 		return STATUS_OK;
 	}
-	say("%s %s, from the next call in every process.", verb, describe(target));
+	say("%s %s, from the next call in every process.", verb, target_describe(target));
 	for (size_t i = 0; i < stopped.count; i++)
 		if (strcmp(stopped.items[i], target) != 0)
-			say("Still stopped: %s.", describe(stopped.items[i]));
+			say("Still stopped: %s.", target_describe(stopped.items[i]));
 	return STATUS_OK;
 }
 
 static enum status stop(struct invocation *invocation)
 {
-	const char *target = target_of(invocation);
+	const char *target = target_read(invocation);
 
 	if (!target)
 		return STATUS_BROKEN;
-	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
-	switch_stop(&txn, target);
-	if (!deed_commit(invocation->home, &txn, &(struct deed){"stop", .target = target},
-			 &invocation->error))
+	if (!target_stop(invocation->home, NULL, target, &invocation->error))
 		return STATUS_BROKEN;
 	return report(invocation, "Stopped", target);
 }
 
 static enum status resume(struct invocation *invocation)
 {
-	AUTO(strings_free) struct strings stopped = {0};
 	AUTO_SIGNER struct signer signer = {0};
-	const char *target = target_of(invocation);
+	const char *target = target_read(invocation);
 	enum status status =
 		target ? signer_unlock(invocation, ROLE_ADMIN, &signer) : STATUS_BROKEN;
 
-	if (status != STATUS_OK)
-		return status;
-	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
-	switches_stopped(&txn, &stopped);
-	if (!strings_have(&stopped, target) && !txn.broken)
-		return give_up(invocation, STATUS_NO, "there is no stop on %s%s%s",
-			       describe(target), stopped.count ? ", but there is one on " : "",
-			       stopped.count ? describe(stopped.items[0]) : "");
-	switch_resume(&txn, target);
-	if (!deed_commit(invocation->home, &txn,
-			 &(struct deed){"resume", &signer, .target = target}, &invocation->error))
-		return STATUS_BROKEN;
-	return report(invocation, "Resumed", target);
+	if (status == STATUS_OK)
+		status = target_resume(invocation->home, &signer, target, &invocation->error);
+	return status == STATUS_OK ? report(invocation, "Resumed", target) : status;
 }
 
 const struct command stop_command = {

@@ -79,7 +79,7 @@ static enum status revoke_token(struct invocation *invocation)
 
 	if (status != STATUS_OK)
 		return status;
-	if (!token_revoke(invocation->home, id, &invocation->error))
+	if (!token_revoke(invocation->home, NULL, id, &invocation->error))
 		return STATUS_BROKEN;
 	say_done(invocation->json, "revoked", id,
 		 "Revoked %s, from its next call; those that it has held are refused.", id);

@@ -60,7 +60,7 @@ bool token_issue(struct home *home, const struct signer *signer, struct credenti
 			   error);
 }
 
-bool token_revoke(struct home *home, const char *id, struct error *error)
+bool token_revoke(struct home *home, const char *person, const char *id, struct error *error)
 {
 	AUTO_TXN struct txn txn = txn_write(home->ledger);
 	struct credential credential;
@@ -69,7 +69,8 @@ bool token_revoke(struct home *home, const char *id, struct error *error)
 		return fail(error, "there is no credential %s", id);
 	ledger_delete(&txn, TABLE_CREDENTIAL, id);
 	return deed_commit(home, &txn,
-			   &(struct deed){"revoke_token", .agent = credential.agent, .target = id},
+			   &(struct deed){"revoke_token", .person = person,
+					  .agent = credential.agent, .target = id},
 			   error);
 }
 

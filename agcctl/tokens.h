@@ -13,7 +13,8 @@ MUST_CHECK bool token_draft(const struct live *live, const char *agent, const ch
 MUST_CHECK bool token_issue(struct home *home, const struct signer *signer,
 			    struct credential *credential, char token[TOKEN_SIZE],
 			    struct error *error);
-MUST_CHECK bool token_revoke(struct home *home, const char *id, struct error *error);
+MUST_CHECK bool token_revoke(struct home *home, const char *person, const char *id,
+			     struct error *error);
 /* Adds its members to an open object. */
 void credential_add_json(struct buf *out, const struct credential *credential);
 

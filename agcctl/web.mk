@@ -1,1 +1,64 @@
-# The web console.
+# The web console, and the operations that it shares with the commands.
+agcctl_agcctl_SOURCES += \
+	agcctl/overview.c agcctl/overview.h \
+	agcctl/preview.c agcctl/preview.h \
+	agcctl/stepping.c agcctl/stepping.h \
+	agcctl/web/account.c \
+	agcctl/web/account.h \
+	agcctl/web/activity.c \
+	agcctl/web/console.h \
+	agcctl/web/controls.c \
+	agcctl/web/doorman.c \
+	agcctl/web/editor.c \
+	agcctl/web/enlist.c \
+	agcctl/web/inbox.c \
+	agcctl/web/pages.c \
+	agcctl/web/routes.c \
+	agcctl/web/routes.h \
+	agcctl/web/servers.c \
+	agcctl/web/sessions.c \
+	agcctl/web/web.c \
+	agcctl/web/worker.c
+
+console_page = \
+	agcctl/web/page/access.js \
+	agcctl/web/page/activity.js \
+	agcctl/web/page/api.js \
+	agcctl/web/page/base.css \
+	agcctl/web/page/chart.js \
+	agcctl/web/page/codes.js \
+	agcctl/web/page/compare.js \
+	agcctl/web/page/credentials.js \
+	agcctl/web/page/diff.js \
+	agcctl/web/page/dom.js \
+	agcctl/web/page/exact.js \
+	agcctl/web/page/forms.js \
+	agcctl/web/page/icon.svg \
+	agcctl/web/page/inbox.js \
+	agcctl/web/page/index.html \
+	agcctl/web/page/live.js \
+	agcctl/web/page/main.js \
+	agcctl/web/page/matrix.js \
+	agcctl/web/page/operation.js \
+	agcctl/web/page/pages.css \
+	agcctl/web/page/parts.css \
+	agcctl/web/page/parts.js \
+	agcctl/web/page/policy.js \
+	agcctl/web/page/preview.js \
+	agcctl/web/page/request.js \
+	agcctl/web/page/servers.js \
+	agcctl/web/page/shell.js \
+	agcctl/web/page/stops.js \
+	agcctl/web/page/time.js \
+	agcctl/web/page/trace.js \
+	agcctl/web/page/try.js \
+	agcctl/web/page/update.js \
+	agcctl/web/page/values.js
+
+nodist_agcctl_agcctl_SOURCES = agcctl/web/assets.c
+CLEANFILES += agcctl/web/assets.c
+EXTRA_DIST += $(console_page) agcctl/web/embed.sh
+
+agcctl/web/assets.c: $(console_page) agcctl/web/embed.sh Makefile
+	$(AM_V_GEN)$(MKDIR_P) agcctl/web && \
+		$(SHELL) $(srcdir)/agcctl/web/embed.sh $(srcdir) $(console_page) >$@.tmp && mv $@.tmp $@

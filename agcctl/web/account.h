@@ -1,0 +1,11 @@
+/* Where a remote server is, and how agc identifies itself there. */
+#ifndef AGCCTL_WEB_ACCOUNT_H
+#define AGCCTL_WEB_ACCOUNT_H
+
+#include "policy/connector.h"
+#include "policy/home.h"
+
+/* Adds members to an open object; none for a local server. */
+void account_add_json(struct buf *out, struct home *home, const struct server_config *config);
+
+#endif

@@ -1,0 +1,82 @@
+/*
+ * The console's process. A session holds one approver's unlocked key. Browsers send a cookie to
+ * every port of a host, an agent's own server included, so the cookie alone opens nothing: each
+ * request also needs the CSRF token, which is told only once, at sign-in.
+ */
+#ifndef AGCCTL_WEB_CONSOLE_H
+#define AGCCTL_WEB_CONSOLE_H
+
+#include <sys/queue.h>
+
+#include "agcctl/web/routes.h"
+#include "lib/clock.h"
+#include "lib/httpd.h"
+#include "lib/loop.h"
+#include "policy/live.h"
+
+struct session {
+	LIST_ENTRY(session) link;
+	struct console *console;
+	struct signer signer;
+	char cookie[DIGEST_SIZE], token[DIGEST_SIZE];
+	int64_t began, used;
+	struct task expiry;
+};
+
+struct console {
+	const struct invocation *invocation;
+	struct live live;
+	int64_t idle, lifetime;
+	const char *port; /* in the cookies' names, so that two consoles on one host can coexist */
+	bool is_secure;
+	LIST_HEAD(, session) sessions;
+	struct doorman *doorman;
+
+	size_t worker_count;
+
+	LIST_HEAD(, page) pages;
+	struct task tick;
+	struct buf state; /* as it was last sent */
+	uint64_t ledger_version;
+	int64_t looked_at;
+};
+
+/* sessions.c */
+struct span cookie_get(const struct console *console, const struct visit *visit, const char *name);
+void cookie_set(const struct console *console, struct visit *visit, const char *name,
+		const char *value, int64_t lifetime);
+/* Takes the key, and sets the cookie. */
+struct session *session_begin(struct console *console, struct visit *visit, struct signer *signer);
+struct session *session_of(struct console *console, const struct visit *visit);
+void session_touch(struct session *session);
+/* Adds who is signed in to an open object. */
+void session_add_json(struct buf *out, const struct session *session);
+void session_end(struct session *session);
+/* Ends those that have expired, or whose person is no longer an approver. */
+void sessions_sweep(struct console *console);
+
+/* doorman.c */
+struct doorman *doorman_new(struct console *console);
+void doorman_sign_in(struct doorman *doorman, struct visit *visit);
+void doorman_free(struct doorman *doorman);
+
+/* pages.c: open pages are sent the state whenever it changes. */
+void page_join(struct session *session, struct visit *visit);
+void pages_refresh(struct console *console);
+void pages_dismiss(struct session *session);
+
+/* worker.c */
+void worker_start(struct console *console, struct visit *visit, const struct route *route);
+/* In the worker's process. */
+enum status worker_run(struct invocation *invocation, const char *route);
+
+/* Made from page/ by embed.sh. The list ends with a NULL name. */
+struct asset {
+	const char *name;
+	const unsigned char *bytes;
+	size_t size;
+};
+
+extern const struct asset assets[];
+
+#endif

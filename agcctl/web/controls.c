@@ -1,0 +1,73 @@
+/* Stops, grants, credentials and labels. */
+#include "agcctl/granting.h"
+#include "agcctl/stepping.h"
+#include "agcctl/tokens.h"
+#include "agcctl/web/routes.h"
+
+static enum status status_of(bool done)
+{
+	return done ? STATUS_OK : STATUS_BROKEN;
+}
+
+enum status stop_calls(struct order *order)
+{
+	const char *target = target_read(&order->call);
+
+	return status_of(target && target_stop(order->call.home, order->signer->approver.name,
+					       target, &order->call.error));
+}
+
+enum status resume_calls(struct order *order)
+{
+	const char *target = target_read(&order->call);
+
+	return target ? target_resume(order->call.home, order->signer, target, &order->call.error)
+		      : STATUS_BROKEN;
+}
+
+static enum status end_row(struct order *order, enum table table, const char *noun,
+			   bool (*end)(struct home *, const char *, const char *, struct error *))
+{
+	char id[ID_SIZE];
+	enum status status = id_complete(&order->call, table, noun, field(order, "id"), id);
+
+	if (status != STATUS_OK)
+		return status;
+	return status_of(
+		end(order->call.home, order->signer->approver.name, id, &order->call.error));
+}
+
+enum status end_grant(struct order *order)
+{
+	return end_row(order, TABLE_GRANT, "grant", grant_end);
+}
+
+enum status end_token(struct order *order)
+{
+	return end_row(order, TABLE_CREDENTIAL, "credential", token_revoke);
+}
+
+enum status issue_token(struct order *order)
+{
+	AUTO(live_free) struct live live = {0};
+	struct invocation *call = &order->call;
+	struct credential credential;
+	char token[TOKEN_SIZE];
+
+	if (!live_start(&live, call->home, call->config_path, POLICY_IN_FORCE, &call->error) ||
+	    !token_draft(&live, field(order, "agent"), field(order, "scopes"),
+			 field(order, "expires"), &credential, &call->error) ||
+	    !token_issue(call->home, order->signer, &credential, token, &call->error))
+		return STATUS_BROKEN;
+	credential_add_json(&order->reply, &credential);
+	jspan_add_text_member(&order->reply, "token", token);
+	explicit_bzero(token, sizeof(token));
+	return STATUS_OK;
+}
+
+enum status clear_labels(struct order *order)
+{
+	AUTO_BUF struct buf cleared = {0};
+
+	return status_of(labels_take_off(&order->call, order->signer, &cleared));
+}

@@ -1,0 +1,267 @@
+/*
+ * Signing in. Guesses are counted by name, known or not. A browser that has signed in under a name
+ * keeps a cookie that says so; it is counted by itself and goes first, so that whoever guesses
+ * cannot keep the name's owner out. One passphrase is tried at a time, on a thread.
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agcctl/deed.h"
+#include "agcctl/web/console.h"
+
+#define FREE_GUESSES 5
+#define LONGEST_WAIT MINUTE
+#define FORGET_AFTER (15 * MINUTE)
+#define MAX_WAITING 16
+#define MAX_SIGN_IN_BYTES (8 * KIB)
+#define BROWSER_LIFETIME (180 * DAY)
+/* Names share tallies by three digits of a keyed digest, so that no flood can push one out. */
+#define TALLIES 4096
+
+struct tally {
+	int64_t guesses, last;
+};
+
+struct attempt {
+	TAILQ_ENTRY(attempt) link;
+	struct visit *visit; /* NULL once its client has left */
+	struct tally *tally;
+	struct approver approver; /* without a name, if there is no such approver */
+	struct buf passphrase;
+	struct signer signer;
+	enum status status;
+	struct error error;
+};
+
+struct doorman {
+	struct console *console;
+	struct tally names[TALLIES], browsers[TALLIES];
+	TAILQ_HEAD(, attempt) queue;
+	size_t waiting;
+	struct attempt *current; /* the thread's */
+	pthread_t thread;
+	int done[2];
+	struct event *watch;
+};
+
+static void attempt_free(struct attempt *attempt)
+{
+	buf_free(&attempt->passphrase);
+	signer_free(&attempt->signer);
+	free(attempt);
+}
+
+static void *try_passphrase(void *context)
+{
+	const struct doorman *doorman = context;
+	struct attempt *attempt = doorman->current;
+
+	attempt->status = signer_open(attempt->approver, &attempt->passphrase, &attempt->signer,
+				      &attempt->error);
+	if (write(doorman->done[1], "", 1) != 1)
+		fatal("cannot wake the event loop");
+	return NULL;
+}
+
+static struct attempt *take_next(struct doorman *doorman)
+{
+	struct attempt *attempt = TAILQ_FIRST(&doorman->queue);
+
+	if (attempt) {
+		TAILQ_REMOVE(&doorman->queue, attempt, link);
+		doorman->waiting--;
+	}
+	return attempt;
+}
+
+static void try_next(struct doorman *doorman)
+{
+	if (!doorman->current && (doorman->current = take_next(doorman)) &&
+	    pthread_create(&doorman->thread, NULL, try_passphrase, doorman) != 0)
+		fatal("cannot start a thread");
+}
+
+static char *browser_cookie(const struct home *home, const struct approver *approver,
+			    struct span id)
+{
+	return xasprintf("%.*s%s", SPAN_ARGS(id),
+			 HOME_DIGEST(home, SPAN("browser"), span_of(approver->public_key), id).hex);
+}
+
+static bool is_known_browser(const struct home *home, const struct approver *approver,
+			     struct span cookie)
+{
+	AUTO_FREE char *expected = browser_cookie(home, approver, span_head(cookie, ID_SIZE - 1));
+
+	return cookie.len == strlen(expected) &&
+	       sodium_memcmp(cookie.ptr, expected, cookie.len) == 0;
+}
+
+static void admit(struct console *console, struct attempt *attempt)
+{
+	struct home *home = console->invocation->home;
+	const struct session *session = session_begin(console, attempt->visit, &attempt->signer);
+	AUTO_BUF struct buf reply = {0};
+	char id[ID_SIZE];
+
+	*attempt->tally = (struct tally){0};
+	random_id(id, sizeof(id));
+	AUTO_FREE char *cookie = browser_cookie(home, &attempt->approver, span_of(id));
+	cookie_set(console, attempt->visit, "browser", cookie, BROWSER_LIFETIME);
+	deed_note(home, &(struct deed){"sign_in", .person = attempt->approver.name});
+	buf_printf(&reply, "{\"token\":\"%s\"", session->token);
+	session_add_json(&reply, session);
+	buf_add_char(&reply, '}');
+	visit_reply(attempt->visit, 200, JSON_TYPE, buf_span(&reply));
+}
+
+static void on_tried(evutil_socket_t fd, UNUSED short what, void *context)
+{
+	struct doorman *doorman = context;
+	char byte;
+
+	if (read(fd, &byte, 1) != 1)
+		return;
+	pthread_join(doorman->thread, NULL);
+	struct attempt *attempt = take(&doorman->current);
+	const char *name = attempt->approver.name;
+	/* An unknown name is not recorded: it may be a passphrase, typed in the wrong box. */
+	if (attempt->status == STATUS_NO)
+		deed_note(doorman->console->invocation->home,
+			  &(struct deed){"wrong_passphrase", .person = "(console)",
+					 .target = *name ? name : NULL});
+	if (attempt->visit && attempt->status == STATUS_OK)
+		admit(doorman->console, attempt);
+	else if (attempt->visit && attempt->status == STATUS_NO)
+		visit_refuse(attempt->visit, 401, NO_SPAN, "the name or the passphrase is wrong");
+	else if (attempt->visit)
+		visit_refuse(attempt->visit, 500, NO_SPAN, "%s", attempt->error.text);
+	attempt_free(attempt);
+	try_next(doorman);
+}
+
+static struct approver approver_named(struct home *home, const char *name)
+{
+	AUTO_TXN struct txn txn = txn_read(home->ledger);
+	struct approver approver;
+	struct error unused;
+
+	return name_check("approver", name, &unused) && approver_load(&txn, name, &approver) &&
+			       approver.role != ROLE_REMOVED
+		       ? approver
+		       : approver_blank();
+}
+
+static struct tally *tally_of(struct tally *tallies, const struct home *home, struct span who)
+{
+	struct digest digest = HOME_DIGEST(home, SPAN("tally"), who);
+
+	digest.hex[3] = '\0';
+	struct tally *tally = &tallies[strtoul(digest.hex, NULL, 16)];
+	if (clock_steady() - tally->last > FORGET_AFTER)
+		*tally = (struct tally){0};
+	return tally;
+}
+
+/* It doubles with each guess after the free ones. */
+static int64_t wait_left(const struct tally *tally)
+{
+	int64_t wait = 2 * SECOND;
+
+	if (tally->guesses < FREE_GUESSES)
+		return 0;
+	for (int64_t i = FREE_GUESSES; i < tally->guesses && wait < LONGEST_WAIT; i++)
+		wait *= 2;
+	return tally->last + (wait < LONGEST_WAIT ? wait : LONGEST_WAIT) - clock_steady();
+}
+
+static void put_off(struct visit *visit, int64_t wait)
+{
+	AUTO_FREE char *seconds = xasprintf("%" PRId64, (wait + SECOND - 1) / SECOND);
+
+	visit_add_header(visit, "Retry-After", seconds);
+	visit_refuse(visit, 429, NO_SPAN, "there were too many tries; wait %s s", seconds);
+}
+
+static void on_gone(void *attempt)
+{
+	((struct attempt *)attempt)->visit = NULL;
+}
+
+/* A guess counts from when it is made, so that many at once gain nothing. */
+static void enqueue(struct doorman *doorman, struct visit *visit, const char *name,
+		    const char *passphrase)
+{
+	struct home *home = doorman->console->invocation->home;
+	struct approver approver = approver_named(home, name);
+	struct span cookie = cookie_get(doorman->console, visit, "browser");
+	bool is_known = is_known_browser(home, &approver, cookie);
+	struct tally *tally = is_known ? tally_of(doorman->browsers, home, cookie)
+				       : tally_of(doorman->names, home, span_of(name));
+	int64_t wait = wait_left(tally);
+
+	if (wait > 0 || (!is_known && doorman->waiting >= MAX_WAITING)) {
+		put_off(visit, wait > 0 ? wait : SECOND);
+		return;
+	}
+	struct attempt *attempt = xcalloc(1, sizeof(*attempt));
+	*attempt = (struct attempt){.visit = visit, .tally = tally, .approver = approver};
+	*tally = (struct tally){tally->guesses + 1, clock_steady()};
+	buf_add_text(&attempt->passphrase, passphrase);
+	if (is_known)
+		TAILQ_INSERT_HEAD(&doorman->queue, attempt, link);
+	else
+		TAILQ_INSERT_TAIL(&doorman->queue, attempt, link);
+	doorman->waiting++;
+	visit_on_gone(visit, on_gone, attempt);
+	try_next(doorman);
+}
+
+void doorman_sign_in(struct doorman *doorman, struct visit *visit)
+{
+	static const struct route form = {.fields = {"name", "passphrase"}, .needed = 2};
+	AUTO_ORDER struct order order = {0};
+	struct span body = visit_body(visit);
+
+	if (body.len > MAX_SIGN_IN_BYTES) {
+		visit_refuse(visit, 413, NO_SPAN, "a sign-in is at most 8 KiB");
+		return;
+	}
+	bool is_read = order_read(&order, doorman->console->invocation, &form, body);
+	if (body.len)
+		explicit_bzero((char *)body.ptr, body.len);
+	if (is_read)
+		enqueue(doorman, visit, field(&order, "name"), field(&order, "passphrase"));
+	else
+		visit_refuse(visit, 400, NO_SPAN, "%s", order.call.error.text);
+}
+
+struct doorman *doorman_new(struct console *console)
+{
+	struct doorman *doorman = xcalloc(1, sizeof(*doorman));
+
+	doorman->console = console;
+	TAILQ_INIT(&doorman->queue);
+	if (pipe2(doorman->done, O_CLOEXEC | O_NONBLOCK) != 0)
+		fatal("cannot make a pipe");
+	doorman->watch = watch_new(doorman->done[0], EV_READ, on_tried, doorman);
+	return doorman;
+}
+
+void doorman_free(struct doorman *doorman)
+{
+	if (doorman->current)
+		pthread_join(doorman->thread, NULL);
+	for (struct attempt *at = doorman->current; at; at = take_next(doorman)) {
+		if (at->visit)
+			visit_refuse(at->visit, 503, NO_SPAN, "the console is shutting down");
+		attempt_free(at);
+	}
+	watch_free(&doorman->watch);
+	close(doorman->done[0]);
+	close(doorman->done[1]);
+	free(doorman);
+}

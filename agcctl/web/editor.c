@@ -1,0 +1,177 @@
+/* Reading, previewing and saving the policy file. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agcctl/preview.h"
+#include "agcctl/web/routes.h"
+#include "lib/file.h"
+#include "lib/text.h"
+
+struct standing_policy {
+	struct live applied;
+	struct buf file;
+	bool has_file;
+};
+
+static void standing_free(struct standing_policy *standing)
+{
+	live_free(&standing->applied);
+	buf_free(&standing->file);
+}
+
+static bool is_plain_text(struct span text)
+{
+	uint32_t character = 1;
+
+	for (size_t length; character && text.len && (length = utf8_decode(text, &character));)
+		text = span_skip(text, length);
+	return character && text.len == 0;
+}
+
+static bool standing_read(struct invocation *call, struct standing_policy *standing)
+{
+	if (!live_start(&standing->applied, call->home, call->config_path, POLICY_APPLIED,
+			&call->error))
+		return false;
+	standing->file.limit = POLICY_MAX_BYTES;
+	errno = 0;
+	standing->has_file = file_read(call->config_path, &standing->file, &call->error);
+	if (!standing->has_file)
+		return errno == ENOENT;
+	return is_plain_text(buf_span(&standing->file)) ||
+	       fail(&call->error, "%s is not UTF-8; save it as that to edit it here",
+		    call->config_path);
+}
+
+static struct digest file_digest(const struct home *home, const struct standing_policy *standing)
+{
+	return HOME_DIGEST(home, standing->has_file ? SPAN("file") : SPAN("none"),
+			   buf_span(&standing->file));
+}
+
+/* A preview shows one text against another, so it binds both. */
+static struct digest preview_digest(const struct live *applied, struct span text)
+{
+	return HOME_DIGEST(applied->home, SPAN("preview"), buf_span(&applied->text), text);
+}
+
+enum status show_policy(struct order *order)
+{
+	AUTO(standing_free) struct standing_policy standing = {0};
+
+	if (!standing_read(&order->call, &standing))
+		return STATUS_BROKEN;
+	jspan_add_text_member(
+		&order->reply, "text",
+		buf_text(standing.has_file ? &standing.file : &standing.applied.text));
+	jspan_add_text_member(&order->reply, "base", file_digest(order->call.home, &standing).hex);
+	return STATUS_OK;
+}
+
+/* Adds the line and the cause of an error that starts "PATH:LINE: ". */
+static void add_mistake(struct buf *out, const char *path, struct error *error)
+{
+	char *cause = error->text;
+	unsigned long line = 0;
+
+	if (span_starts(span_of(cause), span_of(path)) && cause[strlen(path)] == ':')
+		line = strtoul(cause + strlen(path) + 1, &cause, 10);
+	buf_printf(out, "\"mistake\":{\"line\":%lu", line);
+	jspan_add_text_member(out, "text", cause + strspn(cause, ": "));
+	buf_add_char(out, '}');
+}
+
+/* A gate reads a file, and relative paths start from its folder, so the draft lies there briefly.
+ */
+static bool test_draft(struct invocation *call, struct span text, struct preview *preview)
+{
+	AUTO_FREE char *path = xasprintf("%s.XXXXXX", call->config_path);
+	AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
+
+	if (fd >= 0 && fd_write_all(fd, text))
+		preview->draft = gate_new(call->home, path, POLICY_DRAFT, &call->error);
+	else
+		fail_errno(&call->error, "cannot write a draft beside %s", call->config_path);
+	if (fd >= 0)
+		unlink(path);
+	return preview->draft && cases_run(preview->draft, &preview->tests, &call->error);
+}
+
+enum status preview_policy(struct order *order)
+{
+	AUTO(preview_free) struct preview preview = {0};
+	struct invocation *call = &order->call;
+	struct span text = span_of(field(order, "text") ?: "");
+	struct policy *parsed = policy_parse(text, call->config_path, &call->error);
+
+	if (!parsed) {
+		add_mistake(&order->reply, call->config_path, &call->error);
+		return STATUS_OK;
+	}
+	policy_free(parsed);
+	if (!test_draft(call, text, &preview))
+		return STATUS_BROKEN;
+	preview_compare(&preview, call->home, call->config_path);
+	if (!preview.applied)
+		return give_up(call, STATUS_BROKEN, "%s", preview.damage.text);
+	const struct live *applied = gate_policy(preview.applied);
+	preview_add_json(&order->reply, &preview, true);
+	jspan_add_text_member(&order->reply, "before", buf_text(&applied->text));
+	jspan_add_text_member(&order->reply, "digest", preview_digest(applied, text).hex);
+	return STATUS_OK;
+}
+
+/* Replaces what the path leads to, whole or not at all, and keeps its owner and mode. */
+static bool replace_file(const char *path, struct span text, struct error *error)
+{
+	AUTO_FREE char *target = realpath(path, NULL);
+	struct stat old;
+
+	if (!target || stat(target, &old) != 0 || access(target, W_OK) != 0)
+		return fail_errno(error, "cannot save %s", path);
+	AUTO_FREE char *draft = xasprintf("%s.XXXXXX", target);
+	AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+
+	if (fd >= 0 && fd_write_all(fd, text) && fchown(fd, old.st_uid, old.st_gid) == 0 &&
+	    fchmod(fd, old.st_mode & ALLPERMS) == 0 && fsync(fd) == 0 && rename(draft, target) == 0)
+		return parent_sync(target, error);
+	fail_errno(error, "cannot save %s", path);
+	if (fd >= 0)
+		unlink(draft);
+	return false;
+}
+
+static bool save(struct invocation *call, const struct standing_policy *standing, struct span text)
+{
+	if (!standing->has_file)
+		return file_create(call->config_path, text, &call->error);
+	return span_equal(text, buf_span(&standing->file)) ||
+	       replace_file(call->config_path, text, &call->error);
+}
+
+enum status apply_policy(struct order *order)
+{
+	AUTO(standing_free) struct standing_policy standing = {0};
+	AUTO(preview_free) struct preview preview = {0};
+	struct invocation *call = &order->call;
+	struct span text = span_of(field(order, "text") ?: "");
+
+	if (!test_draft(call, text, &preview) || !standing_read(call, &standing))
+		return STATUS_BROKEN;
+	if (preview.tests.failed)
+		return give_up(call, STATUS_NO, "nothing was signed, because a test failed");
+	if (strcmp(field(order, "base"), file_digest(call->home, &standing).hex) != 0)
+		return give_up(call, STATUS_NO,
+			       "the file has changed since it was loaded, so nothing was saved");
+	if (strcmp(field(order, "digest"), preview_digest(&standing.applied, text).hex) != 0)
+		return give_up(call, STATUS_NO, "the preview is out of date, so nothing was saved");
+	if (!save(call, &standing, text))
+		return STATUS_BROKEN;
+	if (!policy_sign(call->home, order->signer, call->config_path, text, &call->error))
+		return give_up(call, STATUS_BROKEN, "the file is saved, but not signed: %s",
+			       call->error.text);
+	return STATUS_OK;
+}

@@ -1,0 +1,112 @@
+/* Proposes a policy text with one more agent. It only inserts, so comments and layout stay. */
+#include "agcctl/quoting.h"
+#include "agcctl/web/routes.h"
+#include "lib/text.h"
+#include "policy/config/node.h"
+#include "policy/config/policy.h"
+
+/* Where entries go, and what stands around each and around all. */
+struct slot {
+	const char *at;
+	struct span indent;
+	bool is_flow;
+	const char *opening, *closing;
+};
+
+static void add_words(struct strings *words, const char *text)
+{
+	for (const char *at = text; at && *(at += strspn(at, ", ")); at += strcspn(at, ", "))
+		strings_add(words, span_dup((struct span){at, strcspn(at, ", ")}));
+}
+
+static const char *line_start(const char *text, unsigned line)
+{
+	while (line-- > 1 && strchr(text, '\n'))
+		text = strchr(text, '\n') + 1;
+	return text;
+}
+
+/* Past white space, comments and a document's opening dashes. */
+static const char *next_token(const char *at)
+{
+	while (*(at += strspn(at, " \t\r\n")) == '#' || strncmp(at, "---", 3) == 0)
+		at += *at == '#' ? strcspn(at, "\n") : 3;
+	return at;
+}
+
+static struct slot find_slot(const char *text, const struct node *agents)
+{
+	const char *first = next_token(text_without_bom(span_of(text)).ptr);
+	const char *key = agents ? strstr(line_start(text, agents->line), "agents") : NULL;
+	const char *colon = key ? strchr(key, ':') : NULL;
+
+	if (!colon && *first == '{')
+		return (struct slot){first + 1, NO_SPAN, true, "\"agents\": {", "}, "};
+	if (!colon)
+		return (struct slot){text + strlen(text), SPAN("  "), false, "agents:", NULL};
+	if (*next_token(colon + 1) == '{')
+		return (struct slot){.at = next_token(colon + 1) + 1, .is_flow = true};
+	const char *entry = agents->count ? line_start(text, agents->items->line) : "  ";
+	return (struct slot){.at = colon + strcspn(colon, "\r\n"),
+			     .indent = {entry, strspn(entry, " ")}};
+}
+
+static void add_entry(struct buf *out, const struct slot *slot, const char *newline,
+		      const char *name, const struct strings *scopes)
+{
+	if (!slot->is_flow)
+		buf_printf(out, "%s%.*s", newline, SPAN_ARGS(slot->indent));
+	yaml_add_text(out, span_of(name));
+	buf_add_text(out, ": {scopes: [");
+	for (size_t i = 0; i < scopes->count; i++) {
+		buf_add_text(out, i ? ", " : "");
+		yaml_add_text(out, span_of(scopes->items[i]));
+	}
+	buf_add_text(out, slot->is_flow ? "]}, " : "]}");
+}
+
+/* A first list shuts out every agent that it lacks, so those to keep go in with every scope. */
+static void add_edited(struct buf *out, struct order *order, const char *text,
+		       const struct node *agents)
+{
+	AUTO(strings_free) struct strings scopes = {0}, kept = {0}, all = {0};
+	const char *name = field(order, "agent"), *newline = strstr(text, "\r\n") ? "\r\n" : "\n";
+	struct slot slot = find_slot(text, agents);
+	bool appends = slot.opening && !slot.is_flow;
+
+	add_words(&scopes, field(order, "scopes"));
+	add_words(&kept, agents ? NULL : field(order, "keep"));
+	add_words(&all, "*");
+	buf_add(out, (struct span){text, (size_t)(slot.at - text)});
+	buf_printf(out, "%s%s", appends ? newline : "", slot.opening ?: "");
+	add_entry(out, &slot, newline, name, &scopes);
+	for (size_t i = 0; i < kept.count; i++)
+		if (strcmp(kept.items[i], name) != 0)
+			add_entry(out, &slot, newline, kept.items[i], &all);
+	buf_printf(out, "%s%s", appends ? newline : slot.closing ?: "", slot.at);
+}
+
+enum status enlist_agent(struct order *order)
+{
+	AUTO(node_clear) struct node root = {0};
+	AUTO_BUF struct buf edited = {0};
+	struct invocation *call = &order->call;
+	const char *text = field(order, "text") ?: "", *name = field(order, "agent");
+
+	if (!name_check("agent", name, &call->error))
+		return STATUS_BROKEN;
+	if (!node_parse(span_of(text), &root, &call->error))
+		return give_up(call, STATUS_BROKEN, "mend line %u of the policy first: %s",
+			       root.line, call->error.text);
+	const struct node *agents = node_get(&root, "agents");
+	if (node_get(agents, name))
+		return give_up(call, STATUS_NO, "%s is listed already", name);
+	add_edited(&edited, order, text, agents);
+	struct policy *policy = policy_parse(buf_span(&edited), call->config_path, &call->error);
+	if (!policy)
+		return give_up(call, STATUS_BROKEN, "the policy would not be valid: %s",
+			       call->error.text);
+	policy_free(policy);
+	jspan_add_text_member(&order->reply, "text", buf_text(&edited));
+	return STATUS_OK;
+}

@@ -1,0 +1,211 @@
+/*
+ * What waits for a person. Values go to the page as JSON text inside a string, so that no number
+ * passes through a double. Each decision comes back with a digest of what was shown.
+ */
+#include <inttypes.h>
+
+#include "agcctl/granting.h"
+#include "agcctl/operations.h"
+#include "agcctl/updates.h"
+#include "agcctl/web/routes.h"
+
+static enum status not_as_shown(struct order *order, const char *what)
+{
+	return give_up(&order->call, STATUS_NO, "%s is not what was shown; look at it again", what);
+}
+
+static void add_source(struct buf *out, const char *name, const struct buf *json)
+{
+	jspan_add_text_member(out, name, json->len ? buf_text(json) : NULL);
+}
+
+static enum status find_request(struct order *order, struct requests *requests)
+{
+	const char *binding = field(order, "binding");
+	enum status status = requests_named(&order->call, requests);
+
+	if (status == STATUS_OK && binding &&
+	    strcmp(binding, requests->items->proposal.binding) != 0)
+		return not_as_shown(order, "the request");
+	return status;
+}
+
+enum status show_request(struct order *order)
+{
+	AUTO_REQUESTS struct requests found = {0};
+	enum status status = find_request(order, &found);
+	const struct request *request = found.items;
+	struct buf *out = &order->reply;
+
+	if (status != STATUS_OK)
+		return status;
+	proposal_add_json(out, order->call.home, &request->proposal);
+	jspan_add_text_member(out, "binding", request->proposal.binding);
+	add_flag(out, "writes", request->proposal.writes);
+	add_flag(out, "needs_person", request->proposal.needs_person);
+	add_source(out, "arguments",
+		   request->call.effective.len ? &request->call.effective
+					       : &request->call.arguments);
+	jspan_add_text_member(out, "twin",
+			      *request->twin.id ? operation_states[request->twin.state] : NULL);
+	buf_printf(out, ",\"runs\":%" PRId64, request->runs.count);
+	return STATUS_OK;
+}
+
+/* The digest leaves out the time, since a grant starts when it is issued. */
+static bool draft(struct order *order, const struct request *request, struct grant *grant,
+		  struct digest *digest)
+{
+	struct grant_terms terms;
+
+	if (!grant_terms_read(&order->call, &terms) ||
+	    !grant_draft(request, &terms, grant, &order->call.error))
+		return false;
+	grant->since = (struct stamp){0};
+	*digest = grant_statement(order->call.home, grant);
+	return true;
+}
+
+enum status draft_grant(struct order *order)
+{
+	AUTO_REQUESTS struct requests found = {0};
+	enum status status = find_request(order, &found);
+	struct digest digest;
+	struct grant grant;
+
+	if (status != STATUS_OK)
+		return status;
+	if (!draft(order, found.items, &grant, &digest))
+		return STATUS_NO;
+	AUTO_FREE char *text = grant_describe(&grant, true);
+	jspan_add_text_member(&order->reply, "text", text);
+	jspan_add_text_member(&order->reply, "terms", digest.hex);
+	return STATUS_OK;
+}
+
+enum status approve_request(struct order *order)
+{
+	AUTO_REQUESTS struct requests found = {0};
+	enum status status = find_request(order, &found);
+	const char *terms = field(order, "terms");
+	struct invocation *call = &order->call;
+	struct digest digest;
+	struct grant grant;
+
+	if (status != STATUS_OK)
+		return status;
+	if (terms && !draft(order, found.items, &grant, &digest))
+		return STATUS_NO;
+	if (terms && strcmp(terms, digest.hex) != 0)
+		return not_as_shown(order, "the grant");
+	add_flag(&order->reply, "waiting", presence_check(call->home, found.items->proposal.id));
+	status = request_approve(call->home, order->signer, found.items, &call->error);
+	if (status == STATUS_OK && terms &&
+	    !grant_issue(call->home, order->signer, &grant, &call->error))
+		return give_up(call, STATUS_BROKEN,
+			       "the call is approved, but nothing is granted: %s",
+			       call->error.text);
+	return status;
+}
+
+enum status deny_request(struct order *order)
+{
+	AUTO_REQUESTS struct requests found = {0};
+	enum status status = find_request(order, &found);
+
+	if (status != STATUS_OK)
+		return status;
+	return request_deny(order->call.home, order->signer->approver.name,
+			    found.items->proposal.id, field(order, "reason"), &order->call.error);
+}
+
+static void add_change(struct buf *out, const char *tool, const char *state, const char *before,
+		       const char *after)
+{
+	jspan_add_comma(out);
+	buf_add_char(out, '{');
+	jspan_add_text_member(out, "tool", tool);
+	jspan_add_text_member(out, "state", state);
+	jspan_add_text_member(out, "before", before);
+	jspan_add_text_member(out, "after", after);
+	buf_add_char(out, '}');
+}
+
+static void add_changes(struct buf *out, const struct pin *pin)
+{
+	const struct catalog *trusted = &pin->trusted, *update = &pin->update;
+
+	buf_add_char(out, '[');
+	if (!definitions_equal(trusted->instructions, update->instructions))
+		add_change(out, NULL, "changed", trusted->instructions, update->instructions);
+	for (size_t i = 0; i < update->count; i++) {
+		const struct tool *after = &update->tools[i],
+				  *before = catalog_find(trusted, after->name);
+		const char *state = pin_tool_state(pin, after->name);
+
+		if (strcmp(state, "pinned") != 0)
+			add_change(out, after->name, state, before ? before->definition : NULL,
+				   after->definition);
+	}
+	for (size_t i = 0; i < trusted->count; i++)
+		if (!catalog_find(update, trusted->tools[i].name))
+			add_change(out, trusted->tools[i].name, "removed",
+				   trusted->tools[i].definition, NULL);
+	buf_add_char(out, ']');
+}
+
+/* Shows the update and, given the digest of just that, accepts it. */
+enum status review_update(struct order *order)
+{
+	AUTO_PINS struct pins pins = {0};
+	AUTO_BUF struct buf changes = {0};
+	struct invocation *call = &order->call;
+	const char *id = field(order, "id"), *shown = field(order, "digest");
+	size_t at = 0;
+
+	if (!pins_read(call->home, NULL, true, &pins, &call->error))
+		return STATUS_BROKEN;
+	while (at < pins.count && strcmp(pins.items[at].key.text, id) != 0)
+		at++;
+	if (at == pins.count)
+		return give_up(call, STATUS_NO, "no such change awaits acceptance");
+	add_changes(&changes, &pins.items[at]);
+	struct digest digest =
+		HOME_DIGEST(call->home, SPAN("update"), span_of(id), buf_span(&changes));
+	if (shown && strcmp(shown, digest.hex) != 0)
+		return not_as_shown(order, "the server's change");
+	if (shown)
+		return update_accept(call->home, order->signer, &pins.items[at], &call->error);
+	jspan_add_member(&order->reply, "changes", buf_span(&changes));
+	jspan_add_text_member(&order->reply, "digest", digest.hex);
+	return STATUS_OK;
+}
+
+enum status show_operation(struct order *order)
+{
+	AUTO_BUF struct buf arguments = {0};
+	struct invocation *call = &order->call;
+	char id[ID_SIZE];
+	enum status status =
+		id_complete(call, TABLE_OPERATION, "operation", field(order, "id"), id);
+
+	if (status != STATUS_OK)
+		return status;
+	AUTO_TXN struct txn txn = txn_read(call->home->ledger);
+	operation_arguments(&txn, call->home, id, &arguments);
+	add_source(&order->reply, "arguments", &arguments);
+	return txn_end(&txn, &call->error) ? STATUS_OK : STATUS_BROKEN;
+}
+
+enum status declare_operation(struct order *order)
+{
+	bool ran = strcmp(field(order, "finding"), "ran") == 0;
+	char id[ID_SIZE];
+
+	if (!ran && strcmp(field(order, "finding"), "not-run") != 0)
+		return give_up(&order->call, STATUS_BROKEN, "the finding is ran or not-run");
+	enum status status =
+		id_complete(&order->call, TABLE_OPERATION, "operation", field(order, "id"), id);
+	return status == STATUS_OK ? operation_declare(&order->call, order->signer, id, ran)
+				   : status;
+}

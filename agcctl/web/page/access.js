@@ -1,0 +1,85 @@
+// Who may call what, and all that widens or narrows it.
+import { api, isAdmin } from './api.js';
+import { credentialsTable, issueCredential, showConnecting } from './credentials.js';
+import { h } from './dom.js';
+import { dialog, input, labelled } from './forms.js';
+import { live } from './live.js';
+import { matrix } from './matrix.js';
+import { button, card, code, empty, heading, hint, load, table, toast } from './parts.js';
+import { editPolicy } from './policy.js';
+import { timeLeft } from './time.js';
+import { tryCall } from './try.js';
+
+/** @param {Grant} grant */
+function grantRow({ id, agent, tool, container, folder, person, expires, uses, most_uses: most }) {
+  const place = [container && `in ${container}`, folder && `under ${folder}`].filter(Boolean);
+  return [agent, code(tool), h('span', 'prose', place.join(', ') || 'any arguments'),
+    most ? `${uses} of ${most}` : String(uses), timeLeft(expires), person,
+    button('Revoke', () => api('grant/revoke', { id }).then(() => toast('Revoked.')), 'small')];
+}
+
+/** @param {Grant[]} grants */
+const grantsTable = (grants) => (grants.length
+  ? table(['Agent', 'Tool', 'Bounds', 'Used', 'Ends', 'By', ''], grants.map(grantRow))
+  : empty('No grant is in force', 'When you approve a call, Grant lets more like it through.'));
+
+/** @param {Label[]} labels */
+const labelsCard = (labels) => labels.length > 0 && card('Labels', [],
+  table(['Agent', 'Label', 'From', 'Ends', ''], labels.map(({ agent, label, tool, expires }) => [
+    agent, label, code(tool), timeLeft(expires),
+    isAdmin() && button('Clear', () => api('labels/clear', { agent, label }), 'small'),
+  ])));
+
+/** @param {string[]} known */
+function addAgent(known) {
+  dialog('Add an agent', [
+    labelled('Name', input('agent', { required: true })),
+    labelled('Scopes', input('scopes', { placeholder: 'fs:read, issues:write' }),
+      'SERVER:read, SERVER:write or SERVER:*. A rule must still allow or ask.'),
+    hint('If the policy lists no agents yet, those seen in the last 30 days are listed too, with '
+      + 'every scope, since any that is missing would be refused.'),
+  ], {
+    label: 'Preview the change',
+    async run(values) {
+      /** @type {Decisions} */
+      const { agents } = await api('decisions', { since: '30d' });
+      const keep = [...new Set([...known, ...Object.keys(agents)])].join();
+      await editPolicy(async (text) => (await api('enlist', { ...values, keep, text })).text);
+    },
+  });
+}
+
+/** @returns {View} */
+export function accessPage() {
+  const [rights, grants, credentials, labels] = [h('div'), h('div'), h('div'), h('div')];
+  const trial = tryCall();
+  /** @type {string[]} */
+  let agents = [];
+  let seen = '';
+
+  function onState() {
+    const { deeds, policy_state: policy, updates } = live.state;
+    if (deeds < 0 || seen === (seen = `${deeds} ${policy} ${updates.length}`)) return;
+    load(rights, async () => {
+      /** @type {Right[]} */
+      const all = await api('access');
+      agents = [...new Set(all.map(({ agent }) => agent))];
+      trial.suggest(agents, [...new Set(all.map(({ tool }) => tool))]);
+      return matrix(agents, all, trial.prepare);
+    });
+    load(grants, async () => grantsTable(await api('grants')));
+    load(credentials, async () => credentialsTable(await api('tokens')));
+    load(labels, async () => labelsCard(await api('labels')));
+  }
+
+  const issue = isAdmin() && button('Issue a credential', () => issueCredential(agents), 'small');
+  return {
+    node: h('div', 'stack',
+      heading('Access', 'What each agent may do with each known tool, and why.',
+        button('Connect a host', () => showConnecting(agents[0] ?? 'default')),
+        isAdmin() && button('Add an agent', () => addAgent(agents), 'primary')),
+      h('div', 'beside', card('Agents and tools', [], rights), card('Try a call', [], trial.node)),
+      card('Grants', [], grants), card('Credentials', [issue], credentials), labels),
+    onState,
+  };
+}

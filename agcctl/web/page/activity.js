@@ -1,0 +1,82 @@
+// The log: a chart, a search, and the state of the chain.
+import { api } from './api.js';
+import { chart } from './chart.js';
+import { sentence } from './codes.js';
+import { h } from './dom.js';
+import { form, input, labelled, select, valuesOf } from './forms.js';
+import {
+  badge, button, card, code, count, empty, heading, load, table, traceLink,
+} from './parts.js';
+import { clock } from './time.js';
+import { recordBadge, tracePage } from './trace.js';
+
+const PAGE = 100;
+const MOST = 5000;
+const PERIODS = { '1h': 'Last hour', '24h': 'Last 24 hours', '7d': 'Last 7 days',
+  '30d': 'Last 30 days' };
+const DECISIONS = { '': 'Any', allow: 'Allowed', warn: 'Warned', ask: 'Asked', deny: 'Denied' };
+
+// Kept while a trace is looked at.
+/** @type {Fields} */
+let query = { since: '24h' };
+
+async function chainState() {
+  /** @type {Verification} */
+  const { ok, records, signed, finding } = await api('verify');
+  return ok ? [badge('chain is sound', 'good'), `${count(records, 'record')}, signed to ${signed}`]
+    : [badge('chain is broken', 'bad'), finding];
+}
+
+/** @param {LogRecord} record */
+const row = (record) => [clock(record.time), recordBadge(record), record.person ?? record.agent,
+  code(record.tool), h('span', 'prose', sentence(record)),
+  record.trace_id && traceLink(record.trace_id)];
+
+/** @param {HTMLElement} node @param {number} limit @returns {Promise<void>} */
+function showRecords(node, limit) {
+  const { tool, trace, since } = query;
+  return load(node, async () => {
+    /** @type {{records: LogRecord[]}} */
+    const { records } = await api('log', { ...query, tool: asGlob(tool), limit: String(limit),
+      since: trace ? undefined : since });
+    if (!records.length) return empty('No record matches', 'Try a longer period or fewer filters.');
+    return [
+      table(['Time', 'Event', 'Who', 'Tool', 'What happened', 'Trace'], records.reverse().map(row)),
+      records.length === limit && limit < MOST && h('footer', '',
+        button('Show older', () => showRecords(node, Math.min(MOST, limit * 3)))),
+    ];
+  });
+}
+
+/** A plain word is looked for anywhere in the address. @param {string | undefined} tool */
+const asGlob = (tool) => (!tool || /[*?]/.test(tool) ? tool : `*${tool}*`);
+
+/** @param {string} trace @returns {View} */
+export function activityPage(trace) {
+  if (trace) return tracePage(trace);
+  const [chain, plot, records] = [h('div', 'row hint', 'Verifying…'), h('div', 'plot'), h('div')];
+  const search = () => Promise.all([
+    load(plot, async () => chart(await api('decisions',
+      { ...query, tool: asGlob(query.tool), trace: undefined }))),
+    showRecords(records, PAGE),
+  ]);
+  /** @param {string} name */
+  const box = (name, placeholder = '') => input(name, { value: query[name] ?? '', placeholder });
+  const filters = form('filters', [
+    labelled('Period', select('since', PERIODS, query.since)),
+    labelled('Decision', select('decision', DECISIONS, query.decision)),
+    labelled('Agent', box('agent')), labelled('Tool', box('tool', 'write, or fs.*')),
+    labelled('Trace', box('trace')), h('button', '', 'Search'),
+  ], () => filters.dispatchEvent(new Event('change')));
+  filters.addEventListener('change', () => {
+    query = valuesOf(filters);
+    search();
+  });
+  const refresh = () => Promise.all([search(), load(chain, chainState)]);
+  refresh();
+  return {
+    node: h('div', 'stack',
+      heading('Activity', 'Every decision, and all that people did.', button('Refresh', refresh)),
+      filters, card('Decisions', [], plot), card('Records', [chain], records)),
+  };
+}

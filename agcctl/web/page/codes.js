@@ -1,0 +1,74 @@
+// A plain sentence for each code of policy/code.h, and for each thing that people do.
+
+/** @type {Record<string, string>} */
+export const CODES = {
+  ALLOWED: 'The policy lets it through.',
+  APPROVED: 'A person approved exactly this call.',
+  GRANTED: 'A grant covers it, so nobody was asked.',
+  APPROVAL_REQUIRED: 'The policy wants a person to decide.',
+  NO_MATCHING_RULE: 'No rule allows it, and the default is to deny.',
+  DENIED_BY_RULE: 'A rule forbids it.',
+  SCOPE_MISSING: 'The agent or its credential lacks the scope that the tool needs.',
+  UNKNOWN_AGENT: 'The policy lists agents, and not this one.',
+  UNAUTHENTICATED: 'Its credential is missing, wrong, expired or revoked.',
+  UNKNOWN_TOOL: 'There is no such tool.',
+  INVALID_ARGUMENTS: 'The call is malformed, or could be read in two ways.',
+  RESOURCE_NOT_ALLOWED: 'The connector is not set up for that repository or file.',
+  HOME_PROTECTED: 'It reaches into agc’s own home, or tries to loosen agc.',
+  APPROVAL_PENDING: 'Nobody decided while the call was held; the agent may repeat it.',
+  APPROVAL_DENIED: 'A person said no.',
+  APPROVAL_EXPIRED: 'The request or its approval ran out of time.',
+  APPROVAL_MISMATCH: 'The approval is for another call, or its signature does not hold.',
+  APPROVAL_SPENT: 'The approval was used up by an attempt that failed.',
+  NO_APPROVER: 'It needs a person, and the home has no approver.',
+  ALREADY_EXECUTED: 'It ran before, so it was not sent again.',
+  IDEMPOTENCY_CONFLICT: 'Its idempotency key belongs to a different call.',
+  OUTCOME_UNKNOWN: 'The write was sent but got no answer, so it may have run.',
+  POSSIBLE_DUPLICATE: 'An identical write may have run already.',
+  TOOL_CHANGED: 'The tool is new or has changed since the server was pinned.',
+  LIMIT_EXCEEDED: 'It is past a limit of the policy, or of agc itself.',
+  CREDENTIAL_IN_ARGUMENTS: 'Its arguments seem to hold a secret.',
+  REDACTED_CONTENT: 'It would write back text from which agc had removed a secret.',
+  STOPPED: 'A person has stopped this agent, this server or all calls.',
+  CANCELLED: 'The host withdrew the call.',
+  DEADLINE_PASSED: 'The deadline that the caller set has passed.',
+  AUDIT_FAILURE: 'It could not be recorded, so it was refused.',
+  LEDGER_FAILURE: 'The ledger could not be read or written, so it was refused.',
+  INTERNAL_ERROR: 'agc could not finish judging it, so it was refused.',
+  SERVER_UNAVAILABLE: 'The server is not running, or cannot be reached.',
+  TIMED_OUT: 'The server did not answer in time.',
+  CREDENTIAL_UNAVAILABLE: 'agc has no working sign-in or token for the service.',
+  RATE_LIMITED: 'The service asked agc to slow down.',
+  PROVIDER_REFUSED: 'The service turned the request down.',
+};
+
+/** @type {Record<string, string>} */
+const OUTCOMES = {
+  executed: 'The server answered',
+  failed: 'It certainly did not happen',
+  uncertain: 'It was sent and may have run',
+};
+
+/** @type {Record<string, string>} */
+const EVENTS = {
+  approve: 'Approved the call', deny: 'Denied the call', grant: 'Granted more such calls',
+  revoke: 'Revoked a grant', accept: 'Accepted changed tools', apply: 'Applied the policy',
+  init: 'Set up the home', stop: 'Stopped', resume: 'Resumed',
+  resolve: 'Settled an uncertain write', clear_labels: 'Took labels off',
+  issue_token: 'Issued a credential', revoke_token: 'Revoked a credential',
+  add_approver: 'Added an approver', remove_approver: 'Removed an approver',
+  reset_approvers: 'Replaced all approvers', login: 'Signed agc in', logout: 'Signed agc out',
+  sign_in: 'Signed in to the console', sign_out: 'Signed out of the console',
+  wrong_passphrase: 'A wrong passphrase was given', pin: 'The server’s tools were pinned',
+  orphan: 'The sender died while this write was in flight',
+  tampering: 'The log was found to have been changed',
+  set_aside: 'A damaged end of the log was set aside', lost: 'Some outcomes were not recorded',
+};
+
+/** @param {LogRecord} record */
+export function sentence({ event, code, outcome, target, ms }) {
+  if (code && CODES[code]) return CODES[code];
+  const what = EVENTS[event] ?? OUTCOMES[outcome ?? ''] ?? event;
+  if (target) return `${what}: ${target === '*' ? 'all calls' : target}`;
+  return ms === undefined ? `${what}.` : `${what} (${ms.toLocaleString('en')} ms).`;
+}

@@ -1,0 +1,47 @@
+// Chooses between the sign-in form and the console.
+import { adopt, api, session, touch } from './api.js';
+import { fill, h } from './dom.js';
+import { form, input, labelled } from './forms.js';
+import { callout, hint } from './parts.js';
+import { brand, shell } from './shell.js';
+
+const app = /** @type {HTMLElement} */ (document.getElementById('app'));
+
+/** @param {Person} person */
+function enter(person) {
+  const ending = new AbortController();
+  adopt(person);
+  session.onEnd = () => {
+    session.person = null;
+    ending.abort();
+    for (const open of document.querySelectorAll('dialog')) open.close();
+    askToSignIn('Your session has ended, and your key is locked again.');
+  };
+  fill(app, shell(ending.signal));
+}
+
+/** @param {string} [news] */
+function askToSignIn(news) {
+  const name = input('name', { autocomplete: 'username', required: true });
+  const passphrase = input('passphrase',
+    { type: 'password', autocomplete: 'current-password', required: true });
+  document.title = 'Sign in · agc';
+  fill(app, h('main', 'door', form('card stack', [
+    brand(),
+    h('div', '', h('h1', '', 'Sign in'),
+      hint('Your passphrase unlocks your signing key, for this session only.')),
+    news && callout('', news),
+    labelled('Approver', name),
+    labelled('Passphrase', passphrase),
+    h('button', 'primary', 'Sign in'),
+  ], async (values) => {
+    passphrase.value = '';
+    enter(await api('sign-in', values));
+  })));
+  name.focus();
+}
+
+for (const event of ['pointerdown', 'keydown']) addEventListener(event, touch, true);
+if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
+if (localStorage.token) api('session').then(enter, () => askToSignIn());
+else askToSignIn();

@@ -1,0 +1,113 @@
+// The pieces that pages are made of.
+import { fill, h, svg } from './dom.js';
+
+/** @type {Record<string, string>} */
+const ICONS = {
+  inbox: 'M3 13h5l2 3h4l2-3h5M6 5h12l3 8v6H3v-6z',
+  activity: 'M3 12h4l3-8 4 16 3-8h4',
+  access: 'M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 17l2 2 4-5',
+  policy: 'M6 3h9l4 4v14H6zM9 12h7M9 16h7M14 3v5h5',
+  servers: 'M4 4h16v7H4zM4 13h16v7H4zM8 7.5h.01M8 16.5h.01',
+  stop: 'M8 3h8l5 5v8l-5 5H8l-5-5V8zM9 12h6',
+};
+
+/** @type {Record<string, string>} */
+const TONES = {
+  allow: 'good', executed: 'good', active: 'good', new: 'note', warn: 'note', ask: 'wait',
+  changed: 'wait', uncertain: 'wait', deny: 'bad', failed: 'bad', removed: 'bad',
+};
+
+/** @param {string} name */
+export const icon = (name) =>
+  svg('svg', { class: 'icon', viewBox: '0 0 24 24', 'aria-hidden': 'true' },
+    svg('path', { d: ICONS[name] }));
+
+/** @param {string} text */
+export const badge = (text, tone = TONES[text] ?? '') => h('span', `badge ${tone}`, text);
+/** @param {string | undefined} text */
+export const code = (text) => h('code', '', text);
+/** @param {Child[]} text */
+export const hint = (...text) => h('p', 'hint', text);
+/** @param {string} tone @param {Child[]} text */
+export const callout = (tone, ...text) => h('div', `callout ${tone}`, text);
+/** @param {number} n @param {string} noun */
+export const count = (n, noun) => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
+/** @param {string} id */
+export const traceLink = (id) =>
+  h('a', { href: `#activity/${encodeURIComponent(id)}`, class: 'mono' }, id.slice(0, 8));
+
+/** @param {string} title @param {Child[]} text */
+export const empty = (title, ...text) => h('div', 'empty', h('strong', '', title), hint(...text));
+
+/** @param {string} title @param {Child[]} tools @param {(Child | Child[])[]} body */
+export const card = (title, tools, ...body) => h('section', 'card',
+  h('header', '', h('h2', '', title), h('div', 'row', tools)), ...body);
+
+/** @param {string} title @param {string} lead @param {Child[]} tools */
+export const heading = (title, lead, ...tools) => h('div', 'heading',
+  h('div', '', h('h1', '', title), hint(lead)), h('div', 'row', tools));
+
+/** @param {[string, ...Child[]][]} pairs those without a value are left out */
+export const facts = (pairs) => h('dl', 'facts', pairs.filter((pair) => pair[1])
+  .map(([name, ...value]) => h('div', '', h('dt', '', name), h('dd', '', value))));
+
+/** What scrolls must be reachable by keyboard. @param {string} kind @param {Child[]} content */
+export const scroller = (kind, ...content) => h('div', { class: kind, tabindex: '0' }, content);
+
+/** @param {string[]} headings @param {(Child | Child[])[][]} rows */
+export const table = (headings, rows) => scroller('table', h('table', '',
+  h('thead', '', h('tr', '', headings.map((text) => h('th', { scope: 'col' },
+    text || h('span', 'offstage', 'Actions'))))),
+  h('tbody', '', rows.map((cells) => h('tr', '', cells.map((cell) => h('td', '', cell)))))));
+
+/** @param {unknown} error */
+export function explain(error) {
+  const text = error instanceof Error ? error.message : String(error);
+  const opens = /^(the|there|that|this|no|nothing|an?|request|operation|cannot|mend) /.test(text);
+  return `${opens ? text[0].toUpperCase() + text.slice(1) : text}${/[.?]$/.test(text) ? '' : '.'}`;
+}
+
+/** @param {unknown} error */
+export const problem = (error) => h('div', { class: 'callout bad', role: 'alert' }, explain(error));
+
+/** @param {string} text */
+export function toast(text, tone = '') {
+  const node = h('div', `toast ${tone}`, text);
+  document.getElementById('toasts')?.replaceChildren(node);
+  setTimeout(() => node.remove(), tone ? 10_000 : 5000);
+}
+
+/**
+ * It takes no second press while its action runs, and says if that fails.
+ * @param {Child | Child[]} label @param {() => unknown} action
+ */
+export function button(label, action, kind = '') {
+  const node = h('button', { type: 'button', class: kind || undefined }, label);
+  node.addEventListener('click', async () => {
+    if (node.ariaBusy === 'true') return;
+    node.ariaBusy = 'true';
+    try {
+      await action();
+    } catch (error) {
+      toast(explain(error), 'bad');
+    }
+    node.ariaBusy = null;
+  });
+  return node;
+}
+
+/** @type {WeakMap<Element, object>} */
+const latest = new WeakMap();
+
+/**
+ * Fills node with what make gives, or with why it could not, unless a later load has begun.
+ * @param {HTMLElement} node @param {() => Promise<Child | Child[]>} make
+ */
+export async function load(node, make) {
+  const turn = {};
+  latest.set(node, turn);
+  node.ariaBusy = 'true';
+  const content = await make().catch(problem);
+  if (latest.get(node) !== turn) return;
+  fill(node, content).ariaBusy = null;
+}

@@ -1,0 +1,35 @@
+// The emergency stop, and pausing one agent or server.
+import { api, isAdmin } from './api.js';
+import { h } from './dom.js';
+import { dialog } from './forms.js';
+import { live } from './live.js';
+import { button, callout, hint, toast } from './parts.js';
+
+export function confirmStop() {
+  dialog('Stop all calls?', [hint('Every agent’s next call is refused, and so is each call that is '
+    + 'held. One that has been sent is not called back. Only an admin can resume.')],
+  { label: 'Stop all calls', kind: 'danger', run: () => api('stop') });
+}
+
+/** @param {string} label @param {string} route @param {string} target */
+function switchButton(label, route, target) {
+  const name = target === '*' ? 'all calls' : target;
+  const node = button(label, async () => {
+    await api(route, { target: target === '*' ? undefined : target });
+    toast(`${label}d ${name}.`);
+  }, 'small');
+  node.ariaLabel = `${label} ${name}`;
+  return node;
+}
+
+/** @param {string} target */
+const resumeButton = (target) => isAdmin() && switchButton('Resume', 'resume', target);
+
+/** @param {string} target */
+export const stopBanner = (target) => callout(`row apart ${target === '*' ? 'bad' : 'wait'}`,
+  h('strong', '', target === '*' ? 'All calls are stopped.' : `${target} is paused.`),
+  resumeButton(target) || 'An admin can resume.');
+
+/** @param {string} name of an agent or a server */
+export const pauseButton = (name) => (live.state.stopped.includes(name) ? resumeButton(name)
+  : switchButton('Pause', 'stop', name));

@@ -1,0 +1,58 @@
+/*
+ * The console's API. A request is a POST of an object of strings, which become the flags and
+ * operands of an invocation, so that the commands' own code reads them.
+ */
+#ifndef AGCCTL_WEB_ROUTES_H
+#define AGCCTL_WEB_ROUTES_H
+
+#include "agcctl/signer.h"
+#include "lib/jspan.h"
+
+#define MAX_BODY (16 * MIB)
+#define JSON_TYPE "application/json"
+
+struct order {
+	struct invocation call;
+	const struct signer *signer; /* NULL in a worker */
+	struct buf reply;            /* an open object */
+};
+
+typedef enum status handler(struct order *order);
+
+struct route {
+	const char *name; /* its path, after /api/ */
+	enum approver_role least;
+	bool is_slow; /* answered by a worker, which has no key */
+	/* One of the two. A command is always slow, and what it prints is the reply. */
+	handler *handle;
+	const struct command *command;
+	/* All that it takes. The first so many are operands too, and so many are needed. */
+	const char *fields[7];
+	size_t operands, needed;
+};
+
+const struct route *route_find(const char *name);
+
+#define AUTO_ORDER AUTO(order_free)
+/* Takes the home and the policy's path from base. An empty field counts as absent. */
+MUST_CHECK bool order_read(struct order *order, const struct invocation *base,
+			   const struct route *route, struct span body);
+void order_free(struct order *order);
+const char *field(const struct order *order, const char *name);
+/* Runs the route's handler, and closes the reply. */
+enum status order_fill(struct order *order, const struct route *route);
+void add_flag(struct buf *out, const char *name, bool value);
+
+/* inbox.c */
+handler show_request, approve_request, deny_request, draft_grant, review_update, show_operation,
+	declare_operation;
+/* controls.c */
+handler stop_calls, resume_calls, end_grant, issue_token, end_token, clear_labels;
+/* activity.c */
+handler list_records, count_decisions;
+/* editor.c and enlist.c */
+handler show_policy, preview_policy, apply_policy, enlist_agent;
+/* servers.c */
+handler list_servers, probe_server;
+
+#endif

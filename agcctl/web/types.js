@@ -1,0 +1,51 @@
+// What the API sends, for tsc. This file is not served.
+
+/**
+ * @typedef {Node | string | null | undefined | false} Child
+ * @typedef {Record<string, string | undefined>} Fields
+ * @typedef {{name: string, role: string, now: string, token?: string}} Person
+ * @typedef {{node: HTMLElement, onState?: () => void}} View
+ *
+ * @typedef {{id: string, state: string, waiting: boolean, agent: string, tool: string,
+ *   code: string, why: string, rules?: string[], trace_id: string, created: string,
+ *   expires: string, person?: string}} Proposal
+ * @typedef {Proposal & {binding: string, writes: boolean, needs_person: boolean,
+ *   arguments?: string, twin?: string, runs: number}} ShownRequest
+ * @typedef {{id: string, state: string, agent: string, tool: string, trace_id: string,
+ *   dispatched: string}} Operation
+ * @typedef {{id: string, server: string, changed: string}} Update
+ * @typedef {{tool?: string, state: string, before?: string, after?: string}} Change
+ * @typedef {{home: string, policy: string, policy_state: string, audit_mode: string,
+ *   stopped: string[], pending: number, deeds: number, applied_by: string, applied_at: string,
+ *   requests: Proposal[], operations: Operation[], updates: Update[], failure?: string}} State
+ *
+ * @typedef {{seq: number, time: string, event: string, trace_id?: string, agent?: string,
+ *   person?: string, tool?: string, decision?: string, code?: string, outcome?: string,
+ *   target?: string, ms?: number}} LogRecord
+ * @typedef {{start: number, step: number, buckets: Record<string, number>[],
+ *   agents: Record<string, true>}} Decisions
+ * @typedef {{ok: boolean, records: number, signed: number, finding?: string}} Verification
+ *
+ * @typedef {{agent: string, tool: string, access: string, otherwise?: string, why?: string,
+ *   code?: string, depends_on_arguments?: boolean, depends_on_labels?: boolean,
+ *   grants: Grant[]}} Right
+ * @typedef {{id: string, agent: string, tool: string, scope: string, container?: string,
+ *   folder?: string, person: string, expires: string, uses: number, most_uses?: number}} Grant
+ * @typedef {{id: string, agent: string, scopes: string[], state: string, person: string,
+ *   issued: string, expires?: string, token?: string}} AgentCredential
+ * @typedef {{agent: string, label: string, tool: string, expires: string}} Label
+ * @typedef {{decision: string, code: string, rules: string[], why: string, nearest?: string,
+ *   hints_assumed: boolean}} Verdict
+ *
+ * @typedef {{line: number, text: string}} Finding
+ * @typedef {{line: number, passed: boolean, tool: string, expected: string,
+ *   expected_rule?: string, decision: string}} PolicyTest
+ * @typedef {{mistake?: Finding, tests?: PolicyTest[], findings?: Finding[],
+ *   widenings?: {text: string, values?: string}[], before?: string, digest?: string,
+ *   access?: {agent: string, tool: string, before: string, after: string}[]}} Preview
+ *
+ * @typedef {{id: string, kind: string, where?: string, sign_in?: string, unpinned: boolean,
+ *   pins: {tools: number, time: string, changed: boolean}[], last?: LogRecord}} Server
+ * @typedef {{tools?: {name: string, state: string, read_only: boolean}[], code?: string,
+ *   why?: string}} Probe
+ */

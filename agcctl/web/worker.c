@@ -1,0 +1,158 @@
+/*
+ * What may be slow, or starts a server, is done by another agcctl, which holds no key. It reads
+ * the request's body, and prints any reply, then END_OF_REPLY, then any error.
+ */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agcctl/output.h"
+#include "agcctl/web/console.h"
+#include "lib/child.h"
+#include "lib/file.h"
+
+#define THIS_PROGRAM "/proc/self/exe"
+#define END_OF_REPLY '\036'
+#define MAX_WORKERS 32
+#define MAX_REPLY (128 * MIB)
+#define PATIENCE (10 * MINUTE)
+#define CHUNK (64 * KIB)
+
+struct worker {
+	struct console *console;
+	struct visit *visit;
+	struct child child;
+	struct span unsent;
+	struct buf output;
+	struct event *writable, *readable, *complaining;
+	struct task deadline;
+};
+
+enum status worker_run(struct invocation *invocation, const char *name)
+{
+	const struct route *route = route_find(name);
+	AUTO_BUF struct buf line = {.limit = MAX_BODY + 2};
+	AUTO_ORDER struct order order = {0};
+	enum status status = STATUS_BROKEN;
+
+	if (!route || !route->is_slow)
+		return give_up(invocation, STATUS_BROKEN, "no worker answers %s", name);
+	if (file_read_fd(STDIN_FILENO, "the request", &line, &order.call.error) &&
+	    order_read(&order, invocation, route, buf_span(&line)))
+		status = route->command ? route->command->run(&order.call)
+					: order_fill(&order, route);
+	if (status == STATUS_OK && !route->command)
+		say_json(buf_span(&order.reply));
+	printf("%c%s", END_OF_REPLY, status == STATUS_OK ? "" : order.call.error.text);
+	return STATUS_OK;
+}
+
+static void worker_free(void *context)
+{
+	struct worker *worker = context;
+
+	watch_free(&worker->writable);
+	watch_free(&worker->readable);
+	watch_free(&worker->complaining);
+	task_cancel(&worker->deadline);
+	child_end(&worker->child);
+	buf_free(&worker->output);
+	worker->console->worker_count--;
+	free(worker);
+}
+
+static void finish(void *context)
+{
+	struct worker *worker = context;
+	struct span rest = buf_span(&worker->output), reply = NO_SPAN;
+	bool is_whole = memchr(rest.ptr, END_OF_REPLY, rest.len);
+
+	span_cut(&rest, END_OF_REPLY, &reply);
+	if (!is_whole)
+		visit_refuse(worker->visit, 500, NO_SPAN,
+			     "the work broke off, took over ten minutes, or gave over 128 MiB");
+	else if (reply.len)
+		visit_reply(worker->visit, 200, JSON_TYPE, reply);
+	else
+		visit_refuse(worker->visit, 422, NO_SPAN, "%.*s", SPAN_ARGS(rest));
+	worker_free(worker);
+}
+
+static void on_writable(evutil_socket_t fd, UNUSED short what, void *context)
+{
+	struct worker *worker = context;
+	ssize_t count = write(fd, worker->unsent.ptr, worker->unsent.len);
+
+	if (count > 0)
+		worker->unsent = span_skip(worker->unsent, (size_t)count);
+	if (worker->unsent.len && (count >= 0 || errno == EAGAIN))
+		return;
+	watch_free(&worker->writable);
+	close(fd);
+	worker->child.input = -1;
+}
+
+static void on_readable(evutil_socket_t fd, UNUSED short what, void *context)
+{
+	struct worker *worker = context;
+	ssize_t count = worker->output.len < MAX_REPLY
+				? read(fd, buf_reserve(&worker->output, CHUNK), CHUNK)
+				: 0;
+
+	if (count > 0)
+		buf_commit(&worker->output, (size_t)count);
+	else if (count == 0 || errno != EAGAIN)
+		finish(worker);
+}
+
+static void on_complaint(evutil_socket_t fd, UNUSED short what, void *context)
+{
+	char text[4 * KIB];
+	ssize_t count = read(fd, text, sizeof(text));
+
+	if (count > 0)
+		stderr_offer(text, (size_t)count);
+	else if (count == 0 || errno != EAGAIN)
+		watch_free(&((struct worker *)context)->complaining);
+}
+
+static bool start_child(struct child *child, const struct invocation *invocation,
+			const struct route *route, struct error *error)
+{
+	AUTO(strings_free) struct strings argv = {0};
+
+	strings_add(&argv, xstrdup(THIS_PROGRAM));
+	strings_add(&argv, xstrdup("web"));
+	strings_add(&argv, xasprintf("--worker=%s", route->name));
+	strings_add(&argv, xasprintf("--home=%s", invocation->home->path));
+	if (invocation->config_given)
+		strings_add(&argv, xasprintf("--config=%s", invocation->config_path));
+	return child_start(child, &argv, NULL, NULL, error);
+}
+
+void worker_start(struct console *console, struct visit *visit, const struct route *route)
+{
+	struct error error = {"is one too many; try again"};
+	struct child child;
+
+	if (console->worker_count >= MAX_WORKERS ||
+	    !start_child(&child, console->invocation, route, &error)) {
+		visit_refuse(visit, 503, NO_SPAN, "this work %s", error.text);
+		return;
+	}
+	struct worker *worker = xcalloc(1, sizeof(*worker));
+	*worker = (struct worker){
+		.console = console,
+		.visit = visit,
+		.child = child,
+		.unsent = visit_body(visit),
+		.writable = watch_new(child.input, EV_WRITE, on_writable, worker),
+		.readable = watch_new(child.output, EV_READ, on_readable, worker),
+		.complaining = watch_new(child.errors, EV_READ, on_complaint, worker),
+		.deadline = {finish, worker, NULL},
+	};
+	console->worker_count++;
+	task_after(&worker->deadline, PATIENCE);
+	visit_on_gone(visit, worker_free, worker);
+}
