@@ -11,6 +11,7 @@ struct channel {
 	struct tenancy *tenancy;
 	struct visit *visit;
 	bool modern, takes_events, is_streaming;
+	bool is_flawed;   /* so an error is about the form of what was posted */
 	bool is_standing; /* a legacy session's GET */
 	TAILQ_ENTRY(channel) link;
 };
@@ -37,13 +38,16 @@ static void close_unanswered(struct channel *channel)
 	channel_free(channel);
 }
 
-/* Only the modern revision gives errors statuses of their own. An error is short, so it is read. */
+/*
+ * Only the modern revision gives errors statuses of their own: a legacy client would lose the
+ * error. Servers use the codes for a bad message freely, so those say nothing. An error is short.
+ */
 static int status_for(const struct channel *channel, struct span reply)
 {
 	int64_t code = reply.len < 4 * KIB ? mcp_error_code(jspan_get(reply, "error")) : 0;
 
-	if (code == RPC_PARSE_ERROR || code == RPC_INVALID_REQUEST ||
-	    (code <= MCP_HEADER_MISMATCH && code >= MCP_BAD_VERSION))
+	if ((code && channel->is_flawed) ||
+	    (channel->modern && code <= MCP_HEADER_MISMATCH && code >= MCP_BAD_VERSION))
 		return 400;
 	return channel->modern && code == RPC_UNKNOWN_METHOD ? 404 : 200;
 }
@@ -154,13 +158,35 @@ static void on_gone(void *context)
 static struct channel *channel_new(struct tenancy *tenancy, struct visit *visit)
 {
 	struct channel *channel = xcalloc(1, sizeof(*channel));
-	const char *accepted = visit_header(visit, "Accept");
 
-	*channel = (struct channel){
-		tenancy, visit, .takes_events = accepted && strstr(accepted, "text/event-stream")};
+	*channel = (struct channel){.tenancy = tenancy, .visit = visit};
 	TAILQ_INSERT_TAIL(&tenancy->channels, channel, link);
 	visit_on_gone(visit, on_gone, channel);
 	return channel;
+}
+
+static bool is_flawed(const struct rpc_message *message)
+{
+	return message->problem || message->ambiguous || message->has_bad_utf8;
+}
+
+void acknowledge(struct visit *visit, const struct rpc_message *message)
+{
+	AUTO_BUF struct buf scratch = {0};
+
+	if (is_flawed(message))
+		visit_refuse(visit, 400, NO_SPAN, "The message cannot be read: %s.",
+			     message->problem ?: "it is not UTF-8, or a key stands twice");
+	else if (message->kind == RPC_NOTIFICATION &&
+		 !span_starts(jspan_text(message->method, &scratch), SPAN("notifications/")))
+		visit_refuse(visit, 400, NO_SPAN, "A request needs an id. Nothing ran.");
+	else
+		visit_reply(visit, 202, NULL, NO_SPAN);
+}
+
+bool accepts_events(const struct visit *visit)
+{
+	return span_contains(span_of(visit_header(visit, "Accept")), SPAN("text/event-stream"));
 }
 
 static bool wants_reply(const struct rpc_message *message)
@@ -180,14 +206,16 @@ static bool wants_reply(const struct rpc_message *message)
 void channel_post(struct tenancy *tenancy, struct visit *visit, const struct rpc_message *message,
 		  bool modern)
 {
-	if (!wants_reply(message)) {
+	if (message->kind != RPC_BATCH && !wants_reply(message)) {
 		session_receive(tenancy->session, message, 0, NULL);
 		tenancy_touch(tenancy);
-		visit_reply(visit, 202, NULL, NO_SPAN);
+		acknowledge(visit, message);
 		return;
 	}
 	struct channel *channel = channel_new(tenancy, visit);
 	channel->modern = modern;
+	channel->is_flawed = is_flawed(message) || message->kind == RPC_BATCH;
+	channel->takes_events = accepts_events(visit) && wants_reply(message);
 	send_backlog(channel);
 	session_receive(tenancy->session, message, 0, channel);
 }

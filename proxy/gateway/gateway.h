@@ -59,6 +59,9 @@ void channels_end(struct tenancy *tenancy);
 void channel_post(struct tenancy *tenancy, struct visit *visit, const struct rpc_message *message,
 		  bool modern);
 void channel_listen(struct tenancy *tenancy, struct visit *visit);
+/* Replies to a notification or a response: 202, or 400 if it cannot be taken. */
+void acknowledge(struct visit *visit, const struct rpc_message *message);
+bool accepts_events(const struct visit *visit);
 
 /* mcp.c */
 void route_mcp(struct gateway *gateway, const struct caller *caller, struct visit *visit);

@@ -54,7 +54,7 @@ static void post_modern(struct gateway *gateway, const struct caller *caller, st
 	AUTO_BUF struct buf purpose = {0};
 
 	if (message->kind != RPC_REQUEST) {
-		visit_reply(visit, 202, NULL, NO_SPAN);
+		acknowledge(visit, message);
 	} else if (jspan_type(version) != JSPAN_STRING ||
 		   jspan_type(capabilities) != JSPAN_OBJECT) {
 		reply_error(visit, 400, message->id, RPC_INVALID_PARAMS,
@@ -65,6 +65,9 @@ static void post_modern(struct gateway *gateway, const struct caller *caller, st
 		reply_error(visit, 400, message->id, MCP_HEADER_MISMATCH,
 			    "agc: " VERSION_HEADER
 			    ", Mcp-Method and Mcp-Name must say what the body does");
+	} else if (jspan_is(message->method, "subscriptions/listen") && !accepts_events(visit)) {
+		reply_error(visit, 406, message->id, RPC_INVALID_REQUEST,
+			    "agc: to listen, Accept must have text/event-stream");
 	} else {
 		mcp_name_capabilities(&purpose, MCP_MODERN, capabilities);
 		struct tenancy *tenancy =
@@ -72,6 +75,16 @@ static void post_modern(struct gateway *gateway, const struct caller *caller, st
 		if (tenancy)
 			channel_post(tenancy, visit, message, true);
 	}
+}
+
+/* False if the visit was refused. */
+static bool check_version(struct visit *visit, struct span id)
+{
+	if (!visit_header(visit, VERSION_HEADER) || revision_in_header(visit))
+		return true;
+	reply_error(visit, 400, id, RPC_INVALID_REQUEST,
+		    "agc: that " VERSION_HEADER " is not supported");
+	return false;
 }
 
 /* NULL if the visit was refused. Another credential's session is as good as none. */
@@ -97,9 +110,7 @@ static void post_legacy(struct gateway *gateway, const struct caller *caller, st
 		tenancy = tenancy_new(gateway, caller, visit);
 		if (tenancy)
 			visit_add_header(visit, SESSION_HEADER, tenancy->session_id);
-	} else if (visit_header(visit, VERSION_HEADER) && !revision_in_header(visit)) {
-		reply_error(visit, 400, message->id, RPC_INVALID_REQUEST,
-			    "agc: that " VERSION_HEADER " is not supported");
+	} else if (!check_version(visit, message->id)) {
 		return;
 	} else if (visit_header(visit, SESSION_HEADER)) {
 		tenancy = find_session(gateway, caller, visit, message->id);
@@ -142,6 +153,8 @@ void route_mcp(struct gateway *gateway, const struct caller *caller, struct visi
 		visit_refuse(visit, 405, NO_SPAN, "Without a session, this takes POST.");
 		return;
 	}
+	if (!check_version(visit, NO_SPAN))
+		return;
 	struct tenancy *tenancy = find_session(gateway, caller, visit, NO_SPAN);
 	if (tenancy && strcmp(visit_method(visit), "GET") == 0) {
 		channel_listen(tenancy, visit);
