@@ -1,6 +1,7 @@
 /*
- * Times agc beside a bare relay. All run on one core, because across cores the time to wake a
- * process hides the proxy's own. Run it in the build directory, as make bench does.
+ * Times agc beside a bare relay, and the gateway's calls beside its /health. All run on one core,
+ * because across cores the time to wake a process hides the proxy's own. Run it in the build
+ * directory, as make bench does.
  *
  * Usage: bench [ROW [COMMAND...]]    With a command, agc runs under it, for one round.
  */
@@ -12,6 +13,7 @@
 #include "lib/file.h"
 #include "lib/process.h"
 #include "tests/bench/client.h"
+#include "tests/bench/gateway.h"
 #include "tests/bench/subject.h"
 
 #define ROUNDS 5
@@ -22,12 +24,15 @@
 struct row {
 	const char *name;
 	enum subject_kind base, subject;
+	/* NULL in the gateway's rows. */
 	void (*measure)(struct subject *subject, const struct row *row, double *figures);
 	size_t count;
 	struct workload workload;
 	struct figure {
 		const char *label;
-		double most, least, ceiling; /* the target: two ratios, and an absolute figure */
+		/* The target: two ratios, and two absolute figures. */
+		double most, least, ceiling;
+		double enough; /* meets it even below the least ratio */
 	} figures[FIGURES];
 };
 
@@ -162,6 +167,12 @@ static const struct row rows[] = {
 	{"keyed", RELAY_SYNC, AGC, measure_latency, 200, WRITE(true), {{.label = "write p50, us"}}},
 	{"rules", AGC_FEW_RULES, AGC_MANY_RULES, measure_latency, 10000, READ(SMALL),
 	 {{.label = "1,000 rules, p50, us"}}},
+	{"rest", HEALTH, REST, NULL, 20000, READ(SMALL),
+	 {{"calls/s, 256 connections", .least = 1.0 / 3, .enough = 10000}}},
+	{"mcp", HEALTH, MCP, NULL, 20000, READ(SMALL),
+	 {{"calls/s, 256 connections", .least = 1.0 / 3, .enough = 10000}}},
+	{"rest-held", REST, REST_HELD, NULL, 20000, READ(SMALL), {{"calls/s, 1,000 held", .least = 0.9}}},
+	{"mcp-held", MCP, MCP_HELD, NULL, 20000, READ(SMALL), {{"calls/s, 1,000 held", .least = 0.9}}},
 };
 /* clang-format on */
 
@@ -171,11 +182,14 @@ static void print_figure(const struct row *row, const struct figure *figure, dou
 	double ratio = own / base;
 	int decimals = own < 100 ? 1 : 0;
 
-	printf("%-7s %-24s %9.*f %9.*f %-11s %5.2fx", row->name, figure->label, decimals, own,
+	printf("%-9s %-24s %9.*f %9.*f %-11s %5.2fx", row->name, figure->label, decimals, own,
 	       decimals, base, subject_name(row->base), ratio);
 	if (figure->most)
 		printf("  <= %.1fx     %s", figure->most, ratio <= figure->most ? "met" : "MISSED");
-	if (figure->least)
+	if (figure->enough)
+		printf("  >= %.2fx or %.0f  %s", figure->least, figure->enough,
+		       ratio >= figure->least || own >= figure->enough ? "met" : "MISSED");
+	else if (figure->least)
 		printf("  >= %.1fx     %s", figure->least,
 		       ratio >= figure->least ? "met" : "MISSED");
 	if (figure->ceiling)
@@ -188,8 +202,7 @@ static void print_figure(const struct row *row, const struct figure *figure, dou
 /* The two take turns, so that a busy moment falls on both. */
 static void run_row(struct scratch *scratch, struct row row)
 {
-	struct subject *pair[] = {subject_get(scratch, row.base),
-				  subject_get(scratch, row.subject)};
+	const enum subject_kind pair[] = {row.base, row.subject};
 	size_t rounds = scratch->under[0] ? 1 : ROUNDS;
 	double results[COUNT(pair)][FIGURES][ROUNDS];
 
@@ -197,7 +210,11 @@ static void run_row(struct scratch *scratch, struct row row)
 	for (size_t round = 0; round < rounds; round++) {
 		for (size_t side = 0; side < COUNT(pair); side++) {
 			double figures[FIGURES] = {0};
-			row.measure(pair[side], &row, figures);
+			if (row.measure)
+				row.measure(subject_get(scratch, pair[side]), &row, figures);
+			else
+				figures[0] =
+					gateway_rate(scratch, pair[side], &row.workload, row.count);
 			for (size_t i = 0; i < FIGURES; i++)
 				results[side][i][round] = figures[i];
 		}
@@ -243,10 +260,11 @@ int main(int argc, char **argv)
 	check_choice(argv[1]);
 	pin_to_one_core();
 	scratch_make(&scratch);
-	printf("%-32s %9s %9s %-11s %6s  %s\n", "", "agc", "against", "", "ratio", "target");
+	printf("%-34s %9s %9s %-11s %6s  %s\n", "", "agc", "against", "", "ratio", "target");
 	for (size_t i = 0; i < COUNT(rows); i++)
 		if (is_chosen(&rows[i], argv[1]))
 			run_row(&scratch, rows[i]);
+	gateway_stop(&scratch);
 	for (size_t i = AGC; i < SUBJECT_KINDS; i++) {
 		if (scratch.subjects[i].home)
 			subject_check_log(&scratch.subjects[i]);

@@ -22,7 +22,7 @@ double microseconds(void)
 	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
-static pid_t spawn(char *const *argv, int input, int output)
+static pid_t spawn(char *const *argv, int input, int output, int errors)
 {
 	posix_spawn_file_actions_t actions;
 	pid_t pid;
@@ -30,6 +30,7 @@ static pid_t spawn(char *const *argv, int input, int output)
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
 	int failure = posix_spawnp(&pid, argv[0], &actions, NULL, argv, environ);
 	if (failure)
 		fatal("cannot run %s: %s", argv[0], strerror(failure));
@@ -49,7 +50,7 @@ void run_quietly(char *const *argv)
 {
 	AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-	await_success(spawn(argv, nothing, nothing));
+	await_success(spawn(argv, nothing, nothing, STDERR_FILENO));
 }
 
 static void send_text(const struct client *client, struct span text)
@@ -58,7 +59,7 @@ static void send_text(const struct client *client, struct span text)
 		fatal("the proxy stopped reading");
 }
 
-static struct span next_line(struct client *client)
+struct span client_line(struct client *client)
 {
 	struct buf *input = &client->input;
 	size_t searched = client->used;
@@ -78,7 +79,7 @@ static struct span next_line(struct client *client)
 	return (struct span){start, (size_t)(newline - start)};
 }
 
-static void expect(bool right, struct span reply)
+void expect_reply(bool right, struct span reply)
 {
 	if (!right)
 		fatal("a wrong reply: %.*s", SPAN_ARGS(span_head(reply, 600)));
@@ -87,19 +88,25 @@ static void expect(bool right, struct span reply)
 static void ask(struct client *client, struct span request, struct span expected)
 {
 	send_text(client, request);
-	struct span reply = next_line(client);
-	expect(span_contains(reply, expected), reply);
+	struct span reply = client_line(client);
+	expect_reply(span_contains(reply, expected), reply);
 }
 
-void client_start(struct client *client, char *const *argv)
+void client_spawn(struct client *client, char *const *argv, int errors)
 {
 	int down[2], up[2];
 
 	if (pipe2(down, O_CLOEXEC) != 0 || pipe2(up, O_CLOEXEC) != 0)
 		fatal("cannot make a pipe");
-	*client = (struct client){.pid = spawn(argv, down[0], up[1]), .to = down[1], .from = up[0]};
+	*client = (struct client){
+		.pid = spawn(argv, down[0], up[1], errors), .to = down[1], .from = up[0]};
 	close(down[0]);
 	close(up[1]);
+}
+
+void client_start(struct client *client, char *const *argv)
+{
+	client_spawn(client, argv, STDERR_FILENO);
 	ask(client,
 	    SPAN("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"initialize\",\"params\":{"
 		 "\"protocolVersion\":\"2025-11-25\",\"capabilities\":{},"
@@ -143,14 +150,14 @@ void client_send(struct client *client, const struct workload *workload)
 
 double client_receive(struct client *client, const struct workload *workload)
 {
-	struct span reply = next_line(client), expected;
+	struct span reply = client_line(client), expected;
 	double arrived = microseconds();
 	int64_t id = 0;
 
 	expected.ptr = result_of_size(workload->size, &expected.len);
 	jspan_integer(jspan_get(reply, "id"), &id);
-	expect(id == FIRST_CALL_ID + client->answered++ &&
-		       span_equal(jspan_get(reply, "result"), expected),
-	       reply);
+	expect_reply(id == FIRST_CALL_ID + client->answered++ &&
+			     span_equal(jspan_get(reply, "result"), expected),
+		     reply);
 	return arrived;
 }

@@ -23,7 +23,11 @@ struct client {
 double microseconds(void);
 /* Runs a command without its standard output. It must succeed. */
 void run_quietly(char *const *argv);
+void expect_reply(bool right, struct span reply);
 
+/* For any program that writes lines. Errors is its standard error. */
+void client_spawn(struct client *client, char *const *argv, int errors);
+struct span client_line(struct client *client);
 /* Returns when tools/list has been answered. */
 void client_start(struct client *client, char *const *argv);
 void client_stop(struct client *client);

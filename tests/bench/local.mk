@@ -4,6 +4,8 @@ EXTRA_PROGRAMS += $(bench_programs)
 tests_bench_bench_SOURCES = \
 	tests/bench/bench.c \
 	tests/bench/client.c tests/bench/client.h \
+	tests/bench/gateway.c tests/bench/gateway.h \
+	tests/bench/load.c tests/bench/load.h \
 	tests/bench/result.c tests/bench/result.h \
 	tests/bench/subject.c tests/bench/subject.h
 

@@ -18,13 +18,11 @@ static void must(bool done, const struct error *error)
 		fatal("%s", error->text);
 }
 
-static void add_words(struct strings *argv, const char *const *words)
+void add_words(struct strings *argv, const char *const *words)
 {
 	while (*words)
 		strings_add(argv, xstrdup(*words++));
 }
-
-#define ADD_WORDS(argv, ...) add_words(argv, (const char *const[]){__VA_ARGS__, NULL})
 
 void scratch_make(struct scratch *scratch)
 {
@@ -36,7 +34,9 @@ void scratch_make(struct scratch *scratch)
 		fatal("cannot make a scratch directory");
 	AUTO_FREE char *folder = xasprintf("%s/src", scratch->path);
 	scratch->file = xasprintf("%s/request_parser.js", folder);
-	must(directory_ensure(folder, &error) && file_create(scratch->file, SPAN("\n"), &error),
+	scratch->passphrase = xasprintf("%s/passphrase", scratch->path);
+	must(directory_ensure(folder, &error) && file_create(scratch->file, SPAN("\n"), &error) &&
+		     file_create(scratch->passphrase, SPAN("only for this benchmark\n"), &error),
 	     &error);
 }
 
@@ -54,12 +54,15 @@ void scratch_remove(struct scratch *scratch)
 		free(scratch->subjects[i].home);
 	}
 	free(scratch->path);
+	free(scratch->passphrase);
 	free(scratch->file);
 }
 
 const char *subject_name(enum subject_kind kind)
 {
-	static const char *const names[] = {"relay", "relay-sync", "agc", "10-rules", "1000-rules"};
+	static const char *const names[] = {"relay",      "relay-sync", "agc",  "10-rules",
+					    "1000-rules", "/health",    "rest", "mcp",
+					    "rest-held",  "mcp-held"};
 
 	return names[kind];
 }
@@ -80,39 +83,60 @@ static void add_policy(struct buf *out, int rules)
 	}
 }
 
-static void make_home(const struct scratch *scratch, const char *home, int rules)
+static void add_gateway_policy(struct buf *out)
 {
-	AUTO_FREE char *passphrase = xasprintf("%s/passphrase", scratch->path);
+	AUTO_FREE char *server = realpath("tests/bench/server", NULL);
+
+	add_policy(out, 1);
+	buf_add_text(out, "  - ask: bench.write_file\n"
+			  "approvals: {hold: 10m}\n"
+			  "servers: {bench: {command: [");
+	jspan_add_string(out, span_of(server));
+	buf_add_text(out, "]}}\n");
+}
+
+static void make_home(const struct scratch *scratch, const char *home, enum subject_kind kind)
+{
 	AUTO_FREE char *config = xasprintf("%s/agc.yaml", home);
 	AUTO(strings_free) struct strings init = {0};
 	AUTO_BUF struct buf policy = {0};
 	struct error error;
 
-	add_policy(&policy, rules);
-	must(file_create(passphrase, SPAN("only for this benchmark\n"), &error) &&
-		     directory_ensure(home, &error) &&
-		     file_create(config, buf_span(&policy), &error),
+	if (kind == HEALTH)
+		add_gateway_policy(&policy);
+	else
+		add_policy(&policy, kind == AGC ? 1 : kind == AGC_FEW_RULES ? 10 : 1000);
+	must(directory_ensure(home, &error) && file_create(config, buf_span(&policy), &error),
 	     &error);
 	ADD_WORDS(&init, "agcctl/agcctl", "init", "--home", home, "--approver", "bench",
-		  "--passphrase-file", passphrase);
+		  "--passphrase-file", scratch->passphrase);
 	run_quietly(init.items);
 }
 
-struct subject *subject_get(struct scratch *scratch, enum subject_kind kind)
+static void set_up_gateway(const struct scratch *scratch, struct subject *subject)
 {
-	struct subject *subject = &scratch->subjects[kind];
+	subject->home = xasprintf("%s/gateway", scratch->path);
+	make_home(scratch, subject->home, HEALTH);
+	/* A benchmark that fails must not leave a server listening. */
+	ADD_WORDS(&subject->argv, "setpriv", "--pdeathsig", "TERM");
+	add_words(&subject->argv, (const char *const *)scratch->under);
+	ADD_WORDS(&subject->argv, "proxy/agc", "serve", "--home", subject->home, "--listen",
+		  "127.0.0.1:0");
+}
+
+static void set_up_sidecar(const struct scratch *scratch, struct subject *subject,
+			   enum subject_kind kind)
+{
 	AUTO_FREE char *place = xasprintf("%s/%s", scratch->path, subject_name(kind));
 	struct strings *argv = &subject->argv;
 	struct client client;
 
-	if (argv->count)
-		return subject;
 	if (kind == RELAY) {
 		ADD_WORDS(argv, "tests/bench/relay");
 	} else if (kind == RELAY_SYNC) {
 		ADD_WORDS(argv, "tests/bench/relay", "--log", place);
 	} else {
-		make_home(scratch, place, kind == AGC ? 1 : kind == AGC_FEW_RULES ? 10 : 1000);
+		make_home(scratch, place, kind);
 		add_words(argv, (const char *const *)scratch->under);
 		ADD_WORDS(argv, "proxy/agc", "--home", place, "--name", "bench", "--");
 		subject->home = take(&place);
@@ -122,6 +146,18 @@ struct subject *subject_get(struct scratch *scratch, enum subject_kind kind)
 		strings_add(argv, xasprintf("%d", EXTRA_TOOLS));
 	client_start(&client, argv->items);
 	client_stop(&client);
+}
+
+struct subject *subject_get(struct scratch *scratch, enum subject_kind kind)
+{
+	struct subject *subject = &scratch->subjects[kind];
+
+	if (subject->argv.count)
+		return subject;
+	if (kind == HEALTH)
+		set_up_gateway(scratch, subject);
+	else
+		set_up_sidecar(scratch, subject, kind);
 	return subject;
 }
 

@@ -10,6 +10,12 @@ enum subject_kind {
 	AGC,
 	AGC_FEW_RULES,
 	AGC_MANY_RULES,
+	/* Loads on the one gateway, whose command, home and calls are kept under the first. */
+	HEALTH,
+	REST,
+	MCP,
+	REST_HELD,
+	MCP_HELD,
 	SUBJECT_KINDS,
 };
 
@@ -20,16 +26,20 @@ struct subject {
 };
 
 struct scratch {
-	char *path;
+	char *path, *passphrase;
 	char *file;         /* for calls to name */
 	char *const *under; /* a command to run agc under, such as a profiler */
 	struct subject subjects[SUBJECT_KINDS];
+	struct gateway *gateway;
 };
+
+void add_words(struct strings *argv, const char *const *words);
+#define ADD_WORDS(argv, ...) add_words(argv, (const char *const[]){__VA_ARGS__, NULL})
 
 void scratch_make(struct scratch *scratch);
 void scratch_remove(struct scratch *scratch);
 const char *subject_name(enum subject_kind kind);
-/* Set up on first use, with the server's tools already pinned. */
+/* Set up on first use. A sidecar has its server's tools already pinned. */
 struct subject *subject_get(struct scratch *scratch, enum subject_kind kind);
 /* Ends the process unless the log is sound and has an intent and an outcome for each call. */
 void subject_check_log(const struct subject *subject);

@@ -1,0 +1,123 @@
+#include "tests/bench/load.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "lib/file.h"
+#include "tests/bench/client.h"
+
+#define CHUNK (4 * KIB)
+#define LENGTH_HEADER "\r\nContent-Length:"
+
+struct connection {
+	int fd;
+	struct buf input;
+};
+
+static int dial(int port)
+{
+	const struct sockaddr_in address = {.sin_family = AF_INET,
+					    .sin_port = htons((uint16_t)port),
+					    .sin_addr = {htonl(INADDR_LOOPBACK)}};
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) != 0)
+		fatal("cannot connect to the gateway: %s", strerror(errno));
+	return fd;
+}
+
+static void send_request(int fd, struct span request)
+{
+	if (!fd_write_all(fd, request))
+		fatal("the gateway stopped reading");
+}
+
+int load_begin(int port, struct span request)
+{
+	int fd = dial(port);
+
+	send_request(fd, request);
+	return fd;
+}
+
+/* Reads once. The body is absent until the whole reply has come. */
+static struct span read_more(int fd, struct buf *input)
+{
+	ssize_t count = read(fd, buf_reserve(input, CHUNK), CHUNK);
+
+	if (count <= 0)
+		fatal("the gateway closed a connection");
+	buf_commit(input, (size_t)count);
+	const char *blank = strstr(input->data, "\r\n\r\n");
+	if (!blank)
+		return NO_SPAN;
+	const char *length = strstr(input->data, LENGTH_HEADER);
+	struct span body = span_skip(buf_span(input), (size_t)(blank - input->data) + 4);
+
+	if (length && body.len < strtoul(length + strlen(LENGTH_HEADER), NULL, 10))
+		return NO_SPAN;
+	expect_reply(length && span_starts(buf_span(input), SPAN("HTTP/1.1 200 ")),
+		     buf_span(input));
+	return body;
+}
+
+void load_fetch(int port, struct span request, struct buf *body)
+{
+	AUTO_CLOSE int fd = load_begin(port, request);
+	AUTO_BUF struct buf input = {0};
+	struct span whole = NO_SPAN;
+
+	while (!whole.ptr)
+		whole = read_more(fd, &input);
+	buf_add(body, whole);
+}
+
+static void repeat(int epoll, struct connection *connections, const struct exchange *exchange,
+		   size_t count)
+{
+	struct epoll_event ready[CONNECTIONS];
+	size_t sent = 0, answered = 0;
+
+	while (sent < CONNECTIONS && sent < count)
+		send_request(connections[sent++].fd, exchange->request);
+	while (answered < count) {
+		for (int i = 0, end = epoll_wait(epoll, ready, CONNECTIONS, -1); i < end; i++) {
+			struct connection *connection = ready[i].data.ptr;
+			struct span body = read_more(connection->fd, &connection->input);
+
+			if (!body.ptr)
+				continue;
+			expect_reply(span_contains(body, exchange->expected), body);
+			buf_truncate(&connection->input, 0);
+			answered++;
+			if (sent++ < count)
+				send_request(connection->fd, exchange->request);
+		}
+	}
+}
+
+double load_run(int port, const struct exchange *exchange, size_t count)
+{
+	AUTO_CLOSE int epoll = epoll_create1(EPOLL_CLOEXEC);
+	struct connection connections[CONNECTIONS] = {0};
+
+	for (size_t i = 0; i < CONNECTIONS; i++) {
+		struct epoll_event event = {EPOLLIN, {.ptr = &connections[i]}};
+
+		connections[i].fd = dial(port);
+		if (epoll_ctl(epoll, EPOLL_CTL_ADD, connections[i].fd, &event) != 0)
+			fatal("cannot watch a connection: %s", strerror(errno));
+	}
+	double start = microseconds();
+	repeat(epoll, connections, exchange, count);
+	double elapsed = microseconds() - start;
+
+	for (size_t i = 0; i < CONNECTIONS; i++) {
+		close(connections[i].fd);
+		buf_free(&connections[i].input);
+	}
+	return (double)count * 1e6 / elapsed;
+}

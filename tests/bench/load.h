@@ -1,0 +1,21 @@
+/* HTTP clients on keep-alive connections to loopback. A wrong reply ends the process. */
+#ifndef TESTS_BENCH_LOAD_H
+#define TESTS_BENCH_LOAD_H
+
+#include "lib/buf.h"
+
+#define CONNECTIONS 256
+
+struct exchange {
+	struct span request;
+	struct span expected; /* a part of the reply's body; its status must be 200 */
+};
+
+/* Sends a request on a new connection, and leaves the reply unread. */
+int load_begin(int port, struct span request);
+/* Adds the body of the reply to one request. */
+void load_fetch(int port, struct span request, struct buf *body);
+/* Makes the exchange count times, one at a time on each connection. Returns how many a second. */
+double load_run(int port, const struct exchange *exchange, size_t count);
+
+#endif
