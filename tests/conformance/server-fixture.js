@@ -77,13 +77,13 @@ function run(table, params) {
 const cacheable = (result) => (isModern ? { ...result, ttlMs: 0, cacheScope: 'public' } : result);
 const described = (name) => ({ name, description: `For the scenario that names ${name}.` });
 
-function describeTool(name) {
-  const properties = Object.fromEntries((ARGUMENTS[name] ?? []).map((key) => [key, { type: 'string' }]));
-  return { ...described(name), inputSchema: { type: 'object', properties } };
-}
+const describeTool = (name) => ({
+  ...described(name), inputSchema: { type: 'object', properties: ARGUMENTS[name] ?? {} },
+});
 
 const describePrompt = (name) => ({
-  ...described(name), arguments: ARGUMENTS[name]?.map((key) => ({ name: key, required: true })),
+  ...described(name),
+  arguments: Object.keys(ARGUMENTS[name] ?? {}).map((key) => ({ name: key, required: true })),
 });
 
 const LEGACY_METHODS = {
@@ -98,7 +98,8 @@ const LEGACY_METHODS = {
 
 const MODERN_METHODS = {
   'server/discover': () => cacheable({
-    supportedVersions: [revision], capabilities: CAPABILITIES, _meta: { [`${META}serverInfo`]: INFO },
+    supportedVersions: [revision], capabilities: CAPABILITIES,
+    _meta: { [`${META}serverInfo`]: INFO },
   }),
   'subscriptions/listen'({ notifications }, id) {
     listeners.set(id, notifications);

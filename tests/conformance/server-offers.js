@@ -2,7 +2,8 @@
 // Each handler gets the arguments and a Call from server-fixture.js.
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==';
+const PNG =
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==';
 const WAV = 'UklGRiQAAABXQVZFZm10IBAAAAABAAEAQB8AAEAfAAABAAgAZGF0YQAAAAA=';
 const STEP_MS = 50;
 
@@ -36,7 +37,7 @@ async function inSteps(values, step) {
 
 const logging = (_, call) => inSteps(['started', 'working', 'finished'], (data) => call.log(data));
 
-// One that was there from the start comes and goes, since agc hides a new tool until it is accepted.
+// One that was there from the start comes and goes, since agc hides a new tool until accepted.
 function toggle(kind, table) {
   const occasional = table.occasional;
   return (_, call) => {
@@ -54,13 +55,14 @@ export const PROMPTS = {
   occasional: () => [text('Now and then.')],
   test_simple_prompt: () => [text('A prompt.')],
   test_prompt_with_arguments: ({ arg1, arg2 }) => [text(`The arguments are ${arg1} and ${arg2}.`)],
-  test_prompt_with_embedded_resource: ({ resourceUri }) => [embedded(resourceUri), text('Read it.')],
+  test_prompt_with_embedded_resource: ({ resourceUri }) => [embedded(resourceUri), text('Read.')],
   test_prompt_with_image: () => [image, text('Look at it.')],
   test_input_required_result_prompt: asking({ user_context: form({ context: string }) }),
 };
 
 export const TOOLS = {
   occasional: () => [text('Now and then.')],
+  routed: ({ zone }) => [text(`In ${zone}.`)],
   test_simple_text: () => [text('Plain text.')],
   test_image_content: () => [image],
   test_audio_content: () => [{ type: 'audio', mimeType: 'audio/wav', data: WAV }],
@@ -116,12 +118,13 @@ export const TOOLS = {
 TOOLS.test_trigger_tool_change = toggle('tools', TOOLS);
 TOOLS.test_trigger_prompt_change = toggle('prompts', PROMPTS);
 
-// The names of the string arguments, of those that take any.
+// Of those that take any.
 export const ARGUMENTS = {
-  test_sampling: ['prompt'],
-  test_elicitation: ['message'],
-  test_prompt_with_arguments: ['arg1', 'arg2'],
-  test_prompt_with_embedded_resource: ['resourceUri'],
+  routed: { zone: { ...string, 'x-mcp-header': 'Zone' } },
+  test_sampling: { prompt: string },
+  test_elicitation: { message: string },
+  test_prompt_with_arguments: { arg1: string, arg2: string },
+  test_prompt_with_embedded_resource: { resourceUri: string },
 };
 
 export const RESOURCES = {

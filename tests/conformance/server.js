@@ -1,5 +1,5 @@
 // Runs the suite's server scenarios against agc serve, and fails unless each required one passes.
-// Usage: server.js REVISION [REVISION_OF_THE_SERVER_BEHIND]
+// Usage: server.js REVISION
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
@@ -12,8 +12,13 @@ import { startGateway } from '../support/gateway.js';
 const SUITE = path.join(ROOT, 'tests/node_modules/@modelcontextprotocol/conformance');
 const FIXTURE = path.join(ROOT, 'tests/conformance/server-fixture.js');
 const REQUIRED_COUNTS = { '2025-11-25': 30, '2026-07-28': 37 };
+// These send answers with no requestState, and would like them taken or ignored. agc refuses: it
+// passes on only what it asked for, and a retry taken for a new call could run a write twice.
+const KNOWN_WARNINGS = [
+  'sep-2322-missing-response-rerequests', 'sep-2322-ignore-unexpected-params',
+];
 
-const [revision, behind = revision] = process.argv.slice(2);
+const revision = process.argv[2];
 const output = path.join(BUILD, 'conformance', `server-${revision}`);
 
 // The suite sends no token. This adds one, and passes on all else as it came, Host included.
@@ -52,20 +57,24 @@ function requiredScenarios() {
 
 // A scenario that gave up before it checked anything has not passed.
 function passed(scenario) {
-  const folder = fs.readdirSync(output).find((name) => RegExp(`^server-${scenario}-\\d{4}-`).test(name));
-  const checks = folder ? JSON.parse(fs.readFileSync(path.join(output, folder, 'checks.json'))) : [];
-  for (const { status, id, errorMessage } of checks) {
-    if (/FAILURE|WARNING|SKIPPED/.test(status)) console.log(`${status} ${scenario}:${id}: ${errorMessage}`);
+  const folder = fs.readdirSync(output)
+    .find((name) => RegExp(`^server-${scenario}-\\d{4}-`).test(name));
+  if (!folder) return false;
+  const checks = JSON.parse(fs.readFileSync(path.join(output, folder, 'checks.json')));
+  const remarks = checks.filter(({ status }) => status !== 'SUCCESS' && status !== 'INFO');
+  for (const { status, id, errorMessage } of remarks) {
+    console.log(`${status} ${scenario}:${id}: ${errorMessage}`);
   }
-  const have = (wanted) => checks.some(({ status }) => status === wanted);
-  return have('SUCCESS') && !have('FAILURE');
+  return checks.some(({ status }) => status === 'SUCCESS')
+    && remarks.every(({ status, id }) => status === 'WARNING' && KNOWN_WARNINGS.includes(id));
 }
 
 let cleanUp;
 const home = await makeHome({ after: (step) => (cleanUp = step) }, {
-  servers: { fixture: { command: [process.execPath, FIXTURE, behind] } }, ...ALLOW_ALL,
+  servers: { fixture: { command: [process.execPath, FIXTURE, revision] } }, ...ALLOW_ALL,
 });
 const status = await runSuite(home).finally(cleanUp);
 const count = requiredScenarios().filter(passed).length;
-console.log(`${revision}: ${count} of ${REQUIRED_COUNTS[revision]} server scenarios passed; see ${output}.log`);
-process.exitCode = status === 0 && count === REQUIRED_COUNTS[revision] ? 0 : 1;
+const required = REQUIRED_COUNTS[revision];
+console.log(`${revision}: ${count} of ${required} server scenarios passed; see ${output}.log`);
+process.exitCode = status === 0 && count === required ? 0 : 1;
