@@ -58,6 +58,17 @@ console_page = \
 nodist_agcctl_agcctl_SOURCES = agcctl/web/assets.c
 CLEANFILES += agcctl/web/assets.c
 EXTRA_DIST += $(console_page) agcctl/web/embed.sh
+EXTRA_DIST += agcctl/web/jsconfig.json \
+	tests/console/console.test.js \
+	tests/console/.npmrc \
+	tests/console/browser.js \
+	tests/console/client.js \
+	tests/console/package-lock.json \
+	tests/console/package.json \
+	tests/console/run \
+	tests/console/scene.js \
+	tests/console/screenshots.js
+dist_man_MANS += man/agc-console.7
 
 agcctl/web/assets.c: $(console_page) agcctl/web/embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) agcctl/web && \

@@ -22,7 +22,9 @@ export async function openPage(browser, home, { url }, options = {}) {
   const page = await context.newPage();
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.stack));
-  page.on('console', (line) => /Security Policy|Trusted/.test(line.text()) && faults.push(line.text()));
+  page.on('console', (line) => {
+    if (/Security Policy|Trusted/.test(line.text())) faults.push(line.text());
+  });
   page.on('request', (request) => request.url().startsWith(url) || faults.push(request.url()));
   home.cleanups.push(async () => {
     await context.close();

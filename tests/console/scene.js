@@ -6,7 +6,7 @@ import { addApprover } from './client.js';
 
 const tool = (name, description, readOnlyHint) =>
   ({ name, description, inputSchema: { type: 'object' }, annotations: { readOnlyHint } });
-const FS = [tool('read_file', 'Reads a file.', true), tool('list_directory', 'Lists a folder.', true),
+const FS = [tool('read_file', 'Reads a file.', true), tool('list_directory', 'Lists.', true),
   tool('edit_file', 'Edits a file.'), tool('write_file', 'Writes a file.'),
   tool('move_file', 'Moves a file.')];
 const DB = [tool('query', 'Runs a read-only query.', true), tool('execute', 'Runs a statement.')];
@@ -113,7 +113,8 @@ export async function tour(page, look) {
     },
     async Policy() {
       const editor = page.getByLabel('Policy', { exact: true });
-      await editor.fill((await editor.inputValue()).replace('ask: db.execute', 'allow: db.execute'));
+      const text = await editor.inputValue();
+      await editor.fill(text.replace('ask: db.execute', 'allow: db.execute'));
       await sees(page, 'Newly allowed');
       await stop('preview');
       await press(page, 'Discard changes');

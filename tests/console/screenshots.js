@@ -1,4 +1,5 @@
-// Saves a picture of every view: light, dark and at phone width. light-inbox.png is docs/console.png.
+// Saves a picture of every view: light, dark and at phone width.
+// light-inbox.png is docs/console.png.
 // Usage: node tests/console/screenshots.js DIRECTORY
 import path from 'node:path';
 import test from 'node:test';
@@ -8,7 +9,7 @@ import { startConsole } from './client.js';
 import { makeScene, tour } from './scene.js';
 
 const LOOKS = {
-  light: { viewport: { width: 1240, height: 660 } },
+  light: { viewport: { width: 1240, height: 730 } },
   dark: { colorScheme: 'dark' },
   phone: { viewport: { width: 390, height: 800 } },
 };
@@ -19,7 +20,8 @@ test('screenshots', async (t) => {
   t.after(() => browser.close());
   for (const [look, options] of Object.entries(LOOKS)) {
     const page = await openPage(browser, home, web, options);
-    const save = (name) => page.screenshot({ path: path.join(process.argv[2], `${look}-${name}.png`) });
+    const save = (name) =>
+      page.screenshot({ path: path.join(process.argv[2], `${look}-${name}.png`) });
     await page.getByLabel('Approver').waitFor();
     await save('sign-in');
     await tour(await signIn(page), save);

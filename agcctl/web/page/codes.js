@@ -43,11 +43,7 @@ export const CODES = {
 };
 
 /** @type {Record<string, string>} */
-const OUTCOMES = {
-  executed: 'The server answered',
-  failed: 'It certainly did not happen',
-  uncertain: 'It was sent and may have run',
-};
+const OUTCOMES = { executed: 'The server answered', failed: 'It certainly did not happen' };
 
 /** @type {Record<string, string>} */
 const EVENTS = {
@@ -60,6 +56,7 @@ const EVENTS = {
   reset_approvers: 'Replaced all approvers', login: 'Signed agc in', logout: 'Signed agc out',
   sign_in: 'Signed in to the console', sign_out: 'Signed out of the console',
   wrong_passphrase: 'A wrong passphrase was given', pin: 'The server’s tools were pinned',
+  tools_changed: 'A server changed its tools', reconcile: 'agc found that the write had run',
   orphan: 'The sender died while this write was in flight',
   tampering: 'The log was found to have been changed',
   set_aside: 'A damaged end of the log was set aside', lost: 'Some outcomes were not recorded',
@@ -67,6 +64,7 @@ const EVENTS = {
 
 /** @param {LogRecord} record */
 export function sentence({ event, code, outcome, target, ms }) {
+  if (event === 'outcome' && outcome === 'uncertain') return CODES.OUTCOME_UNKNOWN;
   if (code && CODES[code]) return CODES[code];
   const what = EVENTS[event] ?? OUTCOMES[outcome ?? ''] ?? event;
   if (target) return `${what}: ${target === '*' ? 'all calls' : target}`;

@@ -42,6 +42,8 @@ function askToSignIn(news) {
 }
 
 for (const event of ['pointerdown', 'keydown']) addEventListener(event, touch, true);
+// Tabs share one session, so each follows when another signs in or out.
+addEventListener('storage', ({ key }) => key === 'token' && location.reload());
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
 if (localStorage.token) api('session').then(enter, () => askToSignIn());
 else askToSignIn();

@@ -27,6 +27,10 @@ async function currentDraft() {
   return (draft = { text, saved: text, base });
 }
 
+export function forgetDraft() {
+  draft = undefined;
+}
+
 /** Opens the editor on a changed text. @param {(text: string) => Promise<string>} change */
 export async function editPolicy(change) {
   const current = await currentDraft();
@@ -72,7 +76,7 @@ function workbench(current, reload) {
     timer = setTimeout(preview, PAUSE);
   });
   const discard = () => {
-    draft = undefined;
+    forgetDraft();
     return reload();
   };
   let timer = 0;
@@ -80,7 +84,10 @@ function workbench(current, reload) {
   /** Only the text that a preview was of can be signed. @param {Fields} [previewed] */
   function offer(previewed) {
     const apply = button('Save and apply', async () => {
-      await api('apply', { ...previewed, base: current.base });
+      await api('apply', { ...previewed, base: current.base }).catch((error) => {
+        preview();
+        throw error;
+      });
       toast('Applied. Sidecars follow from their next call; a changed server needs a restart.');
       await discard();
     }, 'primary small');
@@ -88,6 +95,7 @@ function workbench(current, reload) {
     fill(signing, apply);
   }
 
+  /** @returns {Promise<void>} */
   const preview = () => load(effects, async () => {
     const { text } = current;
     /** @type {Preview} */

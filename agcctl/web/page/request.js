@@ -43,11 +43,11 @@ function deny({ id, binding, tool }) {
 /** @param {ShownRequest} request */
 function grant(request) {
   const wording = h('div', { 'aria-live': 'polite' });
-  const scopes = { '': 'This tool, in the same folder or repository if it names one',
+  const scopes = { '': 'This tool, in the same place',
     tool: 'This tool, with any arguments', server: 'Any tool of this server' };
   const times = { '15m': '15 minutes', '1h': '1 hour', '8h': '8 hours', '1d': '1 day' };
   const inside = dialog('Approve, and grant more', [
-    labelled('Covers', select('scope', scopes)),
+    labelled('Covers', select('scope', scopes), 'The place is the call’s folder or repository.'),
     h('div', 'pair', labelled('For', select('for', times, '1h')),
       labelled('At most this many more', input('count', { type: 'number', min: '1' }))),
     wording,

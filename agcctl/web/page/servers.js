@@ -34,6 +34,12 @@ function pinning(server) {
     && h('p', '', h('a', { href: '#inbox' }, 'A change awaits review'))];
 }
 
+/** @param {LogRecord} [last] @returns {Child[]} */
+const lastSeen = (last) => (last
+  ? [h('p', 'row', recordBadge(last), ago(last.time), last.trace_id && traceLink(last.trace_id)),
+    hint(sentence(last))]
+  : ['None in 30 days']);
+
 /** @param {Server} server */
 async function probe(server) {
   /** @type {Probe} */
@@ -61,8 +67,7 @@ function serverCard(server, result) {
     ['Kind', KINDS[kind], where && h('p', '', code(where))],
     ['Tools', ...pinning(server)],
     ['Sign-in', SIGN_INS[signIn], canSignIn && h('p', '', code(`agcctl login ${id}`))],
-  ]), last ? h('p', 'row', recordBadge(last), h('span', '', sentence(last)), ago(last.time),
-    last.trace_id && traceLink(last.trace_id)) : hint('No call in the last 30 days.'), result));
+  ]), facts([['Last call', ...lastSeen(last)]]), result));
 }
 
 /** @returns {View} */

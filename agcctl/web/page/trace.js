@@ -6,18 +6,24 @@ import { badge, empty, facts, heading, load } from './parts.js';
 import { clock } from './time.js';
 
 const MOST = '1000';
-const TOLD = ['time', 'event', 'decision', 'outcome', 'trace_id', 'ms', 'hash', 'format'];
+// What the step's heading says, and what only agc itself has a use for.
+const LEFT_OUT = ['time', 'event', 'decision', 'outcome', 'trace_id', 'ms', 'hash', 'format',
+  'digest', 'request', 'sender'];
 
 /** @param {LogRecord} record */
 export const recordBadge = ({ decision, outcome, event, person }) => (person
-  ? badge(event.replaceAll('_', ' '), 'note') : badge(decision ?? outcome ?? event));
+  ? badge(event.replaceAll('_', ' '), 'note')
+  : badge(decision ?? outcome ?? event.replaceAll('_', ' ')));
+
+/** @param {unknown} value */
+const spell = (value) =>
+  [value].flat().map((one) => (typeof one === 'string' ? one : JSON.stringify(one))).join(', ');
 
 /** @param {LogRecord} record */
 const step = (record) => h('li', '',
   h('div', 'row', recordBadge(record), h('strong', '', sentence(record)), clock(record.time)),
-  facts(Object.entries(record).filter(([name]) => !TOLD.includes(name)).map(([name, value]) =>
-    [name, [value].flat().map((one) => (typeof one === 'string' ? one : JSON.stringify(one)))
-      .join(', ')])));
+  facts(Object.entries(record).filter(([name]) => !LEFT_OUT.includes(name))
+    .map(([name, value]) => [name.replaceAll('_', ' '), spell(value)])));
 
 /** @param {string} trace @returns {View} */
 export function tracePage(trace) {
