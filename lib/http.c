@@ -4,7 +4,6 @@
  */
 #include "lib/http.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -12,6 +11,7 @@
 #include "lib/clock.h"
 #include "lib/libcurl.h"
 #include "lib/loop.h"
+#include "lib/url.h"
 
 #define CONNECT_TIMEOUT (15 * SECOND)
 #define MAX_HEAD (128 * KIB)
@@ -198,15 +198,6 @@ static void deliver(void *context)
 	}
 }
 
-static bool is_loopback(const char *host)
-{
-	struct in_addr address;
-
-	if (inet_pton(AF_INET, host, &address) == 1)
-		return ntohl(address.s_addr) >> 24 == 127;
-	return strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
-}
-
 static char *url_part(CURLU *url, CURLUPart which)
 {
 	char *part = NULL;
@@ -229,7 +220,7 @@ static bool set_destination(struct http_transfer *transfer, struct error *error)
 	AUTO_FREE char *host = url_part(transfer->url, CURLUPART_HOST);
 	AUTO_FREE char *user = url_part(transfer->url, CURLUPART_USER);
 	const char *ca_file = request->ca_file ?: getenv("SSL_CERT_FILE") ?: getenv("CURL_CA_BUNDLE");
-	bool loopback = is_loopback(host);
+	bool loopback = url_host_is_loopback(host);
 
 	if (strcmp(scheme, "https") != 0 && !(strcmp(scheme, "http") == 0 && loopback))
 		return fail(error,

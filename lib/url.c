@@ -1,7 +1,9 @@
 #include "lib/url.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <sodium.h>
+#include <strings.h>
 
 void url_add_escaped(struct buf *out, struct span text)
 {
@@ -82,4 +84,13 @@ bool url_get_query(struct span url, const char *name, struct buf *value)
 			return true;
 		}
 	return false;
+}
+
+bool url_host_is_loopback(const char *host)
+{
+	struct in_addr address;
+
+	if (inet_pton(AF_INET, host, &address) == 1)
+		return ntohl(address.s_addr) >> 24 == 127;
+	return strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
 }

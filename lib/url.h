@@ -17,4 +17,7 @@ void url_add_field(struct buf *form, const char *name, struct span value);
 /* Adds the decoded value of the first parameter of that name in a URL's query, if it has one. */
 bool url_get_query(struct span url, const char *name, struct buf *value);
 
+/* Localhost, 127.x.x.x or [::1], spelt plainly. */
+bool url_host_is_loopback(const char *host);
+
 #endif

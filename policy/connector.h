@@ -135,6 +135,11 @@ void **permit_state(struct permit *permit);
 /* Records the answers that a server asked for in mid-call. False if they may not be sent. */
 MUST_CHECK bool permit_next_round(struct permit *permit, struct span answers,
 				  struct refusal *refusal);
+/*
+ * For a result that will be cut, since no piece of a secret would be recognised afterwards. Gives
+ * UTF-8 text without its secrets, in its own bytes or those of scratch; or NO_SPAN.
+ */
+struct span permit_redact(struct permit *permit, struct span text, struct buf *scratch);
 /* Ends the permit. Call it once, at once or later, unless the gate cancels first. */
 void permit_finish(struct permit *permit, const struct outcome *outcome);
 
@@ -170,8 +175,9 @@ struct connector_ops {
 /* The first member of every connector. */
 struct connector {
 	const struct connector_ops *ops;
-	char *identity;  /* the command line or the URL, which pins and approvals bind */
-	char *directory; /* the working directory, which approvals bind too; or NULL */
+	char *identity;       /* the command line or the URL, which pins and approvals bind */
+	char *directory;      /* the working directory, which approvals bind too; or NULL */
+	const char *caseless; /* an argument whose case the service ignores, or NULL */
 	bool built_in;
 	bool is_gateway; /* agc serve, which keeps keys and approvals in a ledger of its own */
 	/* Set by the gate. Call it when catalog would now answer differently. */

@@ -48,6 +48,7 @@ struct job {
 	struct http_transfer *transfer;
 	struct task retry;
 	unsigned attempts;
+	size_t shrinkage; /* more of a raw reply to fetch, as redaction shortens it */
 	bool token_was_refused;
 	bool may_have_left; /* the write of a tool that writes; else any request */
 };
@@ -75,6 +76,9 @@ void job_get(struct job *job, job_step *next);
 void job_write(struct job *job, const char *method, job_step *next);
 /* Text, or a copy in scratch with a note wherever it held the token. */
 struct span job_conceal(const struct job *job, struct span text, struct buf *scratch);
+
+/* Replaces text that will be cut into pieces with the same without secrets. False ends the job. */
+MUST_CHECK bool job_redact_whole(struct job *job, struct span *text, struct buf *scratch);
 
 /* These end the job. A write's receipt is those members of the result that name what was made. */
 void job_succeed(struct job *job);

@@ -8,6 +8,8 @@
 #include "lib/url.h"
 
 #define MAX_REPLY (32 * MIB)
+/* So that a secret that straddles the end of what is wanted is still recognised. */
+#define RAW_MARGIN (32 * KIB)
 #define READ_ATTEMPTS 3
 #define FIRST_BACK_OFF 200
 /* Anything shorter is no real token, and would be found in text that has nothing to do with it. */
@@ -40,6 +42,41 @@ struct span job_conceal(const struct job *job, struct span text, struct buf *scr
 	}
 	buf_add(scratch, text);
 	return buf_span(scratch);
+}
+
+bool job_redact_whole(struct job *job, struct span *text, struct buf *scratch)
+{
+	struct span plain = text_plain_start(*text);
+	struct span redacted = plain.len ? permit_redact(job->permit, plain, scratch) : SPAN("");
+
+	if (!redacted.ptr) {
+		JOB_REFUSE(job, CODE_REDACTED_CONTENT,
+			   "The text is withheld: a redact rule's pattern took too long on it.");
+		return false;
+	}
+	if (scratch->len) {
+		buf_add(scratch, span_skip(*text, plain.len));
+		*text = buf_span(scratch);
+	}
+	return true;
+}
+
+static void take_raw(struct job *job, struct span body)
+{
+	AUTO_BUF struct buf scratch = {0};
+	size_t fetched = body.len;
+
+	if (!job->tool->writes && !job_redact_whole(job, &body, &scratch))
+		return;
+	if (!job->response->cut || body.len >= job->request.raw_bytes + RAW_MARGIN / 2) {
+		job->request.next(job, body);
+	} else if (fetched > MAX_REPLY) {
+		JOB_REFUSE(job, CODE_LIMIT_EXCEEDED, "That piece lies past the limit of %zu MiB.",
+			   MAX_REPLY / MIB);
+	} else {
+		job->shrinkage = 2 * fetched;
+		job_request(job, job->request);
+	}
 }
 
 /* Says what went wrong with a reply that gives no answer either way. */
@@ -119,7 +156,7 @@ static void on_response(void *context, const struct http_response *response)
 	job->response = response;
 	job->may_have_left |= response->may_have_left && !job->tool->writes;
 	if (good && job->request.raw_bytes) {
-		job->request.next(job, body);
+		take_raw(job, body);
 		return;
 	}
 	struct span json = jspan_parse(body, &ignored);
@@ -154,8 +191,8 @@ static void attempt(void *context)
 		.body = request->method ? buf_span(&job->body) : NO_SPAN,
 		.repeatable = !request->method,
 		.fresh_connection = request->method != NULL,
-		/* With room for a token that straddles the end, so that it is still concealed. */
-		.max_body = request->raw_bytes ? request->raw_bytes + 4 * KIB + job->token.len
+
+		.max_body = request->raw_bytes ? request->raw_bytes + RAW_MARGIN + job->shrinkage
 					       : MAX_REPLY,
 		.proxy = server->proxy,
 		.ca_file = server->ca_file,

@@ -1,9 +1,12 @@
 #include "connectors/builtin/result.h"
 
+#include <ctype.h>
+
 #include "lib/text.h"
 
 #define MAX_FIELD_CHARS 2000
 #define MAX_FIELD_ITEMS 100
+#define LONGEST_WORD 256
 
 static bool starts_character(char byte)
 {
@@ -28,17 +31,41 @@ static struct span first_characters(struct span text, size_t count)
 	return span_head(text, end);
 }
 
-bool text_is_plain(struct span text)
+struct span text_plain_start(struct span text)
 {
-	while (text.len) {
-		uint32_t character = (unsigned char)text.ptr[0];
-		size_t length = character < 0x80 ? 1 : utf8_decode(text, &character);
+	size_t end = 0;
+
+	while (end < text.len) {
+		uint32_t character = (unsigned char)text.ptr[end];
+		size_t length =
+			character < 0x80 ? 1 : utf8_decode(span_skip(text, end), &character);
 
 		if (length == 0 || character == 0)
-			return false;
-		text = (struct span){text.ptr + length, text.len - length};
+			break;
+		end += length;
 	}
-	return true;
+	return span_head(text, end);
+}
+
+bool text_is_plain(struct span text)
+{
+	return text_plain_start(text).len == text.len;
+}
+
+static bool is_in_word(char byte)
+{
+	return isalnum((unsigned char)byte) || (byte && strchr("_-./+=", byte));
+}
+
+/* A word may be a credential, which would not be recognised without its end. */
+static size_t before_split_word(struct span text, size_t cut)
+{
+	size_t start = cut;
+
+	while (cut < text.len && start && cut - start < LONGEST_WORD &&
+	       is_in_word(text.ptr[start]) && is_in_word(text.ptr[start - 1]))
+		start--;
+	return cut - start < LONGEST_WORD ? start : cut;
 }
 
 static void add_cut(struct buf *out, struct span string, size_t max_chars)
@@ -46,7 +73,8 @@ static void add_cut(struct buf *out, struct span string, size_t max_chars)
 	AUTO_BUF struct buf text = {0};
 
 	jspan_decode(&text, string);
-	size_t kept = first_characters(buf_span(&text), max_chars).len;
+	size_t kept = before_split_word(buf_span(&text),
+					first_characters(buf_span(&text), max_chars).len);
 	size_t lost = text_length(span_skip(buf_span(&text), kept));
 	buf_truncate(&text, kept);
 	if (lost)

@@ -31,6 +31,7 @@ bool result_add_piece(struct buf *out, const char *name, struct span text, struc
 
 /* UTF-8 without a NUL. */
 bool text_is_plain(struct span text);
+struct span text_plain_start(struct span text);
 size_t text_length(struct span text);
 
 #endif

@@ -116,6 +116,7 @@ struct connector *builtin_new(const struct service *service,
 	builtin->connector = (struct connector){
 		.ops = &builtin->ops,
 		.identity = service->base_url(server),
+		.caseless = service->caseless,
 		.built_in = true,
 	};
 	builtin->service = service;

@@ -8,6 +8,7 @@
 struct service {
 	const char *title;
 	const struct builtin_tool *const *tables; /* the list and each table end with zeros */
+	const char *caseless;                     /* as in struct connector */
 	const char *accept;
 	const char *version_header, *default_version;
 	bool retries_rate_limits; /* it names no time to wait, and asks for a back-off instead */

@@ -228,7 +228,9 @@ static bool check_known(const struct builtin_tool *tool, struct span key, struct
 {
 	AUTO_BUF struct buf names = {0}, shown = {0};
 
-	if (tool->writes && jspan_is(key, idempotency_key.name))
+	/* Gemini CLI adds the second to every tool, and passes it on. */
+	if ((tool->writes && jspan_is(key, idempotency_key.name)) ||
+	    jspan_is(key, "wait_for_previous"))
 		return true;
 	for (size_t i = 0; tool->parameters[i]; i++)
 		if (jspan_is(key, tool->parameters[i]->name))

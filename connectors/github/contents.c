@@ -99,13 +99,17 @@ static void answer_entry(struct job *job, struct span entry)
 
 static void on_file(struct job *job, struct span file)
 {
-	AUTO_BUF struct buf text = {0}, concealed = {0};
+	AUTO_BUF struct buf decoded = {0}, concealed = {0}, redacted = {0};
 
 	result_add_fields(&job->result, file_fields, file);
-	if (decode_content(&text, file))
-		answer_text(job, job_conceal(job, buf_span(&text), &concealed));
-	else /* Past 1 MB, the content comes only raw. */
+	/* Past 1 MB, the content comes only raw. */
+	if (!decode_content(&decoded, file)) {
 		github_get_blob(job, file, piece_reach(job_piece(job, true)), answer_text);
+		return;
+	}
+	struct span text = job_conceal(job, buf_span(&decoded), &concealed);
+	if (job_redact_whole(job, &text, &redacted))
+		answer_text(job, text);
 }
 
 static void on_content(struct job *job, struct span reply)

@@ -105,6 +105,7 @@ static void explain(const struct http_response *response, struct span json, stru
 
 static const struct service github = {
 	.title = "GitHub",
+	.caseless = "repository",
 	.tables = (const struct builtin_tool *const[]){github_issue_tools, github_pull_tools,
 						       github_content_tools, NULL},
 	.accept = "application/vnd.github+json",
@@ -146,7 +147,7 @@ void github_add_values(struct job *job, const char *const *names)
 
 void github_answer(struct job *job, const struct field *fields, struct span reply)
 {
-	AUTO_BUF struct buf body = {0};
+	AUTO_BUF struct buf body = {0}, redacted = {0};
 	struct piece piece = job_piece(job, true);
 
 	result_add_fields(&job->result, fields, reply);
@@ -154,7 +155,10 @@ void github_answer(struct job *job, const struct field *fields, struct span repl
 		struct span string = jspan_get(reply, "body");
 
 		jspan_decode(&body, string);
-		if (!result_add_piece(&job->result, "body", buf_span(&body), piece))
+		struct span text = buf_span(&body);
+		if (!job_redact_whole(job, &text, &redacted))
+			return;
+		if (!result_add_piece(&job->result, "body", text, piece))
 			result_add_cut(&job->result, "body", string, piece.max_chars);
 	}
 	job_succeed(job);

@@ -1,11 +1,11 @@
 #include "connectors/oauth/place.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <event2/http.h>
 #include <stdlib.h>
 
 #include "lib/text.h"
+#include "lib/url.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_."
 
@@ -39,12 +39,7 @@ static void classify(struct place *place)
 {
 	AUTO_FREE char *host = without_last(place->host, '.');
 	const char *last = strrchr(host, '.') ? strrchr(host, '.') + 1 : host;
-	struct in_addr address;
-
-	place->is_loopback = strcmp(place->host, "localhost") == 0 ||
-			     strcmp(place->host, "[::1]") == 0 ||
-			     (inet_pton(AF_INET, place->host, &address) == 1 &&
-			      ntohl(address.s_addr) >> 24 == 127);
+	place->is_loopback = url_host_is_loopback(place->host);
 	place->is_named = !host[strspn(host, NAME_CHARACTERS)] && isalpha((unsigned char)*last) &&
 			  strcmp(last, "localhost") != 0;
 }

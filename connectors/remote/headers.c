@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "lib/file.h"
+#include "lib/secret.h"
 
 #define SHORTEST_SECRET 6
 
@@ -44,6 +45,7 @@ static void add_bearer(struct headers *headers, struct span token)
 {
 	AUTO_BUF struct buf value = {0};
 
+	secret_seen(token);
 	buf_printf(&value, "Bearer %.*s", SPAN_ARGS(token));
 	headers_add(headers, "Authorization", buf_text(&value));
 }

@@ -1,4 +1,5 @@
 /* The steps that settle what a call's arguments are, before any rule decides on them. */
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "lib/jspan.h"
@@ -48,15 +49,34 @@ static bool take_digests(struct job *job, struct refusal *why)
 	if (!arguments_digest(job->gate->home, job->arguments, job->traits.needs_key, &job->digest,
 			      &error))
 		return refuse(why, CODE_INVALID_ARGUMENTS, "In the arguments, %s.", error.text);
-	if (job->writes)
-		job->request = job_request_digest(job);
 	return true;
+}
+
+/* A built-in tool's call is the same however it is spelt, and whichever defaults it names. */
+static struct digest digest_meaning(const struct job *job)
+{
+	const char *name = job->server->connector->caseless;
+	AUTO_FREE char *value = name ? jspan_dup(jspan_get(buf_span(&job->effective), name)) : NULL;
+	AUTO_BUF struct buf folded = {0}, meaning = {0};
+	struct digest digest;
+	struct error error;
+
+	for (char *at = value; at && *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	jspan_add_string(&folded, span_of(value));
+	jspan_add_edited(&meaning, buf_span(&job->effective),
+			 &(struct jspan_edit){name, buf_span(&folded)}, value != NULL);
+	return arguments_digest(job->gate->home, buf_span(&meaning), false, &digest, &error)
+		       ? digest
+		       : job->digest;
 }
 
 struct digest job_request_digest(const struct job *job)
 {
+	const struct digest digest = job->effective.len ? digest_meaning(job) : job->digest;
+
 	return HOME_DIGEST(job->gate->home, SPAN("request"), span_of(job->address),
-			   span_of(job->server->connector->identity), span_of(job->digest.hex));
+			   span_of(job->server->connector->identity), span_of(digest.hex));
 }
 
 /* Only the applied policy modifies: a change could as well lift a refusal. */
@@ -81,23 +101,32 @@ static bool modify(struct job *job, const struct facts *facts, struct refusal *w
 	return take_digests(job, why);
 }
 
-enum step step_arguments(struct job *job)
+/* A built-in tool's paths and commands are not this machine's. */
+static bool screen(struct job *job, const struct facts *facts, struct refusal *why)
 {
 	const struct connector_ops *ops = job->server->connector->ops;
+
+	if (ops->screen) {
+		const struct errand errand = job_errand(job);
+		return ops->screen(&errand, &job->effective, why);
+	}
+	const struct question question = job_question(job);
+	return rules_guard_home(&question, facts, why);
+}
+
+enum step step_arguments(struct job *job)
+{
 	const struct facts facts = job_facts(job);
 	struct refusal *why = &job->verdict.why;
 
 	job->arguments = job->given;
 	buf_truncate(&job->effective, 0);
-	if (!take_digests(job, why) || !modify(job, &facts, why) || !take_key(job, why))
+	if (!take_digests(job, why) || !modify(job, &facts, why) || !take_key(job, why) ||
+	    !screen(job, &facts, why))
 		return STEP_REFUSE;
-	/* A built-in tool's paths and commands are not this machine's. */
-	if (ops->screen) {
-		const struct errand errand = job_errand(job);
-		return ops->screen(&errand, &job->effective, why) ? STEP_ON : STEP_REFUSE;
-	}
-	const struct question question = job_question(job);
-	return rules_guard_home(&question, &facts, why) ? STEP_ON : STEP_REFUSE;
+	if (job->writes)
+		job->request = job_request_digest(job);
+	return STEP_ON;
 }
 
 static void on_looked_up(struct job *job, const struct outcome *outcome)

@@ -170,7 +170,9 @@ void job_abort(struct job *job, const struct refusal *why)
 	bool has_left = job->stage == STAGE_PERMITTED && connector &&
 			connector->ops->cancel(connector, &job->permit);
 
-	if (job->may_send) {
+	/* A search for an earlier write that times out has merely not found it. */
+	if (job->may_send ||
+	    (job->stage == STAGE_PERMITTED && job->doubted.id[0] && why->code == CODE_TIMED_OUT)) {
 		permit_finish(&job->permit,
 			      &(struct outcome){has_left ? OUTCOME_UNCERTAIN : OUTCOME_FAILED,
 						.refusal = why});

@@ -111,6 +111,19 @@ struct span call_redact(struct call *call, struct span json, struct buf *scratch
 	return job_redact(call->job, json, scratch);
 }
 
+struct span permit_redact(struct permit *permit, struct span text, struct buf *scratch)
+{
+	AUTO_BUF struct buf quoted = {0}, redacted = {0};
+
+	jspan_add_string(&quoted, text);
+	struct span json =
+		job_redact(CONTAINER_OF(permit, struct job, permit), buf_span(&quoted), &redacted);
+	if (json.ptr != redacted.data || !json.ptr)
+		return json.ptr ? text : NO_SPAN;
+	jspan_decode(scratch, json);
+	return buf_span(scratch);
+}
+
 struct span job_redact(struct job *job, struct span json, struct buf *scratch)
 {
 	const struct question question = job_question(job);

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { generateKeyPairSync } from 'node:crypto';
 import { test } from 'node:test';
 
 import { seeded, textOf } from '../support/agc.js';
@@ -9,8 +10,10 @@ const idsFrom = (call, tool) => async (args) =>
   (await allPages(call, tool, args, 'files')).map(({ id }) => id).sort();
 
 // team and hr are configured, and hr lies inside team.
-async function connectTree(t, policy) {
-  const sidecar = await connectDrive(t, { folders: ['team', 'hr'], files: ['loose'] }, { policy });
+async function connectTree(t, policy, init) {
+  const sidecar = await connectDrive(t, { folders: ['team', 'hr'], files: ['loose'] }, {
+    policy, init,
+  });
   const { drive } = sidecar;
   drive.addFolder('top');
   drive.addFolder('team', 'top');
@@ -183,4 +186,28 @@ test('requests fit the discovery document', { skip }, async (t) => {
   for (const id of ['deep', 'near']) dataOf(await call('files.read', { file_id: id }));
   assert.deepEqual([...checkAgainstDiscovery(drive.requests)].sort(),
     ['drive.files.export', 'drive.files.get', 'drive.files.list']);
+});
+
+test('pieces of a file that is mostly secrets hold none, and lose nothing else', async (t) => {
+  const { call, drive } = await connectDrive(t, { files: ['f'] });
+  const key = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey
+    .export({ type: 'pkcs8', format: 'pem' });
+  drive.add('f', null, { mimeType: 'text/plain', text: `${key.repeat(100)}end` });
+  let joined = '';
+  for (let offset = 0; offset !== undefined;) {
+    const piece = dataOf(await call('files.read', { file_id: 'f', offset, max_chars: 700 }));
+    joined += piece.content;
+    offset = piece.next_offset;
+  }
+  assert.match(joined, /^(\[agc:redacted:[^\]]+\]\n){100}end$/);
+});
+
+test('a file that moves while its call is held is judged where it is', async (t) => {
+  const rules = [{ ask: '*' }, { deny: '*', when: { folder: 'hr' } }];
+  const { call, drive, home } = await connectTree(t, { rules }, true);
+  const held = call('files.read', { file_id: 'near' });
+  await home.pending();
+  drive.add('near', 'hr', { text: 'salaries' });
+  await home.approveNext();
+  assertRefused(await held, 'DENIED_BY_RULE');
 });

@@ -298,3 +298,15 @@ test('recorded responses of the live API are understood', async (t) => {
   assertRefused(await write(redirected, 'c'), 'PROVIDER_REFUSED', /has moved/);
   assert.ok(github.requests.every(({ path }) => !path.startsWith('/repositories')));
 });
+
+test('no cut lets a part of a secret through', async (t) => {
+  const { call, github } = await connectGitHub(t);
+  const secret = ['ghp', 'aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6'].join('_');
+  const shown = async (tool, args) => JSON.stringify(dataOf(await call(tool, args)));
+  github.files.set('key', `t=${secret}`);
+  github.addIssue({ title: `${'x '.repeat(985)}${secret}`, body: `t=${secret}` });
+  for (const piece of [{ max_chars: 20 }, { offset: 4 }, { offset: 8, max_chars: 8 }]) {
+    assert.doesNotMatch(await shown('contents.read', { path: 'key', ...piece }), /3dE6/);
+    assert.doesNotMatch(await shown('issues.get', { number: 1, ...piece }), /3dE6/);
+  }
+});

@@ -195,3 +195,24 @@ test('eight sidecars race one approval, and one key: one write each time', async
   assertOneWinner(await race('github_issues_comment', () => COMMENT));
   assert.equal(github.writes.length, 2);
 });
+
+test('a write in doubt is known again however it is spelt', async (t) => {
+  const { call, github } = await connect(t, { marker: false }, {
+    ...ALLOW_ALL, approvals: { hold: '0s' },
+  });
+  github.detour(isWrite, (request) => request.act() && request.socket.destroy());
+  assertRefused(await call('issues.comment', COMMENT), 'OUTCOME_UNKNOWN');
+  const respelt = { ...COMMENT, repository: REPOSITORY.toUpperCase(), wait_for_previous: true };
+  assertRefused(await call('issues.comment', respelt), 'OUTCOME_UNKNOWN');
+  assertRefused(await call('issues.comment', { ...respelt, idempotency_key: 'new' }),
+    'APPROVAL_PENDING', /identical write/);
+  assert.equal(github.comments.length, 1);
+});
+
+test('a search for a write that times out leaves it in doubt', async (t) => {
+  const { call, github } = await connect(t, { timeout: '1s' });
+  github.detour(isWrite, (request) => request.act() && request.socket.destroy());
+  assertRefused(await call('issues.comment', COMMENT), 'OUTCOME_UNKNOWN');
+  github.detour(() => true, () => {});
+  assertRefused(await call('issues.comment', COMMENT), 'OUTCOME_UNKNOWN');
+});
