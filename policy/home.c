@@ -91,7 +91,7 @@ static bool open_presence(struct home *home, struct error *error)
 	AUTO_FREE char *path = home_file(home, "presence");
 
 	home->presence_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-	if (home->presence_fd >= 0)
+	if (home->presence_fd >= 0 || errno == EROFS)
 		home->probe_fd = open(path, O_RDONLY | O_CLOEXEC);
 	return home->probe_fd >= 0 || fail_errno(error, "cannot open %s", path);
 }

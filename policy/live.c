@@ -262,8 +262,8 @@ struct verdict live_decide(const struct live *live, const struct question *quest
 		       "%s An edit of the policy that would loosen this awaits "
 		       "agcctl apply.",
 		       why.detail);
-	applied.after_labels |= edited.after_labels;
-	edited.after_labels = applied.after_labels;
+	applied.needs_person |= edited.needs_person;
+	edited.needs_person = applied.needs_person;
 	return stricter(&applied, &edited);
 }
 

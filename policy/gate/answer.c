@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "lib/jspan.h"
+#include "lib/text.h"
 #include "policy/gate/job.h"
 #include "policy/record.h"
 
@@ -170,6 +171,15 @@ static void explain(struct job *job, const struct refusal *why, const char *own_
 				      .decision = buf_span(&decision)});
 }
 
+/* A name that is no tool's is whatever the agent typed. */
+static void redact_address(struct job *job)
+{
+	AUTO_BUF struct buf address = {0};
+
+	gate_redact_text(job->gate, span_of(job->address), &address);
+	SET_TEXT(job->address, buf_text(&address));
+}
+
 /* A refusal stands whether or not it can be recorded. */
 void job_refuse(struct job *job)
 {
@@ -178,6 +188,8 @@ void job_refuse(struct job *job)
 
 	if (job->verdict.effect == EFFECT_ALLOW)
 		job_denial(job);
+	if (!job->known)
+		redact_address(job);
 	job_add_record(job, "call", &record);
 	if (job->call->kind != CALL_RECONCILE &&
 	    !audit_commit(job->gate->audit, buf_span(&record), false, &error) &&

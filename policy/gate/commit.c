@@ -36,7 +36,7 @@ static bool is_as_judged(const struct job *job, struct txn *txn)
 	struct operation holder;
 
 	return deeds_count(txn) == job->gate->deeds && job_fits_limits(job, txn) &&
-	       !(job->key.hex[0] && key_find(txn, job->key.hex, &holder));
+	       !job_find_key_holder(job, txn, &holder);
 }
 
 static void claim_key(const struct job *job, struct txn *txn)

@@ -58,7 +58,6 @@ enum step step_limits(struct job *job)
 	struct refusal why;
 	int64_t wait = 0;
 
-	consequences_free(&job->consequences);
 	if (!live_consequences(&job->gate->live, &question, &facts, &job->consequences, &why))
 		return REFUSE(job, why.code, "%s", why.detail);
 	if (job->consequences.charge_count == 0)

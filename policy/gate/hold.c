@@ -108,7 +108,7 @@ static enum step join_proposal(struct job *job, struct proposal *proposal)
 {
 	AUTO_TXN struct txn txn = txn_write(job->gate->home->ledger);
 	struct proposal open;
-	bool is_new = !proposal_find(&txn, proposal->agent, proposal->binding, &open);
+	bool is_new = !proposal_find(&txn, proposal, &open);
 	struct operation holder;
 
 	/* The call was spent by another since it was judged, so there is nothing left to ask. */
@@ -116,7 +116,7 @@ static enum step join_proposal(struct job *job, struct proposal *proposal)
 		task_soon(&job->wake);
 		return job_end_txn(job, &txn, STEP_WAIT);
 	}
-	if (is_new && job->grant_id[0])
+	if (is_new && job->verdict.effect == EFFECT_ALLOW)
 		return job_end_txn(job, &txn,
 				   REFUSE(job, CODE_APPROVAL_SPENT,
 					  "An identical call has just been decided or sent."));
@@ -160,13 +160,13 @@ static enum step rejoin_proposal(struct job *job, struct proposal *proposal)
 	return STEP_ON;
 }
 
-/* A grant does not get round a denial of the same call, nor double its approval. In doubt, yes. */
+/* No allow gets round a denial of the same call, nor doubles its approval. In doubt, yes. */
 static bool is_asked(const struct job *job, const struct proposal *draft)
 {
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 	struct proposal open;
 
-	return proposal_find(&txn, draft->agent, draft->binding, &open) || txn.broken;
+	return proposal_find(&txn, draft, &open) || txn.broken;
 }
 
 static enum step tell_pending(struct job *job)
@@ -185,11 +185,12 @@ RARE static enum step hold(struct job *job)
 	struct proposal proposal;
 	struct error error;
 
-	if (!job->gate->live.is_signed)
+	if (!job->gate->live.is_signed && job->verdict.effect == EFFECT_ASK)
 		return refuse_unheard(job);
 	if (!draft(job, &proposal, &error))
 		return REFUSE(job, CODE_INTERNAL_ERROR, "%s.", error.text);
-	if (job->grant_id[0] && !job->approval_id[0] && !is_asked(job, &proposal))
+	if (job->verdict.effect == EFFECT_ALLOW && !job->approval_id[0] &&
+	    !is_asked(job, &proposal))
 		return STEP_ON;
 	enum step step = job->approval_id[0] ? rejoin_proposal(job, &proposal)
 					     : join_proposal(job, &proposal);
@@ -209,10 +210,18 @@ RARE static enum step hold(struct job *job)
 		       : tell_pending(job);
 }
 
+static bool may_be_asked(const struct job *job)
+{
+	if (!job->gate->has_proposals)
+		return false;
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	return proposals_concern(&txn, job->call->agent, job->address) || txn.broken;
+}
+
 enum step step_hold(struct job *job)
 {
 	bool is_plainly_allowed =
-		job->verdict.effect == EFFECT_ALLOW && !job->approval_id[0] && !job->grant_id[0];
+		job->verdict.effect == EFFECT_ALLOW && !job->approval_id[0] && !may_be_asked(job);
 
 	return is_plainly_allowed ? STEP_ON : hold(job);
 }

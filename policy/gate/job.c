@@ -60,6 +60,7 @@ void job_free(struct job *job)
 	job->gate->loads[job->load].jobs--;
 	task_cancel(&job->wake);
 	policy_free(job->policy);
+	policy_free(job->edited);
 	proposed_call_free(&job->stored);
 	buf_free(&job->modified);
 	free(job->modifiers);

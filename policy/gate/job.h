@@ -30,6 +30,7 @@ struct gate {
 	uint64_t ledger_version;
 	struct strings stopped;
 	int64_t deeds;
+	bool has_proposals;
 	struct worn_labels labels;
 	struct sealer sealer;
 
@@ -88,7 +89,7 @@ struct job {
 	TAILQ_ENTRY(job) link, queue_link;
 
 	/* What is judged. */
-	struct policy *policy;
+	struct policy *policy, *edited; /* its verdict and charges point into both */
 	struct server *server;
 	char tool[TOOL_NAME_SIZE], address[ADDRESS_SIZE], scope[NAME_SIZE + 16];
 	struct tool traits;              /* without its strings */
@@ -192,6 +193,8 @@ bool job_count_use(struct job *job, struct txn *txn, int change);
 /* repeat.c */
 enum step step_reconcile(struct job *job);
 enum step step_repeats(struct job *job);
+/* The write that has its key, or a key that came with a repeat of the proposal that it joined. */
+bool job_find_key_holder(const struct job *job, struct txn *txn, struct operation *holder);
 /* Answers with what became of an earlier dispatch of the same call. */
 enum step job_follow(struct job *job, const struct operation *earlier);
 

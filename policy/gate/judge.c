@@ -39,6 +39,9 @@ enum step step_refresh(struct job *job)
 		return REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
 	policy_free(job->policy);
 	job->policy = policy_share(gate->live.policy);
+	consequences_free(&job->consequences);
+	policy_free(job->edited);
+	job->edited = gate->live.edited ? policy_share(gate->live.edited) : NULL;
 	job->ruled = EFFECT_DENY;
 	job_take_labels(job);
 	if (is_new && gate->loads[job->load].jobs > MAX_CALLS_IN_FLIGHT)
@@ -233,7 +236,7 @@ enum step step_rules(struct job *job)
 
 	question.host_tool |= job->call->kind == CALL_INCIDENTAL || job->call->kind == CALL_PASSED;
 	job->verdict = live_decide(&job->gate->live, &question, &facts);
-	job->needs_person = job->verdict.after_labels;
+	job->needs_person = job->verdict.needs_person;
 	for (size_t i = 0; job->modifiers && i < job->modifiers->rule_count &&
 			   job->verdict.rule_count < VERDICT_RULES;
 	     i++)

@@ -21,6 +21,18 @@ static enum step follow_spent(struct job *job, const struct proposal *proposal)
 							  : STEP_REFUSE;
 }
 
+static enum step tell_expired(struct job *job, const struct proposal *proposal)
+{
+	AUTO_TXN struct txn txn = txn_write(job->gate->home->ledger);
+
+	proposals_tidy(&txn, proposal->agent);
+	return job_end_txn(job, &txn,
+			   REFUSE(job, CODE_APPROVAL_EXPIRED,
+				  "The request for approval has expired, %s.",
+				  proposal->person[0] ? "approved but unused"
+						      : "neither approved nor denied"));
+}
+
 enum step job_check_open(struct job *job, const struct proposal *proposal)
 {
 	switch (proposal->state) {
@@ -33,10 +45,7 @@ enum step job_check_open(struct job *job, const struct proposal *proposal)
 		return REFUSE(job, CODE_APPROVAL_DENIED, "A person denied this call%s%s",
 			      proposal->reason[0] ? ", saying: " : ".", proposal->reason);
 	default:
-		return REFUSE(job, CODE_APPROVAL_EXPIRED,
-			      "The request for approval has expired, %s.",
-			      proposal->person[0] ? "approved but unused"
-						  : "neither approved nor denied");
+		return tell_expired(job, proposal);
 	}
 }
 

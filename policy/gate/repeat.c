@@ -93,6 +93,23 @@ static enum step ask_about_twin(struct job *job, const struct operation *twin)
 	return STEP_ON;
 }
 
+bool job_find_key_holder(const struct job *job, struct txn *txn, struct operation *holder)
+{
+	struct proposal joined;
+
+	if (job->key.hex[0] && key_find(txn, job->key.hex, holder))
+		return true;
+	if (!job->writes || !job->approval_id[0] || !proposal_load(txn, job->approval_id, &joined))
+		return false;
+	for (size_t at = 0; joined.keys[at]; at += DIGEST_SIZE - 1) {
+		char key[DIGEST_SIZE];
+		SET_TEXT(key, joined.keys + at);
+		if (key_find(txn, key, holder))
+			return true;
+	}
+	return false;
+}
+
 enum step step_repeats(struct job *job)
 {
 	struct operation earlier;
@@ -106,7 +123,7 @@ enum step step_repeats(struct job *job)
 		return REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
 	job->gate->caught_up_for = job->gate->refreshed_for;
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
-	bool key_is_bound = job->key.hex[0] && key_find(&txn, job->key.hex, &earlier);
+	bool key_is_bound = job_find_key_holder(job, &txn, &earlier);
 	bool has_twin = !key_is_bound && !job->traits.idempotent && !job->passed_key.ptr &&
 			twin_find(&txn, job->request.hex, job->policy->approvals.hold, &earlier);
 

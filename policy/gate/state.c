@@ -78,6 +78,7 @@ static bool read_ledger(struct gate *gate, struct error *error)
 	strings_free(&gate->stopped);
 	switches_stopped(&txn, &gate->stopped);
 	labels_read(&txn, &gate->labels);
+	gate->has_proposals = ledger_has_rows(&txn, TABLE_ASKED);
 	sealer_refresh(&gate->sealer, &txn);
 	live_read_ledger(&gate->live, &txn);
 	int64_t deeds = deeds_count(&txn);

@@ -15,21 +15,39 @@ static uint64_t news_for(const struct job *job)
 	       (job->stage == STAGE_HELD ? (uint64_t)gate->deeds : gate->ledger_version);
 }
 
+/* All are judged again, since the news may be a stop, but those that were decided go first. */
+static void rouse(struct job *job)
+{
+	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
+	struct proposal joined;
+
+	job->news = news_for(job);
+	if (job->stage == STAGE_HELD && proposal_load(&txn, job->approval_id, &joined) &&
+	    joined.state == PROPOSAL_PENDING)
+		task_after(&job->wake, POLL_INTERVAL);
+	else
+		task_soon(&job->wake);
+}
+
 /* Polls memory that is shared with the ledger, and only while a call waits. */
 void gate_poll(void *context)
 {
 	struct gate *gate = context;
 	struct error error;
-	bool broken = !gate_refresh(gate, &error), waiting = false;
+	bool broken = !gate_refresh(gate, &error), waiting = false, awaits_twin = false;
 	struct job *job;
 
 	TAILQ_FOREACH (job, &gate->jobs, link) {
 		if (job->stage != STAGE_HELD && job->stage != STAGE_AWAITING_TWIN)
 			continue;
 		waiting = true;
+		awaits_twin |= job->stage == STAGE_AWAITING_TWIN;
 		if (broken || job->news != news_for(job))
-			task_soon(&job->wake);
+			rouse(job);
 	}
+	/* The twin's sender may have died, which changes nothing until somebody looks. */
+	if (awaits_twin && !broken && !sender_catch_up(gate->sender, &error))
+		notice("%s", error.text);
 	if (waiting)
 		task_after(&gate->poll, POLL_INTERVAL);
 }
@@ -61,6 +79,7 @@ bool job_wait(struct job *job, enum stage stage, int64_t patience)
 	if (left <= 0 || job->premise || (job->gate->winding_down && stage == STAGE_HELD))
 		return false;
 	job->stage = stage;
+	job->has_looked_up = false; /* a file can move meanwhile */
 	job->news = news_for(job);
 	task_after(&job->wake, left);
 	if (!task_is_due(&job->gate->poll))

@@ -15,8 +15,8 @@ enum reach {
 extern const char *const reach_names[];
 
 struct grant {
-	char id[ID_SIZE];
 	enum reach reach;
+	char id[ID_SIZE];
 	char agent[NAME_SIZE], server[NAME_SIZE], tool[TOOL_NAME_SIZE];
 	char site[DIGEST_SIZE]; /* as in a proposal */
 	struct place place;

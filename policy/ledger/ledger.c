@@ -1,5 +1,6 @@
 #include "policy/ledger/ledger.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,6 +16,8 @@
 #define MAP_SIZE (sizeof(size_t) > 4 ? 16 * KIB * MIB : KIB * MIB)
 #define MAX_READERS 1024
 #define MAX_KEY 500
+#define LOCK_FILE_BYTES (64 * MAX_READERS + 4 * KIB)
+#define RESERVE (256 * KIB)
 
 struct ledger {
 	char *directory;
@@ -57,6 +60,16 @@ struct txn txn_read(struct ledger *ledger)
 	return txn;
 }
 
+/* So that a person can still stop or deny once the disk is full. Not every file system can. */
+static void keep_room(const struct ledger *ledger)
+{
+	struct stat file;
+	int fd;
+
+	if (mdb_env_get_fd(ledger->env, &fd) == 0 && fstat(fd, &file) == 0)
+		fallocate(fd, FALLOC_FL_KEEP_SIZE, file.st_size, RESERVE);
+}
+
 struct txn txn_write(struct ledger *ledger)
 {
 	struct txn txn = {.ledger = ledger};
@@ -68,6 +81,7 @@ struct txn txn_write(struct ledger *ledger)
 		return txn;
 	}
 	txn.writing = ledger->writing = true;
+	keep_room(ledger);
 	/* A reader that was killed would keep old pages from being reused. */
 	mdb_reader_check(ledger->env, NULL);
 	check(&txn, mdb_txn_begin(ledger->env, NULL, 0, &txn.handle));
@@ -201,19 +215,33 @@ static bool check_length(struct txn *txn)
 	return txn_break(txn, "data.mdb was cut short; restore it from a backup");
 }
 
+/* LMDB maps its lock file while it is sparse, and on a full disk would die of SIGBUS. */
+static bool allot_lock_file(struct txn *txn)
+{
+	AUTO_CLOSE int fd =
+		openat(txn->ledger->lock_fd, "lock.mdb", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	return fd < 0 || fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, LOCK_FILE_BYTES) == 0 ||
+	       errno != ENOSPC || check(txn, errno);
+}
+
 static bool open_environment(struct ledger *ledger, struct error *error)
 {
 	struct txn setup = {.ledger = ledger};
+	/* A backup that is mounted read-only can still be looked into. */
+	unsigned flags = access(ledger->directory, W_OK) != 0 && errno == EROFS
+				 ? MDB_RDONLY | MDB_NOLOCK
+				 : MDB_NOTLS;
 
 	if (!directory_ensure(ledger->directory, error))
 		return false;
 	ledger->lock_fd = open(ledger->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (ledger->lock_fd < 0)
 		return fail_errno(error, "cannot open %s", ledger->directory);
-	if (check(&setup, mdb_env_create(&ledger->env)) &&
+	if (allot_lock_file(&setup) && check(&setup, mdb_env_create(&ledger->env)) &&
 	    check(&setup, mdb_env_set_mapsize(ledger->env, MAP_SIZE)) &&
 	    check(&setup, mdb_env_set_maxreaders(ledger->env, MAX_READERS)) &&
-	    check(&setup, mdb_env_open(ledger->env, ledger->directory, MDB_NOTLS, 0600)) &&
+	    check(&setup, mdb_env_open(ledger->env, ledger->directory, flags, 0600)) &&
 	    check(&setup, mdb_reader_check(ledger->env, NULL)))
 		check_length(&setup);
 	return txn_end(&setup, error);

@@ -17,7 +17,7 @@ enum table {
 	TABLE_SWITCH = 'W',     /* agent or server; * for all */
 	TABLE_PROPOSAL = 'P',   /* id */
 	TABLE_REQUEST = 'R',    /* id of a proposal or an operation: sealed arguments */
-	TABLE_ASKED = 'Q',      /* agent/binding: the open proposal for that call */
+	TABLE_ASKED = 'Q',      /* agent/address/binding: the open proposal for that call */
 	TABLE_OPERATION = 'O',  /* id */
 	TABLE_KEY = 'K',        /* digest of agent and key: the operation that it binds */
 	TABLE_TWIN = 'T',       /* digest of a request: its runs; with /id, one that is in doubt */

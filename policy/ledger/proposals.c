@@ -114,15 +114,24 @@ static bool load_asked(struct txn *txn, struct span id_text, struct proposal *pr
 	       (proposal_load(txn, id, proposal) || txn_break(txn, "request %s is missing", id));
 }
 
-static char *asked_key(const char *agent, const char *binding)
+static char *asked_key(const struct proposal *proposal)
 {
-	return xasprintf("%s/%s", agent, binding);
+	return xasprintf("%s/%s.%s/%s", proposal->agent, proposal->server, proposal->tool,
+			 proposal->binding);
 }
 
-bool proposal_find(struct txn *txn, const char *agent, const char *binding,
-		   struct proposal *proposal)
+bool proposals_concern(struct txn *txn, const char *agent, const char *address)
 {
-	AUTO_FREE char *key = asked_key(agent, binding);
+	AUTO_FREE char *prefix = xasprintf("%s/%s/", agent, address);
+
+	LEDGER_EACH (row, txn, TABLE_ASKED, prefix)
+		return true;
+	return false;
+}
+
+bool proposal_find(struct txn *txn, const struct proposal *draft, struct proposal *proposal)
+{
+	AUTO_FREE char *key = asked_key(draft);
 
 	return load_asked(txn, ledger_get(txn, TABLE_ASKED, key), proposal) &&
 	       proposal_time_left(proposal) > 0;
@@ -166,7 +175,7 @@ void proposals_unapprove(struct txn *txn, const char *approver)
 /* An expiry is stored, so that no change of the clock revives the proposal. */
 size_t proposals_tidy(struct txn *txn, const char *agent)
 {
-	AUTO_FREE char *prefix = asked_key(agent, "");
+	AUTO_FREE char *prefix = xasprintf("%s/", agent);
 	struct proposal proposal;
 	size_t pending = 0;
 
@@ -184,7 +193,7 @@ size_t proposals_tidy(struct txn *txn, const char *agent)
 void proposal_create(struct txn *txn, const struct home *home, const struct proposal *proposal,
 		     struct span arguments, struct span effective)
 {
-	AUTO_FREE char *key = asked_key(proposal->agent, proposal->binding);
+	AUTO_FREE char *key = asked_key(proposal);
 	AUTO_BUF struct buf both = {0};
 
 	/* JSON text holds no NUL. */
@@ -198,7 +207,7 @@ void proposal_create(struct txn *txn, const struct home *home, const struct prop
 
 void proposal_save(struct txn *txn, const struct proposal *proposal)
 {
-	AUTO_FREE char *key = asked_key(proposal->agent, proposal->binding);
+	AUTO_FREE char *key = asked_key(proposal);
 
 	row_put(txn, TABLE_PROPOSAL, proposal->id, proposal_fields, proposal);
 	if (proposal->state != PROPOSAL_SPENT && proposal_time_left(proposal) > 0)

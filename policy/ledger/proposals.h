@@ -68,9 +68,10 @@ struct digest proposal_statement(const struct home *home, const struct proposal 
 /* Past its lifetime, a pending or approved proposal loads as expired. */
 bool proposal_load(struct txn *txn, const char *id, struct proposal *proposal);
 int64_t proposal_time_left(const struct proposal *proposal);
-/* Finds the proposal that a repeat of this binding joins. */
-bool proposal_find(struct txn *txn, const char *agent, const char *binding,
-		   struct proposal *proposal);
+/* Quickly: false if the agent has surely none open for that tool. */
+bool proposals_concern(struct txn *txn, const char *agent, const char *address);
+/* Finds the open proposal for the same call as the draft. */
+bool proposal_find(struct txn *txn, const struct proposal *draft, struct proposal *proposal);
 /* Those that a repeat would join, oldest first. The caller frees the array. */
 struct proposal *proposals_open(struct txn *txn, size_t *count);
 /* Puts back to pending what this approver approved. */

@@ -13,7 +13,7 @@ struct matches {
 
 struct hearing {
 	struct matches by_verb[VERB_WARN + 1];
-	bool own_rule_asks, asks_after_labels;
+	bool own_rule_asks, needs_person;
 	struct doubt missed_allow;
 };
 
@@ -46,7 +46,7 @@ static void note_match(struct hearing *hearing, const struct rule *rule, struct 
 	if (matches->count < VERDICT_RULES)
 		matches->rules[matches->count++] = rule;
 	hearing->own_rule_asks |= rule->verb == VERB_ASK && !rule->stock;
-	hearing->asks_after_labels |= rule->verb == VERB_ASK && rule->after.count;
+	hearing->needs_person |= rule->verb == VERB_ASK && (rule->after.count || rule->stock);
 }
 
 /* Without a rule, it was the default that decided. */
@@ -104,7 +104,7 @@ static void conclude(const struct hearing *hearing, enum effect effect, struct v
 	verdict->why.code =
 		effect == EFFECT_DENY && !deciding->count ? CODE_NO_MATCHING_RULE : codes[effect];
 	verdict->warned = warning->count;
-	verdict->after_labels = effect == EFFECT_ASK && hearing->asks_after_labels;
+	verdict->needs_person = effect == EFFECT_ASK && hearing->needs_person;
 	for (size_t i = 0; i < deciding->count && i + verdict->warned < VERDICT_RULES; i++)
 		verdict_cite(verdict, deciding->rules[i]);
 	for (size_t i = 0; i < warning->count; i++)

@@ -27,7 +27,7 @@ struct verdict {
 	enum effect effect;
 	struct refusal why; /* ALLOWED and APPROVAL_REQUIRED are the plain codes of allow and ask */
 	bool warned;
-	bool after_labels; /* it asks, and a rule with after: is among those that do */
+	bool needs_person; /* it asks by a pack, or by a rule with after:, so no grant will do */
 	struct rule_ref rules[VERDICT_RULES]; /* those that decided, then those that warned */
 	size_t rule_count;
 };

@@ -250,7 +250,7 @@ static const char *flaw_of(const struct session *session, const struct rpc_messa
 	if (message->ambiguous && !jspan_is(message->method, "tools/call"))
 		return "a key stands twice, or in another case";
 	if (session->request_count >= MAX_OPEN_REQUESTS)
-		return "more than the limit of 1,024 calls are in flight";
+		return "more than the limit of 4,096 requests are open";
 	return find_open(session, message->id) ? "a request with this id is still open" : NULL;
 }
 
@@ -311,11 +311,21 @@ static void take_message(struct session *session, const struct rpc_message *mess
 		take_notification(session, message);
 }
 
+static bool is_oversized(struct span batch)
+{
+	size_t count = 0;
+
+	JSPAN_EACH (item, batch)
+		if (++count > MAX_CALLS_IN_FLIGHT)
+			return true;
+	return false;
+}
+
 static void parse_unbatched(struct span text, struct rpc_message *message)
 {
 	rpc_parse(text, message);
 	if (message->kind == RPC_BATCH)
-		message->problem = "a batch needs revision 2025-03-26, and must hold messages";
+		message->problem = "a batch needs revision 2025-03-26, and 1 to 1,024 messages";
 }
 
 void session_receive(struct session *session, const struct rpc_message *message, uint64_t arrival,
@@ -333,7 +343,8 @@ void session_receive(struct session *session, const struct rpc_message *message,
 		return;
 	}
 	struct jspan_items items = jspan_items(message->text);
-	if (session->revision != MCP_2025_03_26 || !jspan_next(&items)) {
+	if (session->revision != MCP_2025_03_26 || is_oversized(message->text) ||
+	    !jspan_next(&items)) {
 		parse_unbatched(message->text, &element);
 		take_message(session, &element, NULL);
 		return;

@@ -188,3 +188,10 @@ test('a reset after a lost passphrase keeps the log and the policy, and is recor
   assert.ok(events[0] === 'init' && events.includes('reset_approvers'));
   assert.equal((await home.ctl('audit', 'verify')).status, 0);
 });
+
+test('a grant for any arguments does not answer what a pack asks', async (t) => {
+  const config = { ...asking(), include: ['destructive-shell'] };
+  const { host } = await granted(t, config, { command: 'ls' }, '--scope', 'tool');
+  assert.ok(await runs(host, 'write', { command: 'ls -l' }));
+  assert.ok(!await runs(host, 'write', { command: 'git reset --hard' }));
+});

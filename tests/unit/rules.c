@@ -115,7 +115,7 @@ static void facts_are_used(void **state UNUSED)
 
 	assert_int_equal(rules_decide(policy, &question, &facts).effect, EFFECT_ALLOW);
 	labels.count = 2;
-	assert_true(rules_decide(policy, &question, &facts).after_labels);
+	assert_true(rules_decide(policy, &question, &facts).needs_person);
 	facts.labels = NULL;
 	question.looked_up = SPAN("{\"path\":\"/q\"}");
 	assert_int_equal(rules_decide(policy, &question, &facts).effect, EFFECT_DENY);
