@@ -108,9 +108,10 @@ static bool find_container(struct span arguments, struct span looked_up, struct 
 	if (folder.ptr) {
 		name = jspan_text(folder, &scratch);
 	} else {
-		bool has_repo = jspan_get(arguments, "repo").ptr;
-		if (!add_member(arguments, "repository", &repository) ||
-		    (has_repo && !add_member(arguments, "owner", &repository)) ||
+		bool has_repo =
+			jspan_get(arguments, "repo").ptr || jspan_get(arguments, "repository").ptr;
+		if ((has_repo && !add_member(arguments, "owner", &repository)) ||
+		    !add_member(arguments, "repository", &repository) ||
 		    !add_member(arguments, "repo", &repository))
 			return false;
 		name = fold_case(buf_span(&repository), &scratch);

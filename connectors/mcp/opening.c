@@ -27,7 +27,8 @@ static void opened(struct upstream *upstream, enum mcp_revision revision,
 	upstream->state = LINK_OPEN;
 	upstream->base.is_gateway = remote_is_gateway(upstream->config);
 	buf_truncate(&upstream->pin_capabilities, 0);
-	mcp_name_capabilities(&upstream->pin_capabilities, upstream->revision,
+	/* The host's era: by its own, a server could choose a fresh pin. */
+	mcp_name_capabilities(&upstream->pin_capabilities, upstream->host_revision,
 			      buf_span(&upstream->host_capabilities));
 	upstream->greeting = (struct mcp_greeting){
 		.revision = revision,
@@ -126,8 +127,12 @@ static void on_discover(struct pending *pending, const struct rpc_message *reply
 	bool is_modern = reply && is_modern_refusal(reply->error);
 	/* If both were refused, the handshake's reason is the one that a legacy server meant. */
 	const struct rpc_message first = {.error = buf_span(&upstream->greeting_text)};
+	bool is_offer = reply && offers_modern(jspan_get(reply->result, "supportedVersions"));
 
-	if (reply && offers_modern(jspan_get(reply->result, "supportedVersions")))
+	/* A slow starter has the handshake too, and turns legacy if it takes that. */
+	if (is_offer && upstream->initialize.id)
+		upstream->has_tried_discover = false;
+	else if (is_offer)
 		opened(upstream, MCP_MODERN, reply);
 	else if (is_modern && mcp_error_code(reply->error) == MCP_BAD_VERSION)
 		discover_again(upstream);

@@ -124,6 +124,10 @@ void on_inquiry(void *context, struct inquiry *inquiry)
 		answer_error(inquiry, "A redact rule's pattern took too long on this request.");
 		return;
 	}
+	if (shown.len > MAX_SHARED_MESSAGE - KIB && !session->lone) {
+		answer_error(inquiry, "This request is larger than the limit of 10 MiB.");
+		return;
+	}
 	struct asked *asked = xcalloc(1, sizeof(*asked));
 	asked->inquiry = inquiry;
 	asked->params = shown.ptr ? span_dup(shown) : NULL;

@@ -5,8 +5,6 @@
 #include "proxy/mcp/request.h"
 
 #define AMBIGUOUS "a key stands twice, or in another case"
-/* The official clients close the connection at a longer line, which would end every server. */
-#define MAX_SHARED_RESULT (10 * MIB - 64 * KIB)
 
 static void add_own_answer(const struct request *request, const struct answer *answer,
 			   struct buf *out)
@@ -30,7 +28,7 @@ static void on_answer(struct call *call, const struct answer *answer)
 	if (request->modern && mcp_error_code(answer->error) == MCP_LEGACY_URL_NEEDED &&
 	    rounds_ask_for_visit(request, answer->error))
 		return;
-	if (answer->result.len > MAX_SHARED_RESULT && !request->session->lone)
+	if (answer->result.len + answer->error.len > MAX_SHARED_MESSAGE && !request->session->lone)
 		rpc_add_error(
 			rounds_begin_answer(request, true), RPC_INTERNAL_ERROR,
 			SPAN("agc: The call ran, but its result is larger than the limit of 10 MiB "

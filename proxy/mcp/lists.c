@@ -62,7 +62,7 @@ static void add_entry(struct backend *backend, enum list_kind kind, struct span 
 		      struct buf *out)
 {
 	AUTO_FREE char *own = jspan_dup(jspan_get(entry, list_types[kind].key));
-	AUTO_BUF struct buf name = {0};
+	AUTO_BUF struct buf name = {0}, shaped = {0};
 
 	if (!own || jspan_type(jspan_get(entry, "name")) != JSPAN_STRING)
 		return;
@@ -74,7 +74,8 @@ static void add_entry(struct backend *backend, enum list_kind kind, struct span 
 	json_object_set_new(seen, key, json_null());
 	jspan_add_comma(out);
 	jspan_add_string(&name, span_of(key));
-	jspan_add_edited(out, entry, &(struct jspan_edit){"name", buf_span(&name)},
+	shape_entry(entry, &shaped);
+	jspan_add_edited(out, buf_span(&shaped), &(struct jspan_edit){"name", buf_span(&name)},
 			 kind == LIST_PROMPTS);
 }
 
@@ -85,9 +86,12 @@ static void reply_merged(struct request *request, enum list_kind kind)
 	AUTO_BUF struct buf result = {0};
 
 	buf_printf(&result, "{\"%s\":[", list_types[kind].member);
-	for (size_t i = 0; i < session->backend_count; i++)
+	for (size_t i = 0; i < session->backend_count; i++) {
+		size_t start = result.len;
 		JSPAN_EACH (entry, buf_span(&session->backends[i].lists[kind].items))
 			add_entry(&session->backends[i], kind, entry.value, seen, &result);
+		shape_keep_short(&session->backends[i], start, &result);
+	}
 	buf_add_text(&result, "]}");
 	reply_result(request, buf_span(&result), true);
 }

@@ -135,7 +135,10 @@ void session_tell(struct session *session, const struct request *about, struct s
 {
 	const struct outlet *outlet = session->outlet;
 
-	if (!session->is_shaking_hands) {
+	if (params.len > MAX_SHARED_MESSAGE && !session->lone) {
+		notice("a server's %.*s was dropped: it is larger than the limit of 10 MiB",
+		       SPAN_ARGS(method));
+	} else if (!session->is_shaking_hands) {
 		rpc_add_request(outlet->begin(outlet->context), id, method, params);
 		outlet->send(outlet->context, about ? about->channel : NULL, false);
 	} else if (session->held_back.len < MAX_HELD_BACK) {

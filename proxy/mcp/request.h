@@ -12,6 +12,8 @@
 
 /* With several servers, how long after the start the slow ones may hold up a list. */
 #define START_GRACE (8 * SECOND)
+/* The official clients close the connection at a longer line, which would end every server. */
+#define MAX_SHARED_MESSAGE (10 * MIB - 64 * KIB)
 /* For a refused request that has no isError. Outside the range that JSON-RPC reserves. */
 #define ERROR_REFUSED (-31000)
 
@@ -146,6 +148,9 @@ void shape_result(const struct request *request, struct span result, bool cachea
 		  struct buf *out);
 /* agc's own answer, as a tool result. */
 void shape_refusal(const struct request *request, const struct answer *answer, struct buf *out);
+/* Takes back what a server added to a merged list from start on, if the list is now too long. */
+void shape_keep_short(const struct backend *backend, size_t start, struct buf *list);
+void shape_entry(struct span entry, struct buf *out);
 void shape_error(const struct request *request, struct span error, struct buf *out);
 void shape_tool(struct span definition, const char *name, bool modern, struct buf *out);
 

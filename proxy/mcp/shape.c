@@ -175,6 +175,37 @@ static void add_without_nulls(struct span object, struct buf *out)
 	buf_add_char(out, '}');
 }
 
+/* A resource, a template or a prompt. Clients reject a whole list over a member that is null. */
+void shape_entry(struct span entry, struct buf *out)
+{
+	buf_add_char(out, '{');
+	JSPAN_EACH (member, entry) {
+		if (jspan_type(member.value) == JSPAN_NULL)
+			continue;
+		jspan_add_pair(out, member.key, SPAN(""));
+		if (jspan_is(member.key, "arguments") && jspan_type(member.value) == JSPAN_ARRAY) {
+			buf_add_char(out, '[');
+			JSPAN_EACH (argument, member.value) {
+				jspan_add_comma(out);
+				add_without_nulls(argument.value, out);
+			}
+			buf_add_char(out, ']');
+		} else {
+			buf_add(out, member.value);
+		}
+	}
+	buf_add_char(out, '}');
+}
+
+void shape_keep_short(const struct backend *backend, size_t start, struct buf *list)
+{
+	if (list->len <= MAX_SHARED_MESSAGE || backend->session->lone)
+		return;
+	buf_truncate(list, start);
+	notice("%s is left out of a list, which it would take past the limit of 10 MiB",
+	       backend->server->name);
+}
+
 /* Legacy clients reject a whole list over a schema without its type, or a property that is true. */
 static void add_object_schema(struct span schema, struct buf *out)
 {

@@ -20,6 +20,7 @@ static void add_server_tools(struct backend *backend, bool modern, struct survey
 {
 	struct refusal why;
 	const struct toolset *set = server_tools(backend->server, &why);
+	size_t start = out->len;
 
 	survey->asks |= set && backend->server->connector->is_gateway &&
 			server_find(backend->server, RESUME_TOOL);
@@ -42,6 +43,7 @@ static void add_server_tools(struct backend *backend, bool modern, struct survey
 		jspan_add_comma(out);
 		shape_tool(span_of(known->tool.definition), name, modern, out);
 	}
+	shape_keep_short(backend, start, out);
 }
 
 static struct survey add_tools(struct session *session, bool modern, struct buf *out)

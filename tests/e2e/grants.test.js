@@ -57,6 +57,13 @@ test('or to the repository', async (t) => {
   }
 });
 
+test('a repository of the same name under another owner is another place', async (t) => {
+  const { host, grant } = await granted(t, asking(), { owner: 'acme', repository: 'site' }, '--for', '1h');
+  assert.ok(await runs(host, 'write', { owner: 'acme', repository: 'site', n: 1 }));
+  assert.ok(!await runs(host, 'write', { owner: 'rival', repository: 'site' }));
+  assert.equal(grant.container, 'acme/site');
+});
+
 test('a grant may cover the tool, or the server, until it is revoked or lapses', async (t) => {
   const { home, host, grant } = await granted(t, asking(), { n: 1 }, '--for', '1h');
   assert.deepEqual([await runs(host, 'write', { n: 2 }), await runs(host, 'put')], [true, false]);

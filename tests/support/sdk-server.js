@@ -1,5 +1,5 @@
 // One server, on the v1 SDK in the handshake era or on the v2 SDK in the modern era alone.
-// Usage: sdk-server.js legacy|modern stdio|http. Over HTTP it prints its URL.
+// Usage: sdk-server.js legacy|modern stdio|http, or both stdio. Over HTTP it prints its URL.
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
@@ -163,7 +163,7 @@ async function serveModern() {
 
   if (transport === 'stdio') {
     const { serveStdio } = await import('@modelcontextprotocol/server/stdio');
-    return serveStdio(make, { legacy: 'reject' });
+    return serveStdio(make, era === 'both' ? {} : { legacy: 'reject' });
   }
   const { toNodeHandler } = await import('@modelcontextprotocol/node');
   const handler = createMcpHandler(make, { legacy: 'reject' });
