@@ -73,10 +73,15 @@ bool deed_commit(struct home *home, struct txn *txn, const struct deed *deed, st
 	/* A key that was unlocked for a long review may have been taken away since. */
 	if (deed->signer && !is_still_approver(txn, deed))
 		txn_break(txn, "%s is no longer an approver", deed->signer->approver.name);
-	bool done =
-		(!deed->signer || txn->broken || record(audit, deed, error)) && txn_end(txn, error);
+	bool is_recorded = deed->signer && !txn->broken && record(audit, deed, error);
+	bool done = (is_recorded || !deed->signer || txn->broken) && txn_end(txn, error);
 	txn_abort(txn);
 	audit_free(audit);
+	if (is_recorded && !done) {
+		struct deed undone = *deed;
+		undone.outcome = "not_done";
+		deed_note(home, &undone);
+	}
 	if (done && !deed->signer)
 		deed_note(home, deed);
 	if (done)

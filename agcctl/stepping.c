@@ -6,7 +6,7 @@
 
 const char *target_read(struct invocation *invocation)
 {
-	if (invocation->operands.count == 0)
+	if (invocation->operands.count == 0 || strcmp(invocation->operands.items[0], "all") == 0)
 		return EVERYTHING;
 	const char *name = invocation->operands.items[0];
 	return name_check("agent", name, &invocation->error) ? name : NULL;

@@ -2,6 +2,7 @@
 #include "agcctl/output.h"
 #include "agcctl/stepping.h"
 #include "lib/jspan.h"
+#include "policy/audit/search.h"
 
 static enum status report(struct invocation *invocation, const char *verb, const char *target)
 {
@@ -26,6 +27,28 @@ static enum status report(struct invocation *invocation, const char *verb, const
 	return STATUS_OK;
 }
 
+static bool note_found(UNUSED struct span record, void *found)
+{
+	*(bool *)found = true;
+	return false;
+}
+
+/* Any name can be stopped ahead of its first call, so a mistyped one is only pointed out. */
+static void doubt_name(struct home *home, const char *name)
+{
+	AUTO_FREE char *tools = xasprintf("%s.*", name);
+	bool found = false;
+	struct search by_agent = {
+		.home = home, .query = {.agent = name}, .visit = note_found, .context = &found};
+	struct search by_server = {
+		.home = home, .query = {.tool = tools}, .visit = note_found, .context = &found};
+	struct error error;
+
+	if (search_run(&by_agent, &error) && (found || search_run(&by_server, &error)) && !found)
+		notice("the log has no agent or server named %s. To stop everything: agcctl stop",
+		       name);
+}
+
 static enum status stop(struct invocation *invocation)
 {
 	const char *target = target_read(invocation);
@@ -34,6 +57,8 @@ static enum status stop(struct invocation *invocation)
 		return STATUS_BROKEN;
 	if (!target_stop(invocation->home, NULL, target, &invocation->error))
 		return STATUS_BROKEN;
+	if (strcmp(target, EVERYTHING) != 0)
+		doubt_name(invocation->home, target);
 	return report(invocation, "Stopped", target);
 }
 
@@ -56,7 +81,7 @@ const struct command stop_command = {
 	.summary = "Refuse all calls, or those of one agent or to one server",
 	.details =
 		"Held calls are refused too. A call that has already been sent is not called back.",
-	.creates_home = true,
+
 	.run = stop,
 };
 

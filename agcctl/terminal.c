@@ -11,6 +11,10 @@
 #include "lib/file.h"
 
 #define CONTROL_D 4
+/* Nobody types this fast, and no escape sequence or paste comes this slowly. */
+#define BURST_GAP 30
+#define ESCAPE 27
+#define SEQUENCE_TIME 300
 
 static struct termios original, changed;
 static volatile sig_atomic_t changed_fd = -1;
@@ -89,6 +93,17 @@ void terminal_discard_input(void)
 	tcflush(STDIN_FILENO, TCIFLUSH);
 }
 
+/* Reads on until there is a pause. An Enter after a key is let pass. */
+static bool drain_burst(struct pollfd *input)
+{
+	bool has_more = false;
+	char byte;
+
+	while (poll(input, 1, BURST_GAP) > 0 && read(input->fd, &byte, 1) == 1)
+		has_more |= byte != '\n';
+	return has_more;
+}
+
 int terminal_read_key(int patience)
 {
 	struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
@@ -97,7 +112,14 @@ int terminal_read_key(int patience)
 	fflush(stdout);
 	if (poll(&input, 1, patience) <= 0)
 		return 0;
-	return read(input.fd, &key, 1) == 1 && key != CONTROL_D ? key : EOF;
+	if (read(input.fd, &key, 1) != 1 || key == CONTROL_D)
+		return EOF;
+	if (!isatty(input.fd))
+		return key;
+	/* On a slow link, the letter that ends an arrow key's sequence can come late. */
+	if (key == ESCAPE)
+		poll(NULL, 0, SEQUENCE_TIME);
+	return drain_burst(&input) ? 0 : key;
 }
 
 void terminal_read_line(const char *prompt, struct buf *line)

@@ -233,3 +233,13 @@ for (const [mode, tool, expected] of [
     assert.deepEqual(events.slice(events.indexOf('record'), events.indexOf('send') + 1), expected);
   });
 }
+
+test('stop does not seem to have worked when it has not', async (t) => {
+  const { home, host } = await wrapFixture(t, ALLOW_ALL);
+  await host.call('write');
+  assert.match((await home.ctl('stop', 'FX')).stderr, /no agent or server named FX/);
+  assert.equal((await home.ctl('stop', '--home', `${home.user}/.acg`)).status, 2);
+  assert.equal((await home.ctl('stop', 'all')).stderr, '');
+  assert.equal(codeOf(await host.call('write')), 'STOPPED');
+  for (const name of ['fx', 'default']) assert.equal((await home.ctl('stop', name)).stderr, '');
+});

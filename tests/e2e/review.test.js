@@ -1,8 +1,9 @@
 // agcctl as a person meets it, on a terminal.
 import assert from 'node:assert/strict';
 import test from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 
-import { PASSPHRASE, codeOf, makeHome, textOf } from '../support/agc.js';
+import { PASSPHRASE, codeOf, makeHome, textOf, until } from '../support/agc.js';
 import { onTerminal } from '../support/terminal.js';
 import { wrapFixture } from '../support/wrapped.js';
 
@@ -35,7 +36,7 @@ test('review waits, shows a request whole and harmless, and takes one key', asyn
   const call =
     host.call('write', `{"to":"boss","n":9007199254740993,"body":${JSON.stringify(body)}}`);
 
-  const shown = await terminal.answer(QUESTION, 'xa');
+  const shown = await terminal.answer(QUESTION, 'a');
   assert.equal(shown.match(/\| filler line/g).length, 3000);
   assert.ok(shown.includes('\\u{1b}[2J\\u{202e}gnp.exe')
     && !/[\x1b\u202e]/u.test(shown)); // eslint-disable-line no-control-regex
@@ -59,7 +60,7 @@ test('one key decides all that are shown, and none that came later', async (t) =
   assert.match(await terminal.shows(QUESTION), /n: 3.*n: 2.*n: 1.*approve all 3 shown/s);
   const late = host.call('write', { n: 4 });
   await home.pending(4);
-  await terminal.answer(/(?:)/, 'Aa');
+  await terminal.answer(/(?:)/, 'A');
   assert.ok((await Promise.all(shown)).every(({ isError }) => !isError));
   await terminal.answer(QUESTION, 'd');
   assert.equal(codeOf(await late), 'APPROVAL_DENIED');
@@ -91,4 +92,18 @@ test('a changed server is accepted in review', async (t) => {
   assert.match(await terminal.answer(QUESTION, 'a'), /Tool fresh: new/);
   await terminal.shows(/Accepted/);
   assert.ok(!(await updated.call('fresh')).isError);
+});
+
+test('arrow keys and pasted text decide nothing', async (t) => {
+  const { home, host } = await wrapFixture(t, { default: 'ask', approvals: { hold: '0s' } });
+  for (const n of [1, 2]) await host.call('write', { n });
+  const terminal = onTerminal(home, 'review', '--passphrase-file', home.passphraseFile);
+  await terminal.shows(QUESTION);
+  for (const keys of ['\x1b[A', '\x1bOD', 'which rm\n', 'x']) {
+    await terminal.answer(/(?:)/, keys);
+    await sleep(500);
+  }
+  await until(() => terminal.answer(/(?:)/, 'q').then(() => sleep(200, terminal.hasEnded())));
+  assert.equal((await home.json('approvals')).length, 2);
+  assert.deepEqual(await home.json('grants'), []);
 });

@@ -27,6 +27,8 @@ export function onTerminal(home, ...args) {
       return text;
     },
 
+    hasEnded: () => child.exitCode !== null,
+
     async status() {
       const [status] = await closed;
       assertNoSanitizerReport(terminal.screen);
