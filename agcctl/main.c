@@ -184,7 +184,7 @@ static enum status explain_commands(struct invocation *invocation)
 		strings_add(&known, xstrdup(commands[i]->name));
 		is_group |= span_starts(span_of(commands[i]->name), span_of(group));
 	}
-	if (is_group && words->count < 2) {
+	if (words->count < 1 + (size_t)is_group) {
 		print_commands(group);
 		return flag_value(invocation, "help") ? STATUS_OK : STATUS_BROKEN;
 	}

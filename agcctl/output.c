@@ -136,11 +136,13 @@ void listing_print(const struct listing *listing, const char *if_empty)
 		say("%s", if_empty);
 		return;
 	}
-	for (size_t i = 0; i < columns; i++)
+	for (size_t i = 0; i < columns; i++) {
 		widths[i] = width_of(listing->headings[i]);
-	for (size_t i = 0; i < listing->cells.count; i++)
-		if (width_of(cells[i]) > widths[i % columns])
-			widths[i % columns] = width_of(cells[i]);
+		for (size_t at = i; at < listing->cells.count; at += columns)
+			if (width_of(cells[at]) > widths[i])
+				widths[i] = width_of(cells[at]);
+	}
+
 	print_row(listing->headings, widths, columns);
 	for (size_t i = 0; i < listing->cells.count; i += columns)
 		print_row(cells + i, widths, columns);

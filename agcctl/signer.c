@@ -195,7 +195,8 @@ bool signer_opener(const struct signer *signer, struct opener *opener, struct er
 	       fail(error, "the reading key of %s is damaged", signer->approver.name);
 }
 
-void approver_admit(struct txn *txn, struct approver *approver, const struct opener *opener)
+__attribute__((nonnull(2))) void approver_admit(struct txn *txn, struct approver *approver,
+						const struct opener *opener)
 {
 	unsigned char locked[crypto_box_SECRETKEYBYTES + crypto_box_SEALBYTES];
 	unsigned char signing[crypto_sign_PUBLICKEYBYTES], key[crypto_box_PUBLICKEYBYTES];

@@ -36,7 +36,7 @@ static enum status list(struct invocation *invocation)
 				add_tool(&listing, pin, &pin->update.tools[i]);
 	}
 	listing_print(&listing, "No tool is pinned yet. A server's are, at its first call.");
-	for (size_t i = 0; i < pins.count && !invocation->json; i++) {
+	for (size_t i = 0; pins.items && i < pins.count && !invocation->json; i++) {
 		if (pins.items[i].update_time) {
 			say("%s", "");
 			update_show(&pins.items[i]);

@@ -52,7 +52,7 @@ char *xasprintf(const char *format, ...) PRINTF(1) __attribute__((returns_nonnul
 /* Returns items, which holds count elements, with room for one more, zeroed. */
 void *array_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 #define ARRAY_PUSH(items, count)                                                                   \
-	((items) = array_grow(items, count, sizeof(*(items))), &(items)[(count)++])
+	((items) = array_grow(items, count, sizeof(__typeof__(*(items)))), &(items)[(count)++])
 
 void free_pointee(void *pointer);
 void close_pointee(const int *fd);

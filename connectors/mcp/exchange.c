@@ -228,10 +228,11 @@ bool exchange_cancel(UNUSED struct connector *connector, struct permit *permit)
 /* Ends those that were between rounds; the others have failed with their requests. */
 void exchanges_fail(struct upstream *upstream, const struct refusal *why)
 {
-	struct exchange *exchange;
+	while (!TAILQ_EMPTY(&upstream->exchanges)) {
+		struct exchange *exchange = TAILQ_FIRST(&upstream->exchanges);
 
-	while ((exchange = TAILQ_FIRST(&upstream->exchanges))) {
 		link_cancel(&exchange->pending);
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): blind to TAILQ_REMOVE */
 		break_off(exchange, why);
 	}
 }

@@ -13,7 +13,8 @@ void headers_free(struct headers *headers)
 	for (size_t i = 0; i < headers->count; i++) {
 		struct span value = headers->items[i].value;
 
-		explicit_bzero((char *)value.ptr, value.len);
+		if (value.ptr)
+			explicit_bzero((char *)value.ptr, value.len);
 		free((char *)value.ptr);
 		free((char *)headers->items[i].name);
 	}

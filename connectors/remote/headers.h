@@ -23,10 +23,10 @@ MUST_CHECK bool headers_add_credentials(struct headers *headers, const struct se
 bool headers_are_quoted(const struct headers *headers, const char *url, struct span text);
 
 /* mirror.c: the parts of a modern message that are copied into headers. */
-/* False if they come to more than MAX_MIRRORED. */
+/* One whose argument is missing has no value. False if they come to more than MAX_MIRRORED. */
 #define MAX_MIRRORED (64 * KIB)
 MUST_CHECK bool mirror_message(struct headers *headers, const struct outgoing *message);
-/* Whether two headers' values are the same text, in base64 or not. Given may be absent. */
+/* Whether two headers' values are the same text, in base64 or not; or both absent. */
 bool mirror_values_agree(struct span expected, struct span given);
 bool mirror_can_carry(struct span definition, enum mcp_revision revision);
 

@@ -35,10 +35,12 @@ bool mirror_values_agree(struct span expected, struct span given)
 {
 	AUTO_BUF struct buf wrapped = {0};
 
-	if (!is_wrapped(expected))
-		add_wrapped(&wrapped, expected);
-	return given.ptr && (span_equal(span_trim(given), expected) ||
-			     (wrapped.len && span_equal(span_trim(given), buf_span(&wrapped))));
+	if (!expected.ptr || !given.ptr)
+		return !expected.ptr && !given.ptr;
+	if (span_equal(span_trim(given), expected))
+		return true;
+	add_wrapped(&wrapped, expected);
+	return !is_wrapped(expected) && span_equal(span_trim(given), buf_span(&wrapped));
 }
 
 static bool is_plain(struct span text)
@@ -73,6 +75,8 @@ static void add_value(struct headers *headers, const char *name, struct span val
 	} else if (type == JSPAN_NUMBER) {
 		add_integer(&out, value);
 	} else if (type != JSPAN_STRING) {
+		*ARRAY_PUSH(headers->items, headers->count) =
+			(struct http_header){xstrdup(name), NO_SPAN};
 		return;
 	} else if (is_plain(text)) {
 		buf_add(&out, text);

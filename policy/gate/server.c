@@ -16,7 +16,8 @@ static struct pin_key key_of(const struct server *server, const char *capabiliti
 	return pin_key(server->gate->home, server->name, server->connector->identity, capabilities);
 }
 
-static struct served_tool know(const struct server *server, const struct tool *live)
+__attribute__((nonnull)) static struct served_tool know(const struct server *server,
+							const struct tool *live)
 {
 	const struct tool *pinned =
 		server->is_pinned ? catalog_find(&server->pinned, live->name) : live;

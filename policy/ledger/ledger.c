@@ -164,7 +164,7 @@ bool ledger_next(struct ledger_rows *rows)
 {
 	struct txn *txn = rows->txn;
 	bool started = rows->value.ptr;
-	struct full_key full;
+	struct full_key full = {0};
 	MDB_cursor *cursor;
 	MDB_val value;
 

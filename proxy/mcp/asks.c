@@ -180,6 +180,7 @@ static struct asked *find_asked(const struct session *session, const struct requ
 	struct asked *asked;
 
 	TAILQ_FOREACH (asked, &session->asked, link)
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): blind to TAILQ_REMOVE */
 		if ((!first || asked->first == first) &&
 		    (!key.ptr || jspan_equal(asked->inquiry->key, key)))
 			break;

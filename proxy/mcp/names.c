@@ -12,7 +12,7 @@
 
 static bool has_prefix(struct span name, const struct backend *backend, char separator)
 {
-	struct span prefix = span_of(backend->server->name);
+	struct span prefix = {backend->server->name, strlen(backend->server->name)};
 
 	return name.len > prefix.len && span_starts(name, prefix) &&
 	       name.ptr[prefix.len] == separator;
@@ -116,7 +116,7 @@ static bool may_own(const struct backend *backend, struct span name)
 		span_starts(span_of(backend->server->name), span_head(name, KEPT_OF_LONG_NAME)));
 }
 
-bool route_tool(struct request *request, const char *name)
+__attribute__((nonnull)) bool route_tool(struct request *request, const char *name)
 {
 	struct session *session = request->session;
 	struct backend *likely = session->lone ? NULL : route_by_prefix(session, span_of(name));

@@ -204,7 +204,7 @@ bool rounds_ask_for_visit(struct request *first, struct span error);
 void asks_drop(struct session *session, const struct request *first);
 
 /* events.c */
-void on_notification(void *context, struct span method, struct span params);
+void on_notification(void *context, struct span name, struct span params);
 void session_announce(struct session *session, const char *method);
 void handle_subscribe(struct request *request);
 void handle_listen(struct request *request);

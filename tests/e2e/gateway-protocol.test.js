@@ -218,6 +218,7 @@ test('a modern request\'s headers must say what its body does', async (t) => {
     const { status, id, error } = await attempt(headers);
     assert.deepEqual([status, id, error?.code], [400, 7, -32020], JSON.stringify(headers));
   }
+  assert.equal((await attempt({}, null)).status, 400);
   assert.deepEqual(server.received(), []);
   await attempt({});
   await attempt({ 'Mcp-Name': wrapped('geo'), 'Mcp-Param-Zone': wrapped('zürich') }, 'zürich');
