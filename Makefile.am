@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -D_GNU_SOURCE $(DEPS_CFLAGS) $(CURL_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE $(DEPS_CFLAGS) $(CURL_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(AGC_CFLAGS)
 AM_LDFLAGS = $(AGC_LDFLAGS)
 LDADD = libagc.a $(DEPS_LIBS)
@@ -6,18 +6,34 @@ ARFLAGS = cr
 
 bin_PROGRAMS = proxy/agc agcctl/agcctl
 noinst_LIBRARIES = libagc.a
-check_PROGRAMS =
-EXTRA_PROGRAMS =
-EXTRA_DIST = .clang-format .clang-tidy NEWS bootstrap docs examples tests/.npmrc tests/conformance \
-	tests/e2e tests/eslint.config.js tests/host tests/package.json tests/package-lock.json \
-	tests/run tests/support
+EXTRA_DIST = .clang-format .clang-tidy NEWS bootstrap docs examples
 CLEANFILES = $(EXTRA_PROGRAMS)
-dist_man_MANS = man/agc.1 man/agcctl.1 man/agc-gateway.7
+dist_man_MANS = man/agc.1 man/agcctl.1 man/agc-audit.5 man/agc.yaml.5 man/agc-connectors.7 \
+	man/agc-gateway.7 man/agc-redaction.7 man/agc-remote.7
 dist_doc_DATA = docs/openapi.json docs/agc.schema.json
-TESTS = $(check_PROGRAMS)
 
 libagc_a_SOURCES = \
+	connectors/builtin.h \
 	connectors/connectors.c connectors/connectors.h \
+	connectors/remote.h \
+	connectors/builtin/job.c connectors/builtin/job.h \
+	connectors/builtin/request.c \
+	connectors/builtin/result.c connectors/builtin/result.h \
+	connectors/builtin/service.c connectors/builtin/service.h \
+	connectors/builtin/token.c connectors/builtin/token.h \
+	connectors/builtin/tool.c connectors/builtin/tool.h \
+	connectors/drive/drive.c connectors/drive/drive.h \
+	connectors/drive/find.c \
+	connectors/drive/place.c \
+	connectors/drive/read.c \
+	connectors/github/contents.c \
+	connectors/github/github.c connectors/github/github.h \
+	connectors/github/issues.c \
+	connectors/github/list.c \
+	connectors/github/parameters.c \
+	connectors/github/pulls.c \
+	connectors/github/tree.c \
+	connectors/github/update.c \
 	connectors/mcp/client.h \
 	connectors/mcp/exchange.c \
 	connectors/mcp/inquiry.c \
@@ -29,26 +45,44 @@ libagc_a_SOURCES = \
 	connectors/mcp/transport.h \
 	connectors/mcp/upstream.c connectors/mcp/upstream.h \
 	connectors/mcp/watch.c \
+	connectors/oauth/authority.c connectors/oauth/authority.h \
+	connectors/oauth/bearer.c connectors/oauth/bearer.h \
+	connectors/oauth/fetch.c connectors/oauth/fetch.h \
+	connectors/oauth/grant.c connectors/oauth/grant.h \
+	connectors/oauth/place.c connectors/oauth/place.h \
+	connectors/oauth/redirect.c connectors/oauth/redirect.h \
+	connectors/oauth/signin.c connectors/oauth/signin.h \
+	connectors/remote/flight.c connectors/remote/flight.h \
 	connectors/remote/gateway.c \
+	connectors/remote/headers.c connectors/remote/headers.h \
+	connectors/remote/mirror.c \
+	connectors/remote/transport.c \
+	connectors/remote/trouble.c \
 	lib/base.c lib/base.h \
 	lib/buf.c lib/buf.h \
 	lib/child.c lib/child.h \
 	lib/clock.c lib/clock.h \
 	lib/dirwatch.c lib/dirwatch.h \
 	lib/file.c lib/file.h \
+	lib/http.c lib/http.h \
 	lib/httpd.c lib/httpd.h \
 	lib/jspan.c lib/jspan.h \
 	lib/jspan_write.c \
+	lib/launch.c lib/launch.h \
+	lib/libcurl.c lib/libcurl.h \
 	lib/loop.c lib/loop.h \
 	lib/mcp.c lib/mcp.h \
+	lib/oauth.c lib/oauth.h \
 	lib/peer.h \
 	lib/process.c lib/process.h \
 	lib/reaper.c lib/reaper.h \
 	lib/rpc.c lib/rpc.h \
 	lib/scan.c lib/scan.h \
 	lib/secret.c lib/secret.h \
+	lib/sse.c lib/sse.h \
 	lib/stream.c lib/stream.h \
 	lib/text.c lib/text.h \
+	lib/url.c lib/url.h \
 	lib/visit.c \
 	policy/code.c policy/code.h \
 	policy/connector.c policy/connector.h \
@@ -61,7 +95,26 @@ libagc_a_SOURCES = \
 	policy/record.c policy/record.h \
 	policy/sender.c policy/sender.h \
 	policy/server.h \
+	policy/audit/audit.c policy/audit/audit.h \
+	policy/audit/checkpoint.c policy/audit/checkpoint.h \
+	policy/audit/index.c policy/audit/index.h \
+	policy/audit/record.c policy/audit/record.h \
+	policy/audit/search.c policy/audit/search.h \
+	policy/audit/segment.c policy/audit/segment.h \
+	policy/audit/survey.c policy/audit/survey.h \
+	policy/audit/syncer.c policy/audit/syncer.h \
+	policy/audit/tail.c policy/audit/tail.h \
+	policy/audit/verify.c policy/audit/verify.h \
+	policy/config/agents.c \
+	policy/config/cases.c \
+	policy/config/condition.c \
 	policy/config/lineup.c \
+	policy/config/node.c policy/config/node.h \
+	policy/config/policy.c policy/config/policy.h \
+	policy/config/reader.c policy/config/reader.h \
+	policy/config/rule.c \
+	policy/config/servers.c \
+	policy/config/stock.c \
 	policy/gate/answer.c \
 	policy/gate/arguments.c \
 	policy/gate/caller.c \
@@ -90,7 +143,40 @@ libagc_a_SOURCES = \
 	policy/ledger/pins.c policy/ledger/pins.h \
 	policy/ledger/proposals.c policy/ledger/proposals.h \
 	policy/ledger/row.c \
-	policy/ledger/sealed.c policy/ledger/sealed.h
+	policy/ledger/sealed.c policy/ledger/sealed.h \
+	policy/redact/cursor.c policy/redact/cursor.h \
+	policy/redact/formats.c policy/redact/formats.h \
+	policy/redact/key.c \
+	policy/redact/marker.c policy/redact/marker.h \
+	policy/redact/patterns.c policy/redact/patterns.h \
+	policy/redact/redact.c policy/redact/redact.h \
+	policy/redact/search.c policy/redact/search.h \
+	policy/redact/sieve.c policy/redact/sieve.h \
+	policy/redact/token.c \
+	policy/rules/command.c policy/rules/command.h \
+	policy/rules/consequences.c \
+	policy/rules/decide.c \
+	policy/rules/files.c \
+	policy/rules/guard.c \
+	policy/rules/host.c policy/rules/host.h \
+	policy/rules/lint.c \
+	policy/rules/modify.c \
+	policy/rules/number.c policy/rules/number.h \
+	policy/rules/path.c policy/rules/path.h \
+	policy/rules/redirect.c \
+	policy/rules/regex.c policy/rules/regex.h \
+	policy/rules/resolve.c \
+	policy/rules/rules.h \
+	policy/rules/ruleset.c policy/rules/ruleset.h \
+	policy/rules/script.c policy/rules/script.h \
+	policy/rules/select.c policy/rules/select.h \
+	policy/rules/shell.c policy/rules/shell.h \
+	policy/rules/spelling.c policy/rules/spelling.h \
+	policy/rules/survey.c \
+	policy/rules/tally.c \
+	policy/rules/trial.c policy/rules/trial.h \
+	policy/rules/word.c \
+	policy/rules/wrapper.c
 
 proxy_agc_SOURCES = \
 	proxy/main.c \
@@ -118,50 +204,60 @@ proxy_agc_SOURCES = \
 	proxy/mcp/tools.c
 
 agcctl_agcctl_SOURCES = \
+	agcctl/access.c \
 	agcctl/agcctl.h \
 	agcctl/apply.c \
 	agcctl/approvals.c \
 	agcctl/approve.c \
 	agcctl/approver.c \
+	agcctl/audit.c \
 	agcctl/call.c \
+	agcctl/cases.c agcctl/cases.h \
 	agcctl/check.c \
 	agcctl/commands.h \
 	agcctl/deed.c agcctl/deed.h \
 	agcctl/deny.c \
+	agcctl/drafting.c agcctl/drafting.h \
 	agcctl/granting.c agcctl/granting.h \
 	agcctl/grants.c \
+	agcctl/history.c agcctl/history.h \
 	agcctl/init.c \
+	agcctl/inventory.c agcctl/inventory.h \
+	agcctl/keyhole.c agcctl/keyhole.h \
 	agcctl/labels.c \
 	agcctl/live_call.c agcctl/live_call.h \
+	agcctl/log.c \
+	agcctl/login.c \
 	agcctl/main.c \
 	agcctl/offline.c agcctl/offline.h \
 	agcctl/operations.c agcctl/operations.h \
 	agcctl/output.c agcctl/output.h \
+	agcctl/query.c agcctl/query.h \
+	agcctl/quoting.c agcctl/quoting.h \
+	agcctl/rehearing.c agcctl/rehearing.h \
 	agcctl/render.c agcctl/render.h \
+	agcctl/replay.c \
 	agcctl/requests.c agcctl/requests.h \
 	agcctl/resolve.c \
 	agcctl/review.c \
+	agcctl/rights.c agcctl/rights.h \
+	agcctl/shape.c agcctl/shape.h \
+	agcctl/shape_yaml.c \
 	agcctl/show.c \
 	agcctl/signer.c agcctl/signer.h \
 	agcctl/status.c \
 	agcctl/stop.c \
+	agcctl/suggest.c \
 	agcctl/terminal.c agcctl/terminal.h \
+	agcctl/test.c \
 	agcctl/token.c \
 	agcctl/tokens.c agcctl/tokens.h \
 	agcctl/tools.c \
-	agcctl/updates.c agcctl/updates.h
+	agcctl/updates.c agcctl/updates.h \
+	agcctl/widening.c agcctl/widening.h \
+	agcctl/widening_access.c \
+	agcctl/widening_servers.c \
+	agcctl/words.c agcctl/words.h
 
-if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/spans
-tests_unit_spans_SOURCES = tests/unit/spans.c tests/unit/judge.c tests/unit/judge.h
-tests_unit_spans_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
-tests_unit_spans_LDADD = $(LDADD) $(CMOCKA_LIBS)
-endif
-
-include connectors/builtin.mk
-include policy/audit/local.mk
-include policy/rules/local.mk
-include connectors/remote.mk
-include policy/redact/local.mk
-include agcctl/authors.mk
 include agcctl/web.mk
+include tests/local.mk
