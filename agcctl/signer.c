@@ -207,7 +207,8 @@ __attribute__((nonnull(2))) void approver_admit(struct txn *txn, struct approver
 		reading_key_save(txn, key);
 		opener = &fresh;
 	}
-	if (!hex_decode(span_of(approver->public_key), signing, sizeof(signing)) ||
+	if (!hex_decode((struct span){approver->public_key, 2 * sizeof(signing)}, signing,
+			sizeof(signing)) ||
 	    crypto_sign_ed25519_pk_to_curve25519(key, signing) != 0 ||
 	    crypto_box_seal(locked, opener->secret, sizeof(opener->secret), key) != 0)
 		fatal("cannot lock the reading key");

@@ -59,10 +59,10 @@ nodist_agcctl_agcctl_SOURCES = agcctl/web/assets.c
 CLEANFILES += agcctl/web/assets.c
 EXTRA_DIST += $(console_page) agcctl/web/embed.sh
 EXTRA_DIST += agcctl/web/jsconfig.json \
-	tests/console/console.test.js \
 	tests/console/.npmrc \
 	tests/console/browser.js \
 	tests/console/client.js \
+	tests/console/console.test.js \
 	tests/console/package-lock.json \
 	tests/console/package.json \
 	tests/console/run \

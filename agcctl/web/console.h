@@ -68,7 +68,7 @@ void pages_dismiss(struct session *session);
 /* worker.c */
 void worker_start(struct console *console, struct visit *visit, const struct route *route);
 /* In the worker's process. */
-enum status worker_run(struct invocation *invocation, const char *route);
+enum status worker_run(struct invocation *invocation, const char *name);
 
 /* Made from page/ by embed.sh. The list ends with a NULL name. */
 struct asset {

@@ -77,7 +77,7 @@ static void add_edited(struct buf *out, struct order *order, const char *text,
 	add_words(&scopes, field(order, "scopes"));
 	add_words(&kept, agents ? NULL : field(order, "keep"));
 	add_words(&all, "*");
-	buf_add(out, (struct span){text, (size_t)(slot.at - text)});
+	buf_set(out, (struct span){text, (size_t)(slot.at - text)});
 	buf_printf(out, "%s%s", appends ? newline : "", slot.opening ?: "");
 	add_entry(out, &slot, newline, name, &scopes);
 	for (size_t i = 0; i < kept.count; i++)

@@ -86,8 +86,8 @@ static void look(struct console *console)
 	if (span_equal(buf_span(&state), buf_span(&console->state)))
 		return;
 	buf_set(&console->state, buf_span(&state));
-	LIST_FOREACH(page, &console->pages, link)
-	visit_send_event(page->visit, buf_span(&state));
+	for (page = LIST_FIRST(&console->pages); page; page = LIST_NEXT(page, link))
+		visit_send_event(page->visit, buf_span(&state));
 }
 
 static void on_tick(void *context)

@@ -133,10 +133,12 @@ struct session *session_of(struct console *console, const struct visit *visit)
 		    token = span_of(visit_header(visit, "X-CSRF-Token"));
 	struct session *session;
 
-	sessions_sweep(console);
-	LIST_FOREACH(session, &console->sessions, link)
-	if (is_secret(cookie, session->cookie) && is_secret(token, session->token))
+	for (session = LIST_FIRST(&console->sessions); session; session = LIST_NEXT(session, link))
+		if (is_secret(cookie, session->cookie) && is_secret(token, session->token))
+			break;
+	if (!session || still_holds(session))
 		return session;
+	session_end(session);
 	return NULL;
 }
 

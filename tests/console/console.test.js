@@ -86,6 +86,14 @@ test('a key that is pressed as a request appears decides nothing', async (t) => 
   assert.equal((await home.json('approvals')).length, 1);
 });
 
+test('a very long text is shown whole', async (t) => {
+  const { page, server } = await setUp(t);
+  const text = `${'a line\n'.repeat(20_000)}${'x😀'.repeat(60_000)}\nthe end`;
+  (await server.open()).call('write', { text }).catch(() => {});
+  await ready(page);
+  assert.ok(await page.locator('.text').textContent() === text);
+});
+
 test('hostile HTML from agents and servers stays text', async (t) => {
   const hostile = (tag) => `<img id=${tag} src=x onerror=alert(1)>`;
   const name = hostile('name');

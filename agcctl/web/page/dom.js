@@ -1,7 +1,7 @@
 // Builds elements. Every string becomes a text node, with what cannot be seen made visible.
 
 const UNSEEN = /(?![\n\t ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
-const MOST_MARKS = 2000;
+const MOST_MARKS = 500;
 
 /** @param {string} character */
 const escape = (character) => (character === '\r' ? '\\r'

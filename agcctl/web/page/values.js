@@ -9,6 +9,8 @@ import { count, hint, scroller } from './parts.js';
 const EDITS = [['oldText', 'newText'], ['old_string', 'new_string'], ['old_str', 'new_str']];
 // Beyond this many values or lines, an element for each would stall the page.
 const MOST_ELEMENTS = 5000;
+const PIECE_LENGTH = 50_000;
+const PIECES = new RegExp(`.{0,${PIECE_LENGTH}}\\n|.{1,${PIECE_LENGTH}}`, 'gsu');
 
 /** @param {Value} value */
 const isLong = ({ type, text }) => type === 'string' && (text.length > 160 || text.includes('\n'));
@@ -16,6 +18,12 @@ const isLong = ({ type, text }) => type === 'string' && (text.length > 160 || te
 const isBulky = (value) => isLong(value) || value.members.length > 0;
 /** @param {string} text */
 const lineCount = (text) => text.split('\n').length;
+
+/** In pieces, of which the browser lays out only those in view. @param {string} text */
+function longText(text) {
+  const pieces = text.length > PIECE_LENGTH && text.match(PIECES);
+  return scroller('text', ...pieces ? pieces.map((piece) => h('div', 'piece', piece)) : [text]);
+}
 
 /** @param {string} key @param {boolean} bulky @param {Child} view @param {string} [note] */
 const entry = (key, bulky, view, note) => h('div', bulky ? 'bulky' : '',
@@ -52,14 +60,13 @@ function show(value) {
   const { type, text } = value;
   if (value.members.length) return members(value);
   if (!isLong(value)) return h('span', type === 'string' ? 'string' : 'literal', text);
-  return looksLikePatch(text) && lineCount(text) < MOST_ELEMENTS ? patch(text)
-    : scroller('text', text);
+  return looksLikePatch(text) && lineCount(text) < MOST_ELEMENTS ? patch(text) : longText(text);
 }
 
 /** @param {string | undefined} source JSON text */
 export function showArguments(source) {
   if (source === undefined) return hint('The arguments are not stored.');
   const value = parseExact(source);
-  if (value.size > MOST_ELEMENTS) return scroller('text', source);
+  if (value.size > MOST_ELEMENTS) return longText(source);
   return value.type === 'object' && value.size === 1 ? hint('It has no arguments.') : show(value);
 }
