@@ -76,6 +76,20 @@ test('a held call arrives live, is approved by keyboard, and completes', async (
     .map(({ event, person }) => `${person} ${event}`), ['owner approve', 'owner deny']);
 });
 
+test('Notify me asks the browser for permission', async (t) => {
+  const { page } = await setUp(t);
+  await visit(page, 'Servers');
+  await page.evaluate(() => {
+    window.Notification = {
+      permission: 'default', requestPermission: () => (Notification.permission = 'granted'),
+    };
+  });
+  await visit(page, 'Inbox');
+  await press(page, 'Notify me');
+  await buttonOf(page, 'Notify me').waitFor({ state: 'detached' });
+  assert.equal(await page.evaluate(() => Notification.permission), 'granted');
+});
+
 test('a key that is pressed as a request appears decides nothing', async (t) => {
   const { home, page, server } = await setUp(t);
   await page.evaluate(() => new MutationObserver(() => setTimeout(() =>
