@@ -36,7 +36,7 @@ function relay(agent, request, response) {
 async function runSuite(home) {
   const front = http.createServer().listen(0, '127.0.0.1');
   await once(front, 'listening');
-  home.cleanups.push(() => front.close().closeAllConnections());
+  home.cleanups.push(() => (front.close(), front.closeAllConnections()));
   const origin = `http://127.0.0.1:${front.address().port}`;
   const agent = await (await startGateway(home, '--origin', origin)).agent();
   front.on('request', (request, response) => relay(agent, request, response));

@@ -82,7 +82,7 @@ export class Gemini {
       this.#turns.push({ url: request.url, body: await json(request), response });
     });
     await once(server.listen(0, '127.0.0.1'), 'listening');
-    home.cleanups.push(() => server.close().closeAllConnections());
+    home.cleanups.push(() => (server.close(), server.closeAllConnections()));
     return `http://127.0.0.1:${server.address().port}`;
   }
 

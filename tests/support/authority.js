@@ -52,7 +52,7 @@ export class Authority {
     });
     await once(server.listen(0, '127.0.0.1'), 'listening');
     this.url = `http://127.0.0.1:${server.address().port}`;
-    t.after(() => server.close().closeAllConnections());
+    t.after(() => (server.close(), server.closeAllConnections()));
     return this;
   }
 
