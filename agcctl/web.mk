@@ -58,7 +58,7 @@ console_page = \
 nodist_agcctl_agcctl_SOURCES = agcctl/web/assets.c
 CLEANFILES += agcctl/web/assets.c
 EXTRA_DIST += $(console_page) agcctl/web/embed.sh
-EXTRA_DIST += agcctl/web/jsconfig.json \
+EXTRA_DIST += agcctl/web/jsconfig.json agcctl/web/types.js \
 	tests/console/.npmrc \
 	tests/console/browser.js \
 	tests/console/client.js \

@@ -4,9 +4,12 @@ import fs from 'node:fs';
 import path from 'node:path';
 import test, { after } from 'node:test';
 
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import axe from 'axe-core';
 
 import { codeOf, makeHome, textOf, until } from '../support/agc.js';
+import { serveFixture } from '../support/gateway.js';
 import { Fixture } from '../support/wrapped.js';
 import {
   PAGES, buttonOf, choose, launch, openPage, press, sees, settled, signIn, visit,
@@ -345,6 +348,26 @@ test('an agent is added through the preview, tried, and given a credential', asy
   await dialog.getByLabel('Agent').fill('rookie');
   const { args } = await copied('On the console’s machine, as a sidecar');
   assert.equal(codeOf(await (await server.open(...args)).call('read')), 'SCOPE_MISSING');
+});
+
+test('the snippet connects a host to the gateway, whose held call is approved', async (t) => {
+  const { home, gateway } = await serveFixture(t, ASK);
+  const page = await signIn(await openPage(browser, home, await startConsole(home)));
+  await visit(page, 'Access');
+  await press(page, 'Issue a credential');
+  await press(page, 'Issue');
+  await page.getByLabel('Gateway').fill(`${new URL(gateway.url).origin}/mcp`);
+  const { url, headers } = JSON.parse(await page.getByText('mcpServers').textContent())
+    .mcpServers.agc;
+  await press(page, 'Close');
+  const host = new Client({ name: 'test', version: '1' });
+  await host.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }));
+  const call = host.callTool({ name: (await host.listTools()).tools[1].name,
+    arguments: { text: 'done' } });
+  await visit(page, 'Inbox');
+  await press(page, 'Approve once');
+  assert.equal(textOf(await call), 'done');
+  await host.close();
 });
 
 test('activity is charted and searched, and a reviewer sees only what they may use', async (t) => {
