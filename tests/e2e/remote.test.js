@@ -166,7 +166,8 @@ for (const era of ERAS) {
     }
     assert.equal(textOf(await host.call('write', {}, KEY)), 'ran write');
     assert.equal(server.calls.length, 5);
-    server.server.close().closeAllConnections();
+    server.server.close();
+    server.server.closeAllConnections();
     assertRefused(await host.call('read'), 'SERVER_UNAVAILABLE');
     assertRefused(await host.call('write'), 'SERVER_UNAVAILABLE', /not be reached.*Nothing ran/);
   });

@@ -48,5 +48,5 @@ export function fillSegment(home, room = 0) {
 
 // Makes a real writer add one record and sign the log. Returns what it warned of.
 export async function write(home) {
-  return (await home.ctl('stop', 'bystander')).stderr;
+  return (await home.ctl('stop', 'bystander')).stderr.replace(/.*named bystander.*\n/, '');
 }
