@@ -19,9 +19,23 @@
 /* For a request to come whole, and for a reply to make progress. */
 #define PATIENCE (30 * SECOND)
 #define ACCEPT_PAUSE 100
+/* What is left of that patience when a connection's place is needed. */
+#define CROWDED_PATIENCE SECOND
+/* Of requests that are sent before the last one is answered. */
+#define MAX_PIPELINED_BYTES MIB
+
+static void stop_awaiting(struct peer *peer)
+{
+	if (peer->awaited_since)
+		TAILQ_REMOVE(&peer->httpd->awaited, peer, link);
+	peer->awaited_since = 0;
+}
 
 void peer_expect(struct peer *peer)
 {
+	stop_awaiting(peer);
+	peer->awaited_since = clock_steady();
+	TAILQ_INSERT_TAIL(&peer->httpd->awaited, peer, link);
 	task_after(&peer->deadline, PATIENCE);
 }
 
@@ -29,6 +43,7 @@ void peer_settle(struct peer *peer)
 {
 	peer->httpd->incoming -= peer->incoming;
 	peer->incoming = 0;
+	stop_awaiting(peer);
 	task_cancel(&peer->deadline);
 }
 
@@ -37,22 +52,58 @@ static void on_overdue(void *context)
 	evhttp_connection_free(((struct peer *)context)->connection);
 }
 
+/* So that requests that have stalled cannot keep out one that is coming. */
+static struct peer *oldest_hoarder(struct peer *sender)
+{
+	struct peer *peer;
+
+	TAILQ_FOREACH (peer, &sender->httpd->awaited, link)
+		if (peer->incoming > MAX_HEADER_BYTES)
+			return peer;
+	return sender;
+}
+
 static void on_input(UNUSED struct evbuffer *input, const struct evbuffer_cb_info *change,
 		     void *context)
 {
 	struct peer *peer = context;
 
+	if (!change->n_added)
+		return;
+	if (!peer->incoming && !peer->visit)
+		peer_expect(peer);
 	peer->incoming += change->n_added;
 	peer->httpd->incoming += change->n_added;
-	if (peer->httpd->incoming > MAX_INCOMING_BYTES && peer->incoming > MAX_HEADER_BYTES)
+	if (peer->visit && peer->incoming > MAX_PIPELINED_BYTES)
 		task_soon(&peer->deadline);
+	else if (peer->httpd->incoming > MAX_INCOMING_BYTES && peer->incoming > MAX_HEADER_BYTES)
+		task_soon(&oldest_hoarder(peer)->deadline);
+}
+
+static void on_output(UNUSED struct evbuffer *output, const struct evbuffer_cb_info *change,
+		      void *context)
+{
+	struct peer *peer = context;
+
+	if (change->n_deleted && !peer->visit)
+		peer_expect(peer);
+}
+
+static bool is_full(const struct httpd *httpd)
+{
+	return httpd->peer_count + httpd->newcomer_count >= httpd->max_peers;
 }
 
 static void resume_accepting(void *context)
 {
 	struct httpd *httpd = context;
+	struct peer *idlest = TAILQ_FIRST(&httpd->awaited);
 
-	if (httpd->listener && httpd->peer_count < httpd->max_peers)
+	if (is_full(httpd) && idlest && clock_steady() - idlest->awaited_since >= CROWDED_PATIENCE)
+		evhttp_connection_free(idlest->connection);
+	if (is_full(httpd))
+		task_after(&httpd->resume, ACCEPT_PAUSE);
+	else
 		evconnlistener_enable(httpd->listener);
 }
 
@@ -64,11 +115,12 @@ static void on_close(UNUSED struct evhttp_connection *connection, void *context)
 	if (peer->visit)
 		visit_lose(peer->visit);
 	evbuffer_remove_cb(bufferevent_get_input(peer->channel), on_input, peer);
+	evbuffer_remove_cb(bufferevent_get_output(peer->channel), on_output, peer);
 	peer_settle(peer);
 	httpd->peers[peer->fd] = NULL;
 	free(peer);
 	if (httpd->peer_count-- >= httpd->max_peers)
-		resume_accepting(httpd);
+		task_soon(&httpd->resume);
 }
 
 static void adopt(struct httpd *httpd, struct bufferevent *channel,
@@ -90,6 +142,7 @@ static void adopt(struct httpd *httpd, struct bufferevent *channel,
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 	bufferevent_set_timeouts(channel, NULL, &(struct timeval){PATIENCE / SECOND, 0});
 	evbuffer_add_cb(bufferevent_get_input(channel), on_input, peer);
+	evbuffer_add_cb(bufferevent_get_output(channel), on_output, peer);
 	evhttp_connection_set_closecb(connection, on_close, peer);
 	peer_expect(peer);
 }
@@ -120,8 +173,10 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
 	bufferevent_incref(channel);
 	*ARRAY_PUSH(httpd->newcomers, httpd->newcomer_count) = channel;
 	task_soon(&httpd->adopt);
-	if (httpd->peer_count + httpd->newcomer_count >= httpd->max_peers)
+	if (is_full(httpd)) {
 		evconnlistener_disable(httpd->listener);
+		task_soon(&httpd->resume);
+	}
 	return channel;
 }
 
@@ -264,6 +319,7 @@ struct httpd *httpd_new(const struct httpd_options *options, struct error *error
 	httpd->context = options->context;
 	httpd->adopt = (struct task){adopt_newcomers, httpd, NULL};
 	httpd->resume = (struct task){resume_accepting, httpd, NULL};
+	TAILQ_INIT(&httpd->awaited);
 	plan_descriptors(httpd);
 	httpd->evhttp = evhttp_new(loop_base());
 	if (!httpd->evhttp)
@@ -295,7 +351,6 @@ void httpd_free(struct httpd *httpd)
 	for (size_t fd = 0; fd < httpd->peer_room; fd++)
 		if (httpd->peers[fd])
 			peer_flush(httpd->peers[fd]);
-	httpd->listener = NULL;
 	evhttp_free(httpd->evhttp);
 	task_cancel(&httpd->adopt);
 	task_cancel(&httpd->resume);

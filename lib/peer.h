@@ -3,6 +3,7 @@
 #define LIB_PEER_H
 
 #include <event2/http.h>
+#include <sys/queue.h>
 
 #include "lib/httpd.h"
 #include "lib/loop.h"
@@ -16,6 +17,7 @@ struct httpd {
 
 	struct peer **peers; /* by descriptor */
 	size_t peer_room, peer_count, max_peers;
+	TAILQ_HEAD(, peer) awaited; /* those that owe a request, the longest first */
 	size_t incoming;
 	struct bufferevent **newcomers;
 	size_t newcomer_count;
@@ -30,6 +32,8 @@ struct peer {
 	size_t incoming;
 	struct task deadline; /* ends the connection */
 	struct visit *visit;
+	int64_t awaited_since; /* or 0 */
+	TAILQ_ENTRY(peer) link;
 };
 
 /* The peer's next request is due; and it has come whole. */

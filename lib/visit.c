@@ -1,10 +1,10 @@
+#include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 
 #include "lib/clock.h"
 #include "lib/jspan.h"
@@ -131,10 +131,14 @@ void visit_lose(struct visit *visit)
 static void on_readable(evutil_socket_t fd, UNUSED short what, void *context)
 {
 	struct visit *visit = context;
-	char byte;
+	struct evbuffer *input = bufferevent_get_input(visit->peer->channel);
 
-	watch_free(&visit->hang_up);
-	if (recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0)
+	/* What comes early is kept for the next request, as the end may lie behind it. */
+	evbuffer_unfreeze(input, 0);
+	int count = evbuffer_read(input, fd, -1);
+	bool is_gone = count == 0 || (count < 0 && errno != EAGAIN);
+	evbuffer_freeze(input, 0);
+	if (is_gone)
 		evhttp_connection_free(visit->peer->connection);
 }
 

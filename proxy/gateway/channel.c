@@ -19,6 +19,7 @@ struct channel {
 static void channel_free(struct channel *channel)
 {
 	TAILQ_REMOVE(&channel->tenancy->channels, channel, link);
+	channel->tenancy->channel_count--;
 	tenancy_touch(channel->tenancy);
 	free(channel);
 }
@@ -96,6 +97,17 @@ static struct buf *begin_message(void *context)
 	return &((struct tenancy *)context)->gateway->message;
 }
 
+/* A stream can outlast the credential that opened it. */
+static void tell(struct tenancy *tenancy, struct channel *channel, struct span message)
+{
+	if (!tenancy_check_credential(tenancy))
+		return;
+	if (channel && channel->takes_events)
+		send_event(channel, message);
+	else
+		tell_session(tenancy, message);
+}
+
 static void send_message(void *context, void *to, bool is_answer)
 {
 	struct tenancy *tenancy = context;
@@ -104,10 +116,8 @@ static void send_message(void *context, void *to, bool is_answer)
 
 	if (is_answer && channel)
 		answer(channel, buf_span(message));
-	else if (channel && channel->takes_events)
-		send_event(channel, buf_span(message));
 	else if (!is_answer)
-		tell_session(tenancy, buf_span(message));
+		tell(tenancy, channel, buf_span(message));
 	buf_reset(message);
 }
 
@@ -161,6 +171,7 @@ static struct channel *channel_new(struct tenancy *tenancy, struct visit *visit)
 
 	*channel = (struct channel){.tenancy = tenancy, .visit = visit};
 	TAILQ_INSERT_TAIL(&tenancy->channels, channel, link);
+	tenancy->channel_count++;
 	visit_on_gone(visit, on_gone, channel);
 	return channel;
 }

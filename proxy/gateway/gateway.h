@@ -14,7 +14,7 @@ struct gateway {
 	struct gate *gate;
 	struct home *home;
 	struct httpd *httpd;
-	TAILQ_HEAD(, tenancy) tenancies; /* the one that was used last is last */
+	TAILQ_HEAD(, tenancy) tenancies;
 	size_t tenancy_count;
 	TAILQ_HEAD(, tool_list) tool_lists;
 	struct buf message; /* that a session is sending */
@@ -35,7 +35,8 @@ struct tenancy {
 
 	TAILQ_HEAD(, channel) channels;
 	struct buf backlog; /* messages, a line each, for which no stream was open */
-	size_t rest_calls;
+	size_t channel_count, rest_calls;
+	int64_t used;
 	bool is_retired; /* it takes nothing new, and ends when it is idle */
 	struct task expiry;
 	TAILQ_ENTRY(tenancy) link;
@@ -48,6 +49,10 @@ struct tenancy *tenancy_shared(struct gateway *gateway, const struct caller *cal
 			       const char *purpose, struct visit *visit);
 struct tenancy *tenancy_find(struct gateway *gateway, const struct caller *caller,
 			     const char *session_id);
+/* False if the agent has too many requests open, and the visit was refused. */
+bool tenancies_admit(struct gateway *gateway, const struct caller *caller, struct visit *visit);
+/* False once its credential is revoked or has expired; it is then retired. */
+bool tenancy_check_credential(struct tenancy *tenancy);
 /* Starts its time of idleness anew. */
 void tenancy_touch(struct tenancy *tenancy);
 void tenancy_free(struct tenancy *tenancy);

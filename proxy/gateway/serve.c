@@ -62,7 +62,8 @@ static void on_visit(void *context, struct visit *visit)
 	} else if (!strstr(route->methods, visit_method(visit))) {
 		visit_add_header(visit, "Allow", route->methods);
 		visit_refuse(visit, 405, NO_SPAN, "This takes %s.", route->methods);
-	} else if (route->is_public || authenticate(context, visit, &caller)) {
+	} else if (route->is_public || (authenticate(context, visit, &caller) &&
+					tenancies_admit(context, &caller, visit))) {
 		route->take(context, &caller, visit);
 	}
 }

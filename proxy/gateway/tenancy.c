@@ -7,6 +7,8 @@
 /* Each runs every server's process, and clients seldom end their sessions. */
 #define MAX_PER_AGENT 32
 #define IDLE_LIFETIME (30 * MINUTE)
+/* Each takes a connection. This is room for all its calls, and leaves other agents theirs. */
+#define MAX_OPEN_PER_AGENT (MAX_CALLS_IN_FLIGHT + 256)
 
 void tenancy_free(struct tenancy *tenancy)
 {
@@ -46,9 +48,25 @@ static void on_expiry(void *context)
 
 void tenancy_touch(struct tenancy *tenancy)
 {
-	TAILQ_REMOVE(&tenancy->gateway->tenancies, tenancy, link);
-	TAILQ_INSERT_TAIL(&tenancy->gateway->tenancies, tenancy, link);
+	tenancy->used = clock_steady();
 	task_after(&tenancy->expiry, tenancy->is_retired ? 0 : IDLE_LIFETIME);
+}
+
+bool tenancies_admit(struct gateway *gateway, const struct caller *caller, struct visit *visit)
+{
+	const struct tenancy *tenancy;
+	struct refusal why;
+	size_t open = 0;
+
+	TAILQ_FOREACH (tenancy, &gateway->tenancies, link)
+		if (strcmp(tenancy->caller.agent, caller->agent) == 0)
+			open += tenancy->channel_count + tenancy->rest_calls;
+	if (open < MAX_OPEN_PER_AGENT)
+		return true;
+	refuse(&why, CODE_LIMIT_EXCEEDED,
+	       "This agent is at its limit of %d open requests and streams.", MAX_OPEN_PER_AGENT);
+	refuse_visit(visit, status_of(why.code), &why);
+	return false;
 }
 
 static bool make_room(struct gateway *gateway, const char *agent)
@@ -60,7 +78,7 @@ static bool make_room(struct gateway *gateway, const char *agent)
 		if (strcmp(tenancy->caller.agent, agent) != 0)
 			continue;
 		count++;
-		if (!stalest && is_unused(tenancy))
+		if ((!stalest || tenancy->used < stalest->used) && is_unused(tenancy))
 			stalest = tenancy;
 	}
 	if (count >= MAX_PER_AGENT && stalest)
@@ -152,19 +170,30 @@ struct tenancy *tenancy_find(struct gateway *gateway, const struct caller *calle
 }
 
 /* Calls that have been sent are left to end, so that none becomes uncertain. */
+static void retire(struct tenancy *tenancy)
+{
+	tenancy->is_retired = true;
+	task_soon(&tenancy->expiry);
+}
+
+bool tenancy_check_credential(struct tenancy *tenancy)
+{
+	struct refusal why;
+
+	if (gate_check_credential(tenancy->gateway->gate, tenancy->caller.credential, NULL, &why))
+		return true;
+	retire(tenancy);
+	return false;
+}
+
 void tenancies_follow_change(struct gateway *gateway)
 {
 	struct tenancy *tenancy;
-	struct refusal why;
 
 	TAILQ_FOREACH (tenancy, &gateway->tenancies, link) {
-		if (!tenancy->is_retired &&
-		    (is_outdated(tenancy) ||
-		     !gate_check_credential(gateway->gate, tenancy->caller.credential, NULL,
-					    &why))) {
-			tenancy->is_retired = true;
-			task_soon(&tenancy->expiry);
-		}
+		if (!tenancy->is_retired && tenancy_check_credential(tenancy) &&
+		    is_outdated(tenancy))
+			retire(tenancy);
 		session_follow_change(tenancy->session);
 	}
 }
