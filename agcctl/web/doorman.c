@@ -16,6 +16,8 @@
 #define LONGEST_WAIT MINUTE
 #define FORGET_AFTER (15 * MINUTE)
 #define MAX_WAITING 16
+/* Each new name has free guesses, so recording them all would let anyone fill the disk. */
+#define RECORDED_STRANGERS_A_MINUTE 10
 #define MAX_SIGN_IN_BYTES (8 * KIB)
 #define BROWSER_LIFETIME (180 * DAY)
 /* Names share tallies by three digits of a keyed digest, so that no flood can push one out. */
@@ -39,6 +41,7 @@ struct attempt {
 struct doorman {
 	struct console *console;
 	struct tally names[TALLIES], browsers[TALLIES];
+	struct tally strangers; /* guesses at unknown names, and when their minute began */
 	TAILQ_HEAD(, attempt) queue;
 	size_t waiting;
 	struct attempt *current; /* the thread's */
@@ -118,6 +121,13 @@ static void admit(struct console *console, struct attempt *attempt)
 	visit_reply(attempt->visit, 200, JSON_TYPE, buf_span(&reply));
 }
 
+static bool may_record_stranger(struct tally *strangers)
+{
+	if (!strangers->guesses || clock_steady() - strangers->last >= MINUTE)
+		*strangers = (struct tally){0, clock_steady()};
+	return strangers->guesses++ < RECORDED_STRANGERS_A_MINUTE;
+}
+
 static void on_tried(evutil_socket_t fd, UNUSED short what, void *context)
 {
 	struct doorman *doorman = context;
@@ -129,7 +139,7 @@ static void on_tried(evutil_socket_t fd, UNUSED short what, void *context)
 	struct attempt *attempt = take(&doorman->current);
 	const char *name = attempt->approver.name;
 	/* An unknown name is not recorded: it may be a passphrase, typed in the wrong box. */
-	if (attempt->status == STATUS_NO)
+	if (attempt->status == STATUS_NO && (*name || may_record_stranger(&doorman->strangers)))
 		deed_note(doorman->console->invocation->home,
 			  &(struct deed){"wrong_passphrase", .person = "(console)",
 					 .target = *name ? name : NULL});

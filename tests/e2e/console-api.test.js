@@ -130,6 +130,15 @@ test('guesses are throttled and recorded, and keep no known browser out', async 
   await owner.signIn();
 });
 
+test('guesses at ever new names cannot fill the log, nor hide one at a real name', async (t) => {
+  const { home, web } = await setUp(t);
+  const guess = (name) => new Visitor(web).status('sign-in', { ...WRONG, name });
+  await Promise.all(Array.from({ length: 12 }, (_, n) => guess(`stranger-${n}`)));
+  await guess('owner');
+  const failures = home.records().filter(({ event }) => event === 'wrong_passphrase');
+  assert.deepEqual(failures.map(({ target }) => target), [...Array(10).fill(undefined), 'owner']);
+});
+
 test('a session ends at sign-out, at either limit, and with its approver', async (t) => {
   const { home, web, owner } = await setUp(t);
   await addApprover(home, 'on-call', 'reviewer');
