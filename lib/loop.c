@@ -5,13 +5,20 @@
 #include <unistd.h>
 
 static struct event_base *base;
-static bool was_signalled;
+static bool was_signalled, watches_stdin;
+
+void loop_expect_stdin(void)
+{
+	watches_stdin = true;
+}
 
 /* epoll is quicker than poll, but refuses files and /dev/null, and stdin may be one. */
 static int needed_features(void)
 {
 	struct stat input;
 
+	if (!watches_stdin)
+		return 0;
 	return fstat(STDIN_FILENO, &input) == 0 &&
 			       (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode))
 		       ? 0

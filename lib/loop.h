@@ -6,6 +6,8 @@
 
 #include "lib/base.h"
 
+/* A program that will watch its stdin says so before it first uses the loop. */
+void loop_expect_stdin(void);
 struct event_base *loop_base(void);
 /* Runs until loop_stop, or until there is nothing left to wait for. */
 void loop_run(void);

@@ -5,6 +5,7 @@
 
 #include "connectors/remote.h"
 #include "lib/child.h"
+#include "lib/loop.h"
 #include "lib/process.h"
 #include "lib/text.h"
 #include "proxy/gateway/serve.h"
@@ -201,6 +202,8 @@ static bool serve_stdio(const struct options *options, struct gate *gate, struct
 
 static bool serve(const struct options *options, struct home *home, struct error *error)
 {
+	if (!options->is_gateway)
+		loop_expect_stdin();
 	AUTO_FREE char *config = home_config_path(home, options->config);
 	struct gate *gate = gate_new(home, config, POLICY_IN_FORCE, error);
 

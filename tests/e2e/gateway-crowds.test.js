@@ -1,12 +1,13 @@
 // Clients that are many, slow or gone, and what the others notice of them.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
 import test from 'node:test';
 
-import { ALLOW_ALL, seeded, until } from '../support/agc.js';
+import { AGC, ALLOW_ALL, makeHome, seeded, until } from '../support/agc.js';
 import { serveFixture } from '../support/gateway.js';
 
 const MODERN = '2026-07-28';
@@ -120,6 +121,18 @@ test('neither idle connections nor one agent\'s streams keep another out', async
   const signal = AbortSignal.timeout(15_000);
   assert.equal((await other.execute('fx.read', {}, {}, { signal })).status, 200);
   assert.ok(!streams.some(({ heard, closed }) => closed && /event-stream/.test(heard)));
+});
+
+test('idle connections are not polled when stdin is /dev/null, as under systemd', async (t) => {
+  const { env } = await makeHome(t, ALLOW_ALL);
+  const stdio = ['ignore', 'pipe', 'inherit'];
+  const child = spawn(AGC, ['serve', '--listen', '127.0.0.1:0'], { env, stdio });
+  await once(child.stdout, 'data');
+  const fds = `/proc/${child.pid}/fd`;
+  const open = fs.readdirSync(fds).map((fd) => fs.readlinkSync(path.join(fds, fd)));
+  child.kill();
+  await once(child, 'close');
+  assert.ok(open.includes('anon_inode:[eventpoll]'));
 });
 
 test('uploads that stall do not keep out one that comes whole', async (t) => {
