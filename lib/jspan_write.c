@@ -56,10 +56,15 @@ void jspan_add_strings(struct buf *out, const struct strings *texts)
 
 void jspan_add_key(struct buf *out, const char *name)
 {
+	size_t length = strlen(name);
+
 	jspan_add_comma(out);
-	buf_add_char(out, '"');
-	buf_add_text(out, name);
-	buf_add_text(out, "\":");
+	char *room = buf_reserve(out, length + 3);
+	if (!room)
+		return;
+	room[0] = '"';
+	memcpy(mempcpy(room + 1, name, length), (const char[]){'"', ':'}, 2);
+	buf_commit(out, length + 3);
 }
 
 void jspan_add_member(struct buf *out, const char *name, struct span value)

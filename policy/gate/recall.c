@@ -128,12 +128,9 @@ enum step step_recall(struct job *job)
 }
 
 /* Citing a request gives no right: the call must be the one that was asked about. */
-enum step step_cited(struct job *job)
+RARE static enum step join_cited(struct job *job)
 {
 	struct proposal proposal;
-
-	if (!job->call->approval_id || job->approval_id[0])
-		return STEP_ON;
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 	bool is_same = proposal_load(&txn, job->call->approval_id, &proposal) &&
 		       strcmp(proposal.agent, job->call->agent) == 0 &&
@@ -147,4 +144,9 @@ enum step step_cited(struct job *job)
 			"This agent has no request with that approval_id for this very call.");
 	job_join(job, &proposal);
 	return job_check_open(job, &proposal);
+}
+
+enum step step_cited(struct job *job)
+{
+	return job->call->approval_id && !job->approval_id[0] ? join_cited(job) : STEP_ON;
 }

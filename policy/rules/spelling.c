@@ -40,20 +40,35 @@ static uint32_t fold_character(uint32_t character)
 	return unicode ? towlower_l(towupper_l(character, unicode), unicode) : character;
 }
 
+/* Every path of every call is folded, so ASCII goes eight bytes at a time. Returns how much did. */
+static size_t add_folded_ascii(struct buf *out, struct span text)
+{
+	const uint64_t ones = UINT64_MAX / 255, tops = ones * 0x80;
+	char *folded = buf_reserve(out, text.len);
+	size_t done = 0;
+
+	if (!folded)
+		return text.len;
+	for (uint64_t word; text.len - done >= sizeof(word); done += sizeof(word)) {
+		memcpy(&word, text.ptr + done, sizeof(word));
+		if (word & tops)
+			break;
+		word |= ((word + ones * (0x80 - 'A')) & ~(word + ones * (0x7f - 'Z')) & tops) >> 2;
+		memcpy(folded + done, &word, sizeof(word));
+	}
+	for (; done < text.len && (signed char)text.ptr[done] >= 0; done++)
+		folded[done] = (char)fold_character((uint32_t)text.ptr[done]);
+	buf_commit(out, done);
+	return done;
+}
+
 struct span fold_case(struct span text, struct buf *scratch)
 {
-	bool has_capitals = false, is_ascii = true;
-
-	for (size_t i = 0; i < text.len; i++) {
-		has_capitals |= (unsigned char)(text.ptr[i] - 'A') < 26;
-		is_ascii &= (signed char)text.ptr[i] >= 0;
-	}
-	if (is_ascii && !has_capitals)
+	if (text.len == 0)
 		return text;
-	buf_set(scratch, is_ascii ? text : NO_SPAN);
-	for (size_t i = 0; i < scratch->len; i++)
-		scratch->data[i] = (char)fold_character((uint32_t)scratch->data[i]);
-	while (!is_ascii && text.len) {
+	buf_truncate(scratch, 0);
+	text = span_skip(text, add_folded_ascii(scratch, text));
+	while (text.len) {
 		uint32_t character = 0;
 		size_t length = utf8_decode(text, &character);
 

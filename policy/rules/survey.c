@@ -101,8 +101,10 @@ static void visit_members(struct tour *tour, struct scan *scan)
 	struct span key, program = NO_SPAN, args = NO_SPAN;
 
 	while (scan_member(scan, &key)) {
-		bool is_args;
-		enum role role = role_of(jspan_text(key, &tour->scratch), &is_args);
+		bool is_args = false,
+		     may_hold_text = scan_peek(scan) == '"' || scan_peek(scan) == '[';
+		enum role role = may_hold_text ? role_of(jspan_text(key, &tour->scratch), &is_args)
+					       : ROLE_UNKNOWN;
 		struct span value = visit(tour, scan, role);
 		enum jspan_type type = jspan_type(value);
 
