@@ -58,6 +58,7 @@ libagc_a_SOURCES = \
 	connectors/remote/mirror.c \
 	connectors/remote/transport.c \
 	connectors/remote/trouble.c \
+	lib/acs.c lib/acs.h \
 	lib/base.c lib/base.h \
 	lib/buf.c lib/buf.h \
 	lib/child.c lib/child.h \
@@ -66,6 +67,7 @@ libagc_a_SOURCES = \
 	lib/file.c lib/file.h \
 	lib/http.c lib/http.h \
 	lib/httpd.c lib/httpd.h \
+	lib/jcs.c lib/jcs.h \
 	lib/jspan.c lib/jspan.h \
 	lib/jspan_write.c \
 	lib/launch.c lib/launch.h \

@@ -90,4 +90,14 @@ void jspan_put_on_one_line(struct buf *text);
  */
 MUST_CHECK bool jspan_add_canonical(struct buf *out, struct span value, struct error *error);
 
+/* What one canonical form does differently from another. */
+struct jspan_form {
+	int (*compare_keys)(struct span a, struct span b); /* with their quotes */
+	bool (*add_number)(struct buf *out, struct span number, struct error *error); /* optional */
+	bool only_unicode;
+};
+
+MUST_CHECK bool jspan_add_in_form(struct buf *out, struct span value, const struct jspan_form *form,
+				  struct error *error);
+
 #endif

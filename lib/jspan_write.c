@@ -15,6 +15,10 @@ static void add_character(struct buf *out, uint32_t character)
 		buf_add_text(out, "\\t");
 	else if (character == '\r')
 		buf_add_text(out, "\\r");
+	else if (character == '\b')
+		buf_add_text(out, "\\b");
+	else if (character == '\f')
+		buf_add_text(out, "\\f");
 	else if (character < ' ' || is_surrogate(character))
 		buf_printf(out, "\\u%04x", character);
 	else
@@ -166,7 +170,7 @@ static void add_canonical_string(struct buf *out, struct span string)
 		uint32_t character = 0;
 
 		kept = (size_t)(escape - string.ptr);
-		if (!strchr("/ubf", escape[1])) {
+		if (!strchr("/u", escape[1])) {
 			kept += 2;
 			continue;
 		}
@@ -183,23 +187,33 @@ struct member {
 	uint32_t start, key_length, length;
 };
 
-static int compare_members(const void *left, const void *right, void *text)
+struct speller {
+	struct buf *out;
+	struct scan scan;
+	const struct jspan_form *form;
+	struct error *error;
+};
+
+static int compare_members(const void *left, const void *right, void *context)
 {
 	const struct member *a = left, *b = right;
+	const struct speller *speller = context;
+	const char *text = speller->out->data;
 
-	return span_compare((struct span){(char *)text + a->start, a->key_length},
-			    (struct span){(char *)text + b->start, b->key_length});
+	return speller->form->compare_keys((struct span){text + a->start, a->key_length},
+					   (struct span){text + b->start, b->key_length});
 }
 
-static bool sort_members(struct buf *out, struct member *members, size_t count, struct error *error)
+static bool sort_members(struct speller *speller, struct member *members, size_t count)
 {
+	struct buf *out = speller->out;
 	AUTO_BUF struct buf sorted = {0};
 	size_t start = members[0].start;
 
-	qsort_r(members, count, sizeof(*members), compare_members, out->data);
+	qsort_r(members, count, sizeof(*members), compare_members, speller);
 	for (size_t i = 0; i < count; i++) {
-		if (i && compare_members(&members[i - 1], &members[i], out->data) == 0)
-			return fail(error, "an object has a duplicate key");
+		if (i && compare_members(&members[i - 1], &members[i], speller) == 0)
+			return fail(speller->error, "an object has a duplicate key");
 		jspan_add_comma(&sorted);
 		buf_add(&sorted, (struct span){out->data + members[i].start, members[i].length});
 	}
@@ -208,15 +222,16 @@ static bool sort_members(struct buf *out, struct member *members, size_t count, 
 	return true;
 }
 
-static bool add_canonical(struct buf *out, struct scan *scan, struct error *error);
+static bool add_canonical(struct speller *speller);
 
-static bool add_canonical_members(struct buf *out, struct scan *scan, struct error *error)
+static bool add_canonical_members(struct speller *speller)
 {
+	struct buf *out = speller->out;
 	AUTO_FREE struct member *members = NULL;
 	size_t count = 0;
 	struct span key;
 
-	while (scan_member(scan, &key)) {
+	while (scan_member(&speller->scan, &key)) {
 		struct member *member = ARRAY_PUSH(members, count);
 
 		jspan_add_comma(out);
@@ -224,40 +239,60 @@ static bool add_canonical_members(struct buf *out, struct scan *scan, struct err
 		add_canonical_string(out, key);
 		member->key_length = (uint32_t)out->len - member->start;
 		buf_add_char(out, ':');
-		if (!add_canonical(out, scan, error))
+		if (!add_canonical(speller))
 			return false;
 		member->length = (uint32_t)out->len - member->start;
 	}
-	return count < 2 || out->overflowed || sort_members(out, members, count, error);
+	return count < 2 || out->overflowed || sort_members(speller, members, count);
 }
 
-static bool add_canonical(struct buf *out, struct scan *scan, struct error *error)
+static bool add_canonical(struct speller *speller)
 {
+	struct buf *out = speller->out;
+	struct scan *scan = &speller->scan;
+
 	if (scan_enter(scan, '{')) {
 		buf_add_char(out, '{');
-		if (!add_canonical_members(out, scan, error))
+		if (!add_canonical_members(speller))
 			return false;
 		buf_add_char(out, '}');
 	} else if (scan_enter(scan, '[')) {
 		buf_add_char(out, '[');
 		while (scan_element(scan)) {
 			jspan_add_comma(out);
-			if (!add_canonical(out, scan, error))
+			if (!add_canonical(speller))
 				return false;
 		}
 		buf_add_char(out, ']');
 	} else {
-		add_canonical_string(out, scan_value(scan));
+		struct span value = scan_value(scan);
+
+		if (speller->form->add_number && jspan_type(value) == JSPAN_NUMBER)
+			return speller->form->add_number(out, value, speller->error);
+		add_canonical_string(out, value);
 	}
+	return true;
+}
+
+bool jspan_add_in_form(struct buf *out, struct span value, const struct jspan_form *form,
+		       struct error *error)
+{
+	struct speller speller = {out, scan_start(value), form, error};
+
+	if (!add_canonical(&speller))
+		return false;
+	if (!scan_finish(&speller.scan))
+		return fail(error, "%s", speller.scan.problem);
+	if (form->only_unicode && (speller.scan.saw_bad_utf8 || speller.scan.saw_lone_surrogate))
+		return fail(error, "a string is not Unicode");
 	return true;
 }
 
 bool jspan_add_canonical(struct buf *out, struct span value, struct error *error)
 {
-	struct scan scan = scan_start(value);
+	static const struct jspan_form form = {.compare_keys = span_compare};
 
-	return add_canonical(out, &scan, error) &&
-	       (scan_finish(&scan) || fail(error, "%s", scan.problem));
+	return jspan_add_in_form(out, value, &form, error);
 }
 
 bool jspan_equal(struct span a, struct span b)

@@ -3,6 +3,8 @@ EXTRA_DIST += tests/.npmrc tests/conformance tests/e2e tests/eslint.config.js te
 	tests/package-lock.json tests/run tests/support tests/host/.npmrc tests/host/gemini.js \
 	tests/host/gemini.test.js tests/host/package.json tests/host/package-lock.json tests/host/run
 
+noinst_PROGRAMS = tests/support/acs-probe
+
 if HAVE_CMOCKA
 check_PROGRAMS = \
 	tests/unit/audit \
