@@ -91,6 +91,7 @@ libagc_a_SOURCES = \
 	policy/envelope.c policy/envelope.h \
 	policy/gate.c policy/gate.h \
 	policy/home.c policy/home.h \
+	policy/host.c policy/host.h \
 	policy/live.c policy/live.h \
 	policy/orphans.c policy/orphans.h \
 	policy/place.c policy/place.h \
@@ -124,6 +125,7 @@ libagc_a_SOURCES = \
 	policy/gate/consequences.c \
 	policy/gate/counts.c \
 	policy/gate/dispatch.c \
+	policy/gate/foreign.c \
 	policy/gate/grant.c \
 	policy/gate/hold.c \
 	policy/gate/job.c policy/gate/job.h \

@@ -47,7 +47,7 @@ enum step job_judge(struct job *job)
  * answer. */
 void job_advance(struct job *job)
 {
-	enum step step = job_judge(job);
+	enum step step = job->call->kind == CALL_RESULT ? step_result(job) : job_judge(job);
 
 	if (step == STEP_ON)
 		step = step_hold(job);

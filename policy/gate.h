@@ -20,8 +20,11 @@ enum call_kind {
 	CALL_INCIDENTAL, /* a read that goes through unless a rule objects */
 	CALL_PASSED,     /* likewise, a write: a method that the configuration passes */
 	CALL_RESUME,     /* runs the stored call whose approval_id the arguments give */
-	CALL_HOST,       /* one of a host's own tools, which has no scope */
-	CALL_RECONCILE,  /* finds out whether an uncertain write ran, and sends nothing */
+	/* These three are for gate_foreign_server. Nothing is sent: a result means "go ahead". */
+	CALL_HOST,      /* host.* or step.*, which go through unless a rule objects */
+	CALL_FOREIGN,   /* any other tool that an agent runs itself: no pin or scope */
+	CALL_RESULT,    /* what one of those gave, to be redacted and recorded */
+	CALL_RECONCILE, /* finds out whether an uncertain write ran, and sends nothing */
 };
 
 /* Has a result, an error, or else agc's own text and decision. It lasts through the callback. */
@@ -30,8 +33,11 @@ struct answer {
 	bool is_error;
 	bool is_pending; /* a person has yet to decide */
 	enum code code;
-	struct span text;     /* for the model: what happened, whether it ran, what to do next */
-	struct span decision; /* a JSON object; beside a result, a gateway's or for is_rest */
+	int64_t retry_after;   /* until a spent limit admits the call, or zero */
+	struct span arguments; /* that must run in place of a foreign call's own, or absent */
+	struct span text;      /* for the model: what happened, whether it ran, what to do next */
+	struct span decision;  /* a JSON object; beside a result, a gateway's, or for is_rest or a
+				  foreign call */
 };
 
 /* For gate_check: what to take as given, in place of looking. */
@@ -57,14 +63,19 @@ struct call {
 	const void *owner;      /* of the servers that it may reach */
 	struct server *server;  /* NULL if the name leads to none */
 	const char *tool;
-	struct span arguments;           /* JSON, or absent */
-	struct span key;                 /* the idempotency key as JSON, or absent */
-	char trace_id[TRACE_ID_SIZE];    /* left empty, the gate makes one */
-	const char *flaw;                /* why the way in could not read the call; it is refused */
-	const char *approval_id;         /* the request that it says it repeats, or NULL */
-	int64_t deadline;                /* after which it is neither held nor sent; or zero */
-	struct span notes;               /* JSON members for its record */
-	bool is_rest;                    /* its caller is a program, which has no agc_resume */
+	struct span arguments;        /* JSON, or absent */
+	struct span key;              /* the idempotency key as JSON, or absent */
+	char trace_id[TRACE_ID_SIZE]; /* left empty, the gate makes one */
+	const char *flaw;             /* why the way in could not read the call; it is refused */
+	const char *approval_id;      /* the request that it says it repeats, or NULL */
+	int64_t deadline;             /* after which it is neither held nor sent; or zero */
+	struct span notes;            /* JSON members for its record */
+	bool is_rest;                 /* its caller is a program, which has no agc_resume */
+	bool never_holds;             /* an ask is answered as pending at once */
+	bool is_elsewhere;     /* its paths are another machine's, so they are judged as text */
+	const char *directory; /* where its relative paths start, or NULL */
+	const char *site;      /* what else an approval binds, such as a session; or NULL */
+	struct span result;    /* JSON, for CALL_RESULT */
 	const struct operation *doubted; /* for CALL_RECONCILE */
 	uint64_t arrival; /* the same for calls that were read at one time; or zero */
 	void *origin;     /* for the connector */
@@ -85,6 +96,8 @@ void gate_watch_home(struct gate *gate);
 /* Takes ownership of the connector. */
 struct server *gate_add_server(struct gate *gate, const char *name, struct connector *connector);
 
+/* Stands for tools that others run. Submit the call before asking for another. */
+struct server *gate_foreign_server(struct gate *gate, const char *name);
 /* No call to it may be open. */
 void gate_remove_server(struct server *server);
 /* Among those that have no owner. */

@@ -92,15 +92,20 @@ static void add_sealed(struct job *job, struct buf *out)
 		record_add(out, "sealed", buf_text(&sealed));
 }
 
+void job_add_notes(const struct job *job, struct buf *out)
+{
+	if (job->call->notes.len) {
+		jspan_add_comma(out);
+		buf_add(out, job->call->notes);
+	}
+}
+
 void job_add_record(struct job *job, const char *event, struct buf *out)
 {
 	job_begin_record(job, event, out);
 	add_verdict(job, job->verdict.why.code, out);
 	record_add(out, "credential", job->call->credential);
-	if (job->call->notes.len) {
-		jspan_add_comma(out);
-		buf_add(out, job->call->notes);
-	}
+	job_add_notes(job, out);
 	record_add(out, "approver", job->approver);
 	record_add(out, "grant", job->verdict.why.code == CODE_GRANTED ? job->grant_id : NULL);
 	if (job->needs_person)
@@ -137,14 +142,18 @@ static void add_decision(const struct job *job, enum code code, struct buf *out)
 
 static void pass_on(struct job *job, const struct outcome *outcome)
 {
-	AUTO_BUF struct buf decision = {0};
+	AUTO_BUF struct buf decision = {0}, arguments = {0};
 
+	if (job_is_foreign(job) && job->call->kind != CALL_RESULT &&
+	    !jspan_equal(job->arguments, job->given))
+		buf_add(&arguments, job->arguments);
 	if (outcome->decision.ptr)
 		buf_add(&decision, outcome->decision);
-	else if (job->call->is_rest)
+	else if (job->call->is_rest || job_is_foreign(job))
 		add_decision(job, job->verdict.why.code, &decision);
 	deliver(job, &(struct answer){outcome->result, outcome->error,
 				      outcome->is_error || outcome->error.ptr, .code = CODE_ALLOWED,
+				      .arguments = arguments.len ? buf_span(&arguments) : NO_SPAN,
 				      .is_pending = jspan_is(
 					      jspan_get(outcome->decision, "decision"), "ask"),
 				      .decision = buf_span(&decision)});
@@ -164,11 +173,13 @@ static void explain(struct job *job, const struct refusal *why, const char *own_
 	else
 		add_advice(job, why->code, &text);
 	add_decision(job, why->code, &decision);
-	deliver(job, &(struct answer){.is_error = true,
-				      .is_pending = job->verdict.effect == EFFECT_ASK,
-				      .code = why->code,
-				      .text = buf_span(&text),
-				      .decision = buf_span(&decision)});
+	deliver(job, &(struct answer){
+			     .is_error = true,
+			     .is_pending = job->verdict.effect == EFFECT_ASK,
+			     .code = why->code,
+			     .retry_after = why->code == CODE_LIMIT_EXCEEDED ? job->retry_after : 0,
+			     .text = buf_span(&text),
+			     .decision = buf_span(&decision)});
 }
 
 /* A name that is no tool's is whatever the agent typed. */

@@ -78,7 +78,7 @@ enum step step_commit(struct job *job)
 	struct gate *gate = job->gate;
 	struct error error;
 
-	if (job->writes && !open_write(job, &error))
+	if (job->writes && !job_is_foreign(job) && !open_write(job, &error))
 		return REFUSE(job, CODE_AUDIT_FAILURE, "%s.", error.text);
 	enum step step = has_claims(job) || job_has_labels_to_set(job) ? claim(job) : STEP_ON;
 	if (step == STEP_ON &&

@@ -69,6 +69,7 @@ enum step step_limits(struct job *job)
 	if (!exceeded)
 		return STEP_ON;
 	explain_limit(exceeded, wait, &why);
+	job->retry_after = wait == BUDGET_NEVER ? 0 : wait;
 	job_escalate(job, &why);
 	job->verdict.effect = exceeded->past_limit;
 	job->verdict.rules[0] = exceeded->rule;

@@ -25,8 +25,12 @@ static void add_outcome_record(const struct job *job, const struct outcome *outc
 		jspan_add_key(out, "redacted");
 		buf_add_number(out, job->redactions);
 	}
-	jspan_add_key(out, "ms");
-	buf_add_number(out, (uint64_t)(clock_steady() - job->sent));
+	if (job->call->kind == CALL_RESULT) {
+		job_add_notes(job, out);
+	} else {
+		jspan_add_key(out, "ms");
+		buf_add_number(out, (uint64_t)(clock_steady() - job->sent));
+	}
 	record_end(out);
 }
 
@@ -67,8 +71,15 @@ static void on_sent(struct job *job, const struct outcome *given)
 		refuse(&why, CODE_LEDGER_FAILURE, "The result is withheld: %s.", error.text);
 		outcome.refusal = job->redactions ? &why : outcome.refusal;
 	}
-	record_outcome(job, &outcome);
+	if (job->call->kind == CALL_RESULT || !job_is_foreign(job))
+		record_outcome(job, &outcome);
 	job_answer(job, &outcome);
+}
+
+void job_send(struct job *job)
+{
+	job->may_send = true;
+	job_permit(job, job->server->connector->ops->send, on_sent);
 }
 
 static struct job *dequeue(struct job *job)
@@ -104,8 +115,7 @@ void gate_flush(void *context)
 	gate->outcomes_due = false;
 	while (count-- && (job = dequeue(TAILQ_FIRST(&gate->queue)))) {
 		if (recorded) {
-			job->may_send = true;
-			job_permit(job, job->server->connector->ops->send, on_sent);
+			job_send(job);
 			continue;
 		}
 		job_uncommit(job);

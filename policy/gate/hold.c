@@ -15,7 +15,9 @@ struct digest job_site(const struct job *job)
 	const struct connector *connector = job->server->connector;
 
 	return HOME_DIGEST(job->gate->home, SPAN("site"), span_of(job->call->credential),
-			   span_of(connector->identity), span_of(connector->directory));
+			   span_of(connector->identity),
+			   span_of(job->call->directory ?: connector->directory),
+			   span_of(job->call->site));
 }
 
 /* The proposal that this job would make. */

@@ -113,6 +113,7 @@ struct job {
 	struct budget_entry charged;
 	char grant_id[ID_SIZE];
 	size_t redactions;
+	int64_t retry_after;
 	char approval_id[ID_SIZE], approver[NAME_SIZE], operation_id[ID_SIZE];
 	bool is_present, was_held;
 	bool came_traced; /* else it takes the trace of the proposal that it joins */
@@ -205,6 +206,12 @@ enum step job_load_joined(struct job *job, struct proposal *joined);
 /* STEP_ON while the proposal is pending or approved. */
 enum step job_check_open(struct job *job, const struct proposal *proposal);
 
+/* foreign.c */
+bool job_is_foreign(const struct job *job);
+struct tool with_foreign_hints(const struct server *server, struct tool tool);
+/* Takes a CALL_RESULT all the way. */
+enum step step_result(struct job *job);
+
 /* counts.c */
 void job_count_answer(const struct job *job, enum code code);
 
@@ -235,6 +242,7 @@ MUST_CHECK bool job_settle(struct job *job, enum outcome_state state, struct err
 /* dispatch.c */
 void job_enqueue(struct job *job);
 void gate_flush(void *context);
+void job_send(struct job *job);
 /* Gives the connector a permit through act, with the server's timeout. */
 void job_permit(struct job *job, void (*act)(struct connector *, struct permit *),
 		void (*on_finish)(struct job *, const struct outcome *));
@@ -246,6 +254,7 @@ void job_abort(struct job *job, const struct refusal *why);
 void job_refuse(struct job *job);
 void job_answer(struct job *job, const struct outcome *outcome);
 void job_begin_record(const struct job *job, const char *event, struct buf *out);
+void job_add_notes(const struct job *job, struct buf *out);
 /* A whole record of the call and its verdict. */
 void job_add_record(struct job *job, const char *event, struct buf *out);
 

@@ -140,6 +140,8 @@ static bool suppose_tool(struct job *job)
 	} else if (job_calls_tool(job)) {
 		return false;
 	}
+	if (job_is_foreign(job))
+		tool = with_foreign_hints(job->server, tool);
 	take_traits(job, &tool, &tool);
 	return true;
 }
@@ -181,7 +183,7 @@ struct question job_question(const struct job *job)
 	return (struct question){
 		.agent = job->call->agent,
 		.address = job->address,
-		.scope = job->scope,
+		.scope = job->call->kind == CALL_FOREIGN ? NULL : job->scope,
 		.read_only = job->traits.read_only,
 		.open_world = job->traits.open_world,
 		.host_tool = job->call->kind == CALL_HOST,
@@ -198,13 +200,16 @@ struct facts job_facts(struct job *job)
 								    : &job->labels,
 		.memo = &job->gate->paths,
 		.agc_home = job->gate->home->path,
-		.resolve = path_resolve,
+		.base = job->call->directory,
+		.resolve = job->call->is_elsewhere ? NULL : path_resolve,
 	};
 }
 
 enum step step_scope(struct job *job)
 {
 	const struct question question = job_question(job);
+	if (job_is_foreign(job))
+		return STEP_ON;
 	bool is_within = live_admit(&job->gate->live, &question, &job->verdict.why) &&
 			 gate_check_credential(job->gate, job->call->credential, job->scope,
 					       &job->verdict.why);
@@ -268,8 +273,11 @@ struct tool_names {
 };
 
 static struct question question_about(const struct server *server, const char *agent,
-				      const struct tool *tool, struct tool_names *names)
+				      const struct tool *listed, struct tool_names *names)
 {
+	bool is_host = strcmp(server->name, "host") == 0;
+	const struct tool hinted = is_host ? with_foreign_hints(server, *listed) : *listed,
+			  *tool = &hinted;
 	const struct question question = {
 		.agent = agent,
 		.address = names->address,
@@ -277,7 +285,7 @@ static struct question question_about(const struct server *server, const char *a
 		.read_only =
 			is_read_only(policy_server(server->gate->live.policy, server->name), tool),
 		.open_world = tool->open_world,
-		.host_tool = strcmp(server->name, "host") == 0,
+		.host_tool = is_host,
 	};
 
 	join(names->address, sizeof(names->address), server->name, '.', tool->name);

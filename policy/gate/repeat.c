@@ -115,7 +115,7 @@ enum step step_repeats(struct job *job)
 	struct operation earlier;
 	struct error error;
 
-	if (!job->writes)
+	if (!job->writes || job_is_foreign(job))
 		return STEP_ON;
 	bool is_caught_up = job->premise || (job->gate->refreshed_for &&
 					     job->gate->refreshed_for == job->gate->caught_up_for);

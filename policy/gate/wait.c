@@ -76,7 +76,8 @@ bool job_wait(struct job *job, enum stage stage, int64_t patience)
 
 	left = left < at_most ? left : at_most;
 
-	if (left <= 0 || job->premise || (job->gate->winding_down && stage == STAGE_HELD))
+	if (left <= 0 || job->premise || job->call->never_holds ||
+	    (job->gate->winding_down && stage == STAGE_HELD))
 		return false;
 	job->stage = stage;
 	job->has_looked_up = false; /* a file can move meanwhile */

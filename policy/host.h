@@ -1,0 +1,15 @@
+/* The hosts' names for their own tools, as the four that rules know. */
+#ifndef POLICY_HOST_H
+#define POLICY_HOST_H
+
+#include "lib/buf.h"
+
+/*
+ * Gives shell, read, write or fetch, and adds the input with its subject as command, path or url.
+ * NULL, adding nothing, if the tool is not well known.
+ */
+const char *host_tool_map(const char *name, struct span input, struct buf *arguments);
+/* Adds the input again, with what the gate changed in the mapped arguments. */
+void host_tool_unmap(const char *name, struct span input, struct span arguments, struct buf *out);
+
+#endif
