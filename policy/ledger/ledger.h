@@ -29,6 +29,10 @@ enum table {
 	TABLE_LABEL = 'L',      /* agent/label */
 	TABLE_REDACTED = 'D',   /* agent/digest of a path: when it was read redacted */
 	TABLE_VAULT = 'V',      /* digest of the name */
+	TABLE_SESSION = 'S',    /* credential/id of an ACS session */
+	TABLE_CONTEXT = 'E',    /* a session's key/kind/digest: what it has sent */
+	TABLE_SKILL = 'J',      /* agent/digest of a skill's id and digest: its composition */
+	TABLE_AGBOM = 'I',      /* agent: the latest bill of materials that it sent */
 };
 
 /* Without create, one that is missing or empty has been lost. */
