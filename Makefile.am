@@ -86,6 +86,7 @@ libagc_a_SOURCES = \
 	lib/text.c lib/text.h \
 	lib/url.c lib/url.h \
 	lib/visit.c \
+	policy/bom.c policy/bom.h \
 	policy/code.c policy/code.h \
 	policy/connector.c policy/connector.h \
 	policy/envelope.c policy/envelope.h \
