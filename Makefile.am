@@ -9,7 +9,7 @@ noinst_LIBRARIES = libagc.a
 EXTRA_DIST = .clang-format .clang-tidy NEWS bootstrap docs examples
 CLEANFILES = $(EXTRA_PROGRAMS)
 dist_man_MANS = man/agc.1 man/agcctl.1 man/agc-audit.5 man/agc.yaml.5 man/agc-connectors.7 \
-	man/agc-gateway.7 man/agc-redaction.7 man/agc-remote.7
+	man/agc-gateway.7 man/agc-hooks.7 man/agc-redaction.7 man/agc-remote.7
 dist_doc_DATA = docs/openapi.json docs/agc.schema.json
 
 libagc_a_SOURCES = \
@@ -195,6 +195,10 @@ proxy_agc_SOURCES = \
 	proxy/gateway/rest.c \
 	proxy/gateway/serve.c proxy/gateway/serve.h \
 	proxy/gateway/tenancy.c \
+	proxy/hook/dialect.c \
+	proxy/hook/event.c proxy/hook/event.h \
+	proxy/hook/hook.c proxy/hook/hook.h \
+	proxy/hook/wrapped.c \
 	proxy/mcp/asks.c \
 	proxy/mcp/calls.c \
 	proxy/mcp/events.c \

@@ -10,6 +10,7 @@
 #include "lib/text.h"
 #include "proxy/gateway/serve.h"
 
+#include "proxy/hook/hook.h"
 #include "proxy/naming.h"
 #include "proxy/stdio.h"
 
@@ -21,6 +22,7 @@ static const char usage[] =
 	"       agc [OPTION]... --url URL       wrap a remote one\n"
 	"       agc [OPTION]...                 serve the servers in agc.yaml\n"
 	"       agc serve [OPTION]...           serve them over HTTP, to agents with tokens\n"
+	"       agc hook HOST [OPTION]...       judge one call of a host's own tools\n"
 	"\n"
 	"Speaks MCP on stdin and stdout, and lets a call through only if the policy\n"
 	"allows it or a person approves it with agcctl.\n"
@@ -29,18 +31,20 @@ static const char usage[] =
 	"  --agent NAME    who is calling (default: default)\n"
 	"  --name SERVER   the wrapped server's name in rules (default: its program's)\n"
 	"  --server NAME   serve only this server from agc.yaml; may be repeated\n"
+	"  --skip NAME     in a hook, pass over the host's server of this name; likewise\n"
 	"  --home DIR      use this home, not ~/.agc\n"
 	"  --config FILE   use this policy, not agc.yaml in the home\n"
 	"  --listen ADDR:PORT  where agc serve listens (default: " DEFAULT_ADDRESS ")\n"
 	"  --origin URL    what its clients call it, behind a TLS proxy\n"
 	"  --help, --version\n"
 	"\n"
-	"See the manual pages agc(1), agcctl(1), agc.yaml(5) and agc-gateway(7).\n";
+	"See the manual pages agc(1), agcctl(1), agc.yaml(5), agc-gateway(7), agc-hooks(7).\n";
 
 struct options {
 	const char *agent, *name, *url, *home, *config, *listen, *origin;
+	const char *host; /* of a hook; empty until it is named */
 	bool is_gateway;
-	struct strings servers;
+	struct strings servers, skipped;
 	char **command;
 };
 
@@ -59,6 +63,10 @@ static bool check_options(const struct options *options, struct error *error)
 		return fail(
 			error,
 			"agc serve takes its servers from agc.yaml, and each agent from its token");
+	if (options->host && (wraps || options->name || options->servers.count))
+		return fail(error, "agc hook runs no server");
+	if (!options->host && options->skipped.count)
+		return fail(error, "--skip is for: agc hook");
 	if (!options->is_gateway && (options->listen || options->origin))
 		return fail(error, "--listen and --origin are for: agc serve");
 	if (options->command && options->url)
@@ -80,26 +88,28 @@ static bool check_options(const struct options *options, struct error *error)
 
 static bool take_verb(const char *word, struct options *options, struct error *error)
 {
-	if (options->is_gateway || strcmp(word, "serve") != 0)
+	bool is_first = !options->is_gateway && !options->host;
+
+	if (options->host && !options->host[0])
+		options->host = word;
+	else if (is_first && strcmp(word, "hook") == 0)
+		options->host = "";
+	else if (is_first && strcmp(word, "serve") == 0)
+		options->is_gateway = true;
+	else
 		return fail(error, "put -- before the server's command: agc -- %s", word);
-	options->is_gateway = true;
 	return true;
 }
 
 static bool read_options(int argc, char **argv, struct options *options, struct error *error)
 {
 	static const struct option known[] = {
-		{"agent", required_argument, NULL, 0},
-		{"name", required_argument, NULL, 0},
-		{"url", required_argument, NULL, 0},
-		{"home", required_argument, NULL, 0},
-		{"config", required_argument, NULL, 0},
-		{"listen", required_argument, NULL, 0},
-		{"origin", required_argument, NULL, 0},
-		{"server", required_argument, NULL, 's'},
-		{"help", no_argument, NULL, 'h'},
-		{"version", no_argument, NULL, 'V'},
-		{0},
+		{"agent", required_argument, NULL, 0},  {"name", required_argument, NULL, 0},
+		{"url", required_argument, NULL, 0},    {"home", required_argument, NULL, 0},
+		{"config", required_argument, NULL, 0}, {"listen", required_argument, NULL, 0},
+		{"origin", required_argument, NULL, 0}, {"server", required_argument, NULL, 's'},
+		{"skip", required_argument, NULL, 'k'}, {"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'V'},    {0},
 	};
 	const char **texts[] = {&options->agent,  &options->name,   &options->url,   &options->home,
 				&options->config, &options->listen, &options->origin};
@@ -115,6 +125,8 @@ static bool read_options(int argc, char **argv, struct options *options, struct 
 			*texts[index] = optarg;
 		else if (option == 's' && !strings_have(&options->servers, optarg))
 			strings_add(&options->servers, xstrdup(optarg));
+		else if (option == 'k')
+			strings_add(&options->skipped, xstrdup(optarg));
 		else if (option == 'h' || option == 'V')
 			exit(fputs(option == 'h' ? usage : "agc " PACKAGE_VERSION "\n", stdout) ==
 			     EOF);
@@ -191,6 +203,8 @@ static bool serve_stdio(const struct options *options, struct gate *gate, struct
 			     : line_up_configured(options, live, &lineup, error);
 	if (ready && !live_admit(live, &(struct question){.agent = agent}, &why))
 		notice("%s", why.detail);
+	for (size_t i = 0; ready && i < lineup.count; i++)
+		hook_spare(home, agent, lineup.servers[i]->name);
 	if (ready)
 		stdio_serve(gate, home, agent, lineup.servers, lineup.count);
 	else
@@ -202,17 +216,20 @@ static bool serve_stdio(const struct options *options, struct gate *gate, struct
 
 static bool serve(const struct options *options, struct home *home, struct error *error)
 {
-	if (!options->is_gateway)
+	if (!options->is_gateway && !options->host)
 		loop_expect_stdin();
 	AUTO_FREE char *config = home_config_path(home, options->config);
 	struct gate *gate = gate_new(home, config, POLICY_IN_FORCE, error);
 
 	if (!gate)
 		return false;
-	if (!options->is_gateway)
+	if (!options->is_gateway && !options->host)
 		return serve_stdio(options, gate, home, error);
-	bool served = gateway_serve(gate, home, options->listen ?: DEFAULT_ADDRESS, options->origin,
-				    error);
+	const struct hook_options hook = {options->host, options->agent ?: "default",
+					  &options->skipped};
+	bool served = options->host ? hook_run(gate, home, &hook, error)
+				    : gateway_serve(gate, home, options->listen ?: DEFAULT_ADDRESS,
+						    options->origin, error);
 	gate_free(gate);
 	return served;
 }
@@ -225,6 +242,7 @@ int main(int argc, char **argv)
 
 	process_prepare();
 	bool served = read_options(argc, argv, &options, &error) &&
+		      (!options.host || hook_prepare(options.host, &error)) &&
 		      (home = home_open(options.home, true, &error)) &&
 		      serve(&options, home, &error);
 	if (!served)
@@ -233,5 +251,6 @@ int main(int argc, char **argv)
 	children_await();
 	home_free(home);
 	strings_free(&options.servers);
+	strings_free(&options.skipped);
 	return served ? EXIT_SUCCESS : EXIT_BROKEN;
 }

@@ -28,9 +28,9 @@ export class Gemini {
   #turn;
 
   // Starts the host with one server, agc with these arguments, and waits for its first prompt.
-  async start(home, cwd, args) {
+  async start(home, cwd, args, more = {}) {
     const url = await this.#listen(home);
-    home.file('.gemini/settings.json', JSON.stringify(settings(args)));
+    home.file('.gemini/settings.json', JSON.stringify({ ...settings(args), ...more }));
     const env = {
       ...home.env,
       TMPDIR: home.user,
@@ -39,7 +39,8 @@ export class Gemini {
       METADATA_SERVER_DETECTION: 'none',
       GEMINI_CLI_NO_RELAUNCH: 'true', // one process, so that a signal reaches agc's parent
     };
-    this.child = spawn(GEMINI, ['--model', MODEL, '--prompt', 'Tidy my notes.'], {
+    const yolo = more.hooks ? ['--yolo'] : []; // or it has no shell when nobody can be asked
+    this.child = spawn(GEMINI, ['--model', MODEL, '--prompt', 'Tidy my notes.', ...yolo], {
       cwd, env, stdio: ['ignore', 'pipe', 'pipe'],
     });
     for (const stream of [this.child.stdout, this.child.stderr]) {
@@ -59,8 +60,12 @@ export class Gemini {
   }
 
   // The model calls a tool, and is then shown {output} or {error}.
-  async call(tool, args) {
-    this.#say({ functionCall: { name: PREFIX + tool, args } });
+  call(tool, args) {
+    return this.callOwn(PREFIX + tool, args);
+  }
+
+  async callOwn(name, args) {
+    this.#say({ functionCall: { name, args } });
     const { contents } = await this.#nextTurn();
     return contents.at(-1).parts.find((part) => part.functionResponse).functionResponse.response;
   }

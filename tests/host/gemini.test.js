@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { makeHome, npmBin, until } from '../support/agc.js';
+import { AGC, ROOT, makeHome, npmBin, until } from '../support/agc.js';
 import { Drive } from '../support/drive.js';
 import { GitHub, REPOSITORY } from '../support/github.js';
 import { Gemini } from './gemini.js';
@@ -135,4 +135,36 @@ test('with several servers, every name and schema reaches the model', async (t) 
   assert.match((await held).output, /issues\/1/);
   assert.deepEqual(github.items.map(({ title }) => title), ['Plums']);
   await assertCleanEnd(home, host, { servers: 2 });
+});
+
+test("the hook governs the host's own tools, and passes over a wrapped server", async (t) => {
+  const home = await makeHome(t, { ...POLICY, rules: [
+    ...POLICY.rules,
+    { ask: 'host.write' },
+    { modify: 'host.shell', when: { command: 'echo old' }, set: { command: 'echo new' } },
+  ] });
+  const work = workOf(home);
+  const hooks = JSON.parse(
+    textIn(path.join(ROOT, 'examples/hooks/gemini.json')).replaceAll('agc hook', `${AGC} hook`));
+  const args = ['--name', 'governed', '--', FILESYSTEM, work];
+  const host = await new Gemini().start(home, work, args, hooks);
+  const shown = async (...call) => JSON.stringify(await host.callOwn(...call));
+
+  home.file('work/diary.txt', 'dear diary');
+  assert.ok((await shown('read_file', { file_path: 'diary.txt' })).includes(REASON));
+  assert.match(await shown('run_shell_command', { command: 'echo old' }), /Output: new/);
+  const secret = ['ghp', 'aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6'].join('_');
+  home.file('work/deploy.sh', `T=${secret}`);
+  const read = await shown('read_file', { file_path: 'deploy.sh' });
+  assert.ok(read.includes('T=[agc:redacted:') && !read.includes(secret), read);
+
+  const held = host.callOwn('write_file', { file_path: 'new.txt', content: 'figs' });
+  await home.approveNext();
+  await held;
+  assert.equal(textIn(path.join(work, 'new.txt')), 'figs');
+  await host.call('read_text_file', { path: path.join(work, 'note.txt') });
+  await host.finish();
+  const calls = home.records().filter(({ event }) => event === 'call').map(({ tool }) => tool);
+  assert.deepEqual(calls,
+    ['host.read', 'host.shell', 'host.read', 'host.write', 'governed.read_text_file']);
 });
