@@ -58,7 +58,8 @@ test('or to the repository', async (t) => {
 });
 
 test('a repository of the same name under another owner is another place', async (t) => {
-  const { host, grant } = await granted(t, asking(), { owner: 'acme', repository: 'site' }, '--for', '1h');
+  const { host, grant } =
+    await granted(t, asking(), { owner: 'acme', repository: 'site' }, '--for', '1h');
   assert.ok(await runs(host, 'write', { owner: 'acme', repository: 'site', n: 1 }));
   assert.ok(!await runs(host, 'write', { owner: 'rival', repository: 'site' }));
   assert.equal(grant.container, 'acme/site');
