@@ -43,7 +43,7 @@ tests_unit_stock_SOURCES = tests/unit/stock.c $(judge_sources)
 tests_unit_stock_LDADD = $(unit_libraries)
 endif
 
-bench_programs = tests/bench/bench tests/bench/relay tests/bench/server
+bench_programs = tests/bench/bench tests/bench/empty tests/bench/relay tests/bench/server
 EXTRA_PROGRAMS = $(bench_programs)
 
 tests_bench_bench_SOURCES = \
@@ -54,7 +54,8 @@ tests_bench_bench_SOURCES = \
 	tests/bench/result.c tests/bench/result.h \
 	tests/bench/subject.c tests/bench/subject.h
 
-# These two use libc alone, so that they start as fast as a program can.
+# These use libc alone, so that they start as fast as a program can.
+tests_bench_empty_LDADD =
 tests_bench_relay_SOURCES = tests/bench/relay.c
 tests_bench_relay_LDADD =
 tests_bench_server_SOURCES = tests/bench/server.c tests/bench/result.c

@@ -9,8 +9,10 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "lib/file.h"
+#include "lib/jspan.h"
 #include "lib/process.h"
 #include "tests/bench/client.h"
 #include "tests/bench/gateway.h"
@@ -81,6 +83,32 @@ static void measure_start(struct subject *subject, const struct row *row, double
 		times[i] = (microseconds() - start) / 1000;
 		finish(&client, subject);
 	}
+	figures[0] = percentile(times, row->count, 50);
+}
+
+/* Whole processes, by turns before and after a call. */
+static void measure_hook(struct subject *subject, const struct row *row, double *figures)
+{
+	AUTO_FREE double *times = xcalloc(row->count, sizeof(*times));
+	struct client client;
+
+	for (size_t i = 0; i < row->count; i++) {
+		AUTO_BUF struct buf event = {0};
+
+		buf_printf(&event,
+			   "{\"hook_event_name\":\"%s\",\"tool_name\":\"Read\",\"tool_response\":"
+			   "\"text\",\"tool_input\":{",
+			   i % 2 ? "PostToolUse" : "PreToolUse");
+		jspan_add_text_member(&event, "file_path", row->workload.path);
+		buf_add_text(&event, "}}");
+		double start = microseconds();
+		client_spawn(&client, subject->argv.items, STDERR_FILENO);
+		if (!fd_write_all(client.to, buf_span(&event)) && subject->home)
+			fatal("the hook did not read its event");
+		client_stop(&client);
+		times[i] = microseconds() - start;
+	}
+	subject->calls += (int64_t)row->count / 2;
 	figures[0] = percentile(times, row->count, 50);
 }
 
@@ -167,6 +195,7 @@ static const struct row rows[] = {
 	{"keyed", RELAY_SYNC, AGC, measure_latency, 200, WRITE(true), {{.label = "write p50, us"}}},
 	{"rules", AGC_FEW_RULES, AGC_MANY_RULES, measure_latency, 10000, READ(SMALL),
 	 {{.label = "1,000 rules, p50, us"}}},
+	{"hook", EMPTY, HOOK, measure_hook, 100, READ(SMALL), {{"whole process, us", .most = 5}}},
 	{"rest", HEALTH, REST, NULL, 20000, READ(SMALL),
 	 {{"calls/s, 256 connections", .least = 1.0 / 3, .enough = 10000}}},
 	{"mcp", HEALTH, MCP, NULL, 20000, READ(SMALL),

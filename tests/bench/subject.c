@@ -60,9 +60,9 @@ void scratch_remove(struct scratch *scratch)
 
 const char *subject_name(enum subject_kind kind)
 {
-	static const char *const names[] = {"relay",      "relay-sync", "agc",  "10-rules",
-					    "1000-rules", "/health",    "rest", "mcp",
-					    "rest-held",  "mcp-held"};
+	static const char *const names[] = {"relay",    "relay-sync", "empty",     "agc",
+					    "10-rules", "1000-rules", "hook",      "/health",
+					    "rest",     "mcp",        "rest-held", "mcp-held"};
 
 	return names[kind];
 }
@@ -105,7 +105,7 @@ static void make_home(const struct scratch *scratch, const char *home, enum subj
 	if (kind == HEALTH)
 		add_gateway_policy(&policy);
 	else
-		add_policy(&policy, kind == AGC ? 1 : kind == AGC_FEW_RULES ? 10 : 1000);
+		add_policy(&policy, kind == AGC_MANY_RULES ? 1000 : kind == AGC_FEW_RULES ? 10 : 1);
 	must(directory_ensure(home, &error) && file_create(config, buf_span(&policy), &error),
 	     &error);
 	ADD_WORDS(&init, "agcctl/agcctl", "init", "--home", home, "--approver", "bench",
@@ -148,6 +148,14 @@ static void set_up_sidecar(const struct scratch *scratch, struct subject *subjec
 	client_stop(&client);
 }
 
+static void set_up_hook(const struct scratch *scratch, struct subject *subject)
+{
+	subject->home = xasprintf("%s/hook", scratch->path);
+	make_home(scratch, subject->home, HOOK);
+	add_words(&subject->argv, (const char *const *)scratch->under);
+	ADD_WORDS(&subject->argv, "proxy/agc", "hook", "claude-code", "--home", subject->home);
+}
+
 struct subject *subject_get(struct scratch *scratch, enum subject_kind kind)
 {
 	struct subject *subject = &scratch->subjects[kind];
@@ -156,6 +164,10 @@ struct subject *subject_get(struct scratch *scratch, enum subject_kind kind)
 		return subject;
 	if (kind == HEALTH)
 		set_up_gateway(scratch, subject);
+	else if (kind == HOOK)
+		set_up_hook(scratch, subject);
+	else if (kind == EMPTY)
+		ADD_WORDS(&subject->argv, "tests/bench/empty");
 	else
 		set_up_sidecar(scratch, subject, kind);
 	return subject;

@@ -7,10 +7,12 @@
 enum subject_kind {
 	RELAY,
 	RELAY_SYNC,
+	EMPTY,
 	AGC,
 	AGC_FEW_RULES,
 	AGC_MANY_RULES,
 	/* Loads on the one gateway, whose command, home and calls are kept under the first. */
+	HOOK,
 	HEALTH,
 	REST,
 	MCP,
