@@ -84,6 +84,7 @@ libagc_a_SOURCES = \
 	lib/sse.c lib/sse.h \
 	lib/stream.c lib/stream.h \
 	lib/text.c lib/text.h \
+	lib/trace.c lib/trace.h \
 	lib/url.c lib/url.h \
 	lib/visit.c \
 	policy/bom.c policy/bom.h \

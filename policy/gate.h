@@ -66,6 +66,7 @@ struct call {
 	struct span arguments;        /* JSON, or absent */
 	struct span key;              /* the idempotency key as JSON, or absent */
 	char trace_id[TRACE_ID_SIZE]; /* left empty, the gate makes one */
+	char parent_id[ID_SIZE];      /* the span that the caller named, or empty */
 	const char *flaw;             /* why the way in could not read the call; it is refused */
 	const char *approval_id;      /* the request that it says it repeats, or NULL */
 	int64_t deadline;             /* after which it is neither held nor sent; or zero */

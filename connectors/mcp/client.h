@@ -15,6 +15,7 @@ struct mcp_origin {
 	struct span meta;         /* the host's _meta, or absent */
 	struct span capabilities; /* if the host states them with each request; else absent */
 	bool without_arguments;
+	/* NULL if the caller is no MCP host, and so can be neither told nor asked. */
 	void (*on_progress)(struct mcp_origin *origin, struct span params);
 
 	/* Set by the connector, of the result: reading it again would cost a second pass. */

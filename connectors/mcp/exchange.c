@@ -245,7 +245,7 @@ void exchange_progress(struct upstream *upstream, struct span params)
 
 	TAILQ_FOREACH (exchange, &upstream->exchanges, link) {
 		struct mcp_origin *origin = exchange->origin;
-		if (token.ptr && origin &&
+		if (token.ptr && origin && origin->on_progress &&
 		    jspan_equal(jspan_get(origin->meta, "progressToken"), token)) {
 			origin->on_progress(origin, params);
 			return;

@@ -103,6 +103,7 @@ static struct question *question_new(struct upstream *upstream, struct exchange 
 				     struct span key, struct span request)
 {
 	struct question *question = xcalloc(1, sizeof(*question));
+	struct mcp_origin *origin = exchange ? exchange->origin : NULL;
 
 	question->upstream = upstream;
 	question->exchange = exchange;
@@ -112,7 +113,7 @@ static struct question *question_new(struct upstream *upstream, struct exchange 
 		.key = buf_span(&question->key),
 		.method = jspan_get(buf_span(&question->request), "method"),
 		.params = jspan_get(buf_span(&question->request), "params"),
-		.origin = exchange ? exchange->origin : NULL,
+		.origin = origin && origin->on_progress ? origin : NULL,
 	};
 	question->put = (struct task){put, question, NULL};
 	if (exchange)

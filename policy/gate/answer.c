@@ -63,6 +63,7 @@ void job_begin_record(const struct job *job, const char *event, struct buf *out)
 {
 	record_begin(out, event);
 	record_add(out, "trace_id", job->call->trace_id);
+	record_add(out, "parent_id", job->call->parent_id);
 	record_add(out, "agent", job->call->agent);
 	record_add(out, "tool", job->address);
 	if (job->write) {

@@ -1,8 +1,10 @@
 /* POST /api/v1/gateway/execute: one call, as plain JSON. Who calls is the credential's to say. */
 #include <stdlib.h>
 
+#include "connectors/mcp/client.h"
 #include "lib/clock.h"
 #include "lib/text.h"
+#include "lib/trace.h"
 #include "proxy/gateway/gateway.h"
 
 #define MAX_NOTE_BYTES 256
@@ -29,7 +31,8 @@ struct execution {
 	struct call call;
 	struct tenancy *tenancy;
 	struct visit *visit; /* NULL once the client has gone */
-	struct buf body, notes;
+	struct mcp_origin origin;
+	struct buf body, notes, meta;
 	struct span members[MEMBERS];
 	char *tool, *approval_id;
 };
@@ -40,6 +43,7 @@ static void execution_free(struct execution *execution)
 	tenancy_touch(execution->tenancy);
 	buf_free(&execution->body);
 	buf_free(&execution->notes);
+	buf_free(&execution->meta);
 	free(execution->tool);
 	free(execution->approval_id);
 	free(execution);
@@ -181,6 +185,28 @@ static bool read_notes(struct execution *execution, struct error *error)
 	return true;
 }
 
+/* The headers go on to the server as MCP carries them. A traceId in the body names the records. */
+static void carry_trace(struct execution *execution)
+{
+	const char *parent = visit_header(execution->visit, "traceparent");
+	char trace_id[TRACE_DIGITS + 1], parent_id[SPAN_DIGITS + 1];
+	struct call *call = &execution->call;
+
+	if (!traceparent_read(span_of(parent), trace_id, parent_id))
+		return;
+	if (!call->trace_id[0] || strcmp(call->trace_id, trace_id) == 0) {
+		SET_TEXT(call->trace_id, trace_id);
+		SET_TEXT(call->parent_id, parent_id);
+	}
+	buf_add_char(&execution->meta, '{');
+	jspan_add_text_member(&execution->meta, "traceparent", parent);
+	jspan_add_text_member(&execution->meta, "tracestate",
+			      visit_header(execution->visit, "tracestate"));
+	buf_add_char(&execution->meta, '}');
+	execution->origin.meta = buf_span(&execution->meta);
+	call->origin = &execution->origin;
+}
+
 static bool read_call(struct execution *execution, struct error *error)
 {
 	const struct span *members = execution->members;
@@ -231,5 +257,6 @@ void route_execute(struct gateway *gateway, const struct caller *caller, struct 
 	/* A flawed call is refused before gate_submit returns. */
 	if (!read_call(execution, &flaw))
 		execution->call.flaw = flaw.text;
+	carry_trace(execution);
 	gate_submit(gateway->gate, &execution->call);
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "lib/text.h"
+#include "lib/trace.h"
 #include "proxy/mcp/request.h"
 
 #define AMBIGUOUS "a key stands twice, or in another case"
@@ -62,16 +63,6 @@ static void on_progress(struct mcp_origin *origin, struct span params)
 		     buf_span(&edited));
 }
 
-/* "00-TRACE-SPAN-FLAGS", from W3C Trace Context. */
-static void take_trace_id(struct span traceparent, char trace_id[TRACE_ID_SIZE])
-{
-	AUTO_FREE char *text = jspan_dup(traceparent);
-
-	if (text && strlen(text) >= 55 && text[2] == '-' &&
-	    strspn(text + 3, "0123456789abcdef") == 32 && strspn(text + 3, "0") < 32)
-		text_set(trace_id, RANDOM_TRACE_SIZE, span_of(text + 3));
-}
-
 /* Clients that share a session may choose the same token, so the server gets one of agc's. */
 static struct span with_own_token(struct request *request, struct span meta)
 {
@@ -86,13 +77,15 @@ static struct span with_own_token(struct request *request, struct span meta)
 static void take_meta(struct request *request)
 {
 	struct span meta = request->message.meta, level = jspan_get(meta, MCP_LEVEL_KEY);
+	AUTO_BUF struct buf scratch = {0};
 
 	request->origin.meta = request->session->is_shared && jspan_get(meta, "progressToken").ptr
 				       ? with_own_token(request, meta)
 				       : meta;
 	if (!jspan_get_unambiguous(meta, AGC_IDEMPOTENCY_KEY, &request->call.key))
 		request->call.flaw = AMBIGUOUS;
-	take_trace_id(jspan_get(meta, "traceparent"), request->call.trace_id);
+	traceparent_read(jspan_text(jspan_get(meta, "traceparent"), &scratch),
+			 request->call.trace_id, request->call.parent_id);
 	/* A legacy server has one level for all calls. */
 	const struct mcp_greeting *greeting =
 		level.ptr && request->backend ? backend_greeting(request->backend, NULL) : NULL;
