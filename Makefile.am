@@ -9,7 +9,7 @@ noinst_LIBRARIES = libagc.a
 EXTRA_DIST = .clang-format .clang-tidy NEWS bootstrap docs examples
 CLEANFILES = $(EXTRA_PROGRAMS)
 dist_man_MANS = man/agc.1 man/agcctl.1 man/agc-audit.5 man/agc.yaml.5 man/agc-connectors.7 \
-	man/agc-gateway.7 man/agc-hooks.7 man/agc-redaction.7 man/agc-remote.7
+	man/agc-export.7 man/agc-gateway.7 man/agc-hooks.7 man/agc-redaction.7 man/agc-remote.7
 dist_doc_DATA = docs/openapi.json docs/agc.schema.json
 
 libagc_a_SOURCES = \
@@ -267,7 +267,20 @@ agcctl_agcctl_SOURCES = \
 	agcctl/widening.c agcctl/widening.h \
 	agcctl/widening_access.c \
 	agcctl/widening_servers.c \
-	agcctl/words.c agcctl/words.h
+	agcctl/words.c agcctl/words.h \
+	agcctl/bom/bom.c agcctl/bom/bom.h \
+	agcctl/bom/cyclonedx.c \
+	agcctl/bom/graph.c \
+	agcctl/bom/received.c \
+	agcctl/bom/spdx.c \
+	agcctl/bom/swid.c \
+	agcctl/export/batch.c agcctl/export/batch.h \
+	agcctl/export/cursor.c agcctl/export/cursor.h \
+	agcctl/export/deliver.c \
+	agcctl/export/event.c agcctl/export/event.h \
+	agcctl/export/export.c \
+	agcctl/export/ocsf.c \
+	agcctl/export/otlp.c
 
 include agcctl/web.mk
 include tests/local.mk

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/clock.h"
-#include "lib/jspan.h"
+#include "lib/jcs.h"
 #include "lib/url.h"
 #include "policy/ledger/pins.h"
 
@@ -92,7 +92,7 @@ bool bom_add_document(struct buf *out, const char *agent, struct span components
 	time_add_string(&document, clock_wall());
 	jspan_add_member(&document, "components", components);
 	buf_add_char(&document, '}');
-	if (!jspan_add_canonical(&canonical, buf_span(&document), error))
+	if (!jcs_add(&canonical, buf_span(&document), error))
 		return false;
 	crypto_hash_sha256(hash, (const unsigned char *)canonical.data, canonical.len);
 	buf_add(out, span_head(buf_span(&document), document.len - 1));

@@ -1,0 +1,126 @@
+/* agcctl bom. */
+#include "agcctl/bom/bom.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "agcctl/output.h"
+#include "agcctl/updates.h"
+#include "policy/bom.h"
+
+static const struct format {
+	const char *name;
+	void (*add)(struct buf *out, const struct bom *bom);
+} formats[] = {{"acs", NULL}, {"cyclonedx", cyclonedx_add}, {"spdx", spdx_add}, {"swid", swid_add}};
+
+/* A name has a pin for each command line and host. Those that differ go by the pin's own name. */
+static const char *name_of(const struct pins *pins, size_t index)
+{
+	const struct pin *pin = &pins->items[index];
+	const char *name = pin->server;
+
+	while (index > 0 && strcmp(pins->items[--index].server, pin->server) == 0) {
+		if (catalogs_equal(&pins->items[index].trusted, &pin->trusted))
+			return NULL;
+		name = pin->key.text;
+	}
+	return name;
+}
+
+static bool add_pinned(struct buf *components, struct home *home, struct error *error)
+{
+	AUTO_PINS struct pins pins = {0};
+
+	if (!pins_read(home, NULL, false, &pins, error))
+		return false;
+	for (size_t i = 0; i < pins.count; i++) {
+		const char *name = name_of(&pins, i);
+		if (name)
+			bom_add_server(components, name, &pins.items[i].trusted);
+	}
+	return true;
+}
+
+/* Of one agent, or with NULL of all, whose ids then start with their names. */
+static enum status add_snapshots(struct buf *components, struct invocation *invocation,
+				 const char *agent)
+{
+	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
+	bool found = !agent;
+
+	LEDGER_EACH (row, &txn, TABLE_AGBOM, "") {
+		if (agent && strcmp(row.key, agent) != 0)
+			continue;
+		AUTO_FREE char *prefix = agent ? xstrdup("") : xasprintf("%s/", row.key);
+		bom_add_received(components, invocation->home, row.value, prefix);
+		found = true;
+	}
+	if (!txn_end(&txn, &invocation->error))
+		return STATUS_BROKEN;
+	return found ? STATUS_OK
+		     : give_up(invocation, STATUS_NO,
+			       "%s has sent no snapshot; without --agent, the pinned servers are "
+			       "listed",
+			       agent);
+}
+
+static bool print(const struct format *format, struct span document, struct error *error)
+{
+	AUTO(bom_free) struct bom bom = {0};
+	AUTO_BUF struct buf out = {0};
+
+	if (!format->add) {
+		say_json(document);
+		return true;
+	}
+	if (!bom_read(&bom, document, error))
+		return false;
+	format->add(&out, &bom);
+	if (format->add == swid_add)
+		fputs(buf_text(&out), stdout);
+	else
+		say_json(buf_span(&out));
+	return true;
+}
+
+static enum status run_bom(struct invocation *invocation)
+{
+	const char *name = flag_value(invocation, "format"),
+		   *agent = flag_value(invocation, "agent");
+	AUTO_BUF struct buf components = {0}, document = {0};
+	const struct format *format = name ? NULL : formats;
+	struct error *error = &invocation->error;
+
+	for (size_t i = 0; name && i < COUNT(formats); i++)
+		if (strcmp(name, formats[i].name) == 0)
+			format = &formats[i];
+	if (!format)
+		return give_up(invocation, STATUS_BROKEN,
+			       "--format is one of acs, cyclonedx, spdx and swid");
+	if (format->add == swid_add && invocation->json)
+		return give_up(invocation, STATUS_BROKEN, "swid is XML, so it takes no --json");
+	buf_add_char(&components, '[');
+	if (!agent && !add_pinned(&components, invocation->home, error))
+		return STATUS_BROKEN;
+	enum status status = add_snapshots(&components, invocation, agent);
+	if (status != STATUS_OK)
+		return status;
+	buf_add_char(&components, ']');
+	bool done =
+		bom_add_document(&document, agent ? agent : "agc", buf_span(&components), error) &&
+		print(format, buf_span(&document), error);
+	return done ? STATUS_OK : STATUS_BROKEN;
+}
+
+const struct command bom_command = {
+	.name = "bom",
+	.summary = "Print a bill of materials: pinned tools, and what agents reported",
+	.details = "It holds no command line, description or URL path. See agc-export(7).",
+	.flags =
+		(const struct flag[]){
+			{"format", "WORD", "acs, which is the default, cyclonedx, spdx or swid"},
+			{"agent", "NAME", "only the snapshot that this agent sent to the Guardian"},
+			{0},
+		},
+	.run = run_bom,
+};

@@ -1,0 +1,47 @@
+#include "agcctl/export/batch.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "policy/audit/segment.h"
+
+#define BATCH_RECORDS 512
+#define BATCH_BYTES MIB
+
+static bool add_record(struct span record, void *context)
+{
+	struct batches *batches = context;
+
+	batches->format->add(&batches->text, record, batches->host);
+	return ++batches->count < BATCH_RECORDS && batches->text.len < BATCH_BYTES;
+}
+
+/* If the last record seen is gone, as after a power cut, some are given twice and none skipped. */
+static bool find_footing(struct search *search, struct error *error)
+{
+	bool intact;
+
+	if (!mark_check(search->home, &search->at, &intact, error))
+		return false;
+	if (intact)
+		return true;
+	AUTO_FREE char *path = segment_path(search->home, search->at.end.segment, "jsonl");
+	search->at =
+		(struct mark){.end.segment = access(path, F_OK) == 0 ? search->at.end.segment : 0};
+	return true;
+}
+
+bool batch_next(struct batches *batches, struct error *error)
+{
+	buf_truncate(&batches->text, 0);
+	batches->count = 0;
+	batches->search.visit = add_record;
+	batches->search.context = batches;
+	batches->search.stopped = false;
+	if (batches->format->begin)
+		batches->format->begin(&batches->text, batches->host);
+	if (!find_footing(&batches->search, error) || !search_run(&batches->search, error))
+		return false;
+	buf_add_text(&batches->text, batches->format->end);
+	return true;
+}

@@ -1,0 +1,225 @@
+/* Batches go one at a time, and the cursor passes a batch only when the receiver has taken it. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "agcctl/export/batch.h"
+#include "agcctl/export/cursor.h"
+#include "agcctl/output.h"
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "lib/http.h"
+#include "lib/loop.h"
+#include "lib/text.h"
+#include "lib/url.h"
+
+#define PATIENCE (30 * SECOND)
+#define LONGEST_BACKOFF (30 * SECOND)
+#define LONGEST_RETRY_AFTER (10 * MINUTE)
+
+struct delivery {
+	struct batches *batches;
+	struct error *error;
+	bool follows, failed;
+	char *url, *cursor;
+	struct strings header_names;
+	struct buf header_text;
+	struct http_header *headers;
+	size_t header_count;
+	struct http_transfer *transfer;
+	struct task next;
+	int64_t backoff; /* zero unless the batch is being tried again */
+	uint64_t sent;
+};
+
+static void delivery_free(struct delivery *delivery)
+{
+	http_cancel(delivery->transfer);
+	task_cancel(&delivery->next);
+	strings_free(&delivery->header_names);
+	buf_free(&delivery->header_text);
+	free(delivery->headers);
+	free(delivery->url);
+	free(delivery->cursor);
+}
+
+static void finish(struct delivery *delivery, bool well)
+{
+	delivery->failed = !well;
+	loop_stop();
+}
+
+static void go_on(struct delivery *delivery)
+{
+	bool has_more = delivery->batches->search.stopped;
+
+	if (has_more || delivery->follows)
+		task_after(&delivery->next, has_more ? 0 : EXPORT_PAUSE);
+	else
+		finish(delivery, true);
+}
+
+/* OTLP forbids sending again what a collector has accepted in part. */
+static void report_rejected(const struct delivery *delivery, struct span body)
+{
+	struct error ignored;
+	struct span partial = jspan_get(jspan_parse(body, &ignored), "partialSuccess");
+	struct span rejected = jspan_get(partial, "rejectedSpans");
+
+	if (rejected.ptr && !jspan_is(rejected, "0") && !span_is(rejected, "0"))
+		notice("the collector rejected %.*s spans of the batch that ends at record %" PRId64
+		       ": %.*s",
+		       SPAN_ARGS(span_head(rejected, 24)), delivery->batches->search.at.seq,
+		       SPAN_ARGS(utf8_head(jspan_get(partial, "errorMessage"), 256)));
+}
+
+static void on_taken(struct delivery *delivery, struct span body)
+{
+	if (delivery->backoff)
+		notice("the endpoint takes records again");
+	report_rejected(delivery, body);
+	delivery->backoff = 0;
+	delivery->sent += delivery->batches->count;
+	if (export_cursor_save(delivery->cursor, &delivery->batches->search, delivery->error))
+		go_on(delivery);
+	else
+		finish(delivery, false);
+}
+
+static void retry(struct delivery *delivery, const struct http_response *response)
+{
+	int64_t wait = delivery->backoff ? 2 * delivery->backoff : EXPORT_PAUSE, seconds;
+
+	delivery->backoff = wait < LONGEST_BACKOFF ? wait : LONGEST_BACKOFF;
+	/* Spread out, so that a fleet does not return all at once. */
+	wait = delivery->backoff - randombytes_uniform((uint32_t)delivery->backoff / 4);
+	if (jspan_integer(http_header_get(response, "Retry-After"), &seconds) &&
+	    seconds > wait / SECOND)
+		wait = seconds < LONGEST_RETRY_AFTER / SECOND ? seconds * SECOND
+							      : LONGEST_RETRY_AFTER;
+	task_after(&delivery->next, wait);
+}
+
+static void on_done(void *context, const struct http_response *response)
+{
+	struct delivery *delivery = context;
+	int status = response->complete ? response->status : 0;
+	bool may_pass = !status || status == 429 || (status >= 502 && status <= 504);
+	struct error why = response->error;
+
+	delivery->transfer = NULL;
+	if (status / 100 == 2) {
+		on_taken(delivery, response->body);
+		return;
+	}
+	if (status)
+		fail(&why, "the endpoint answered with status %d", status);
+	if (!may_pass || !delivery->follows) {
+		finish(delivery, fail(delivery->error,
+				      "%s; the next run goes on from the same record", why.text));
+		return;
+	}
+	if (!delivery->backoff)
+		notice("%s; trying again until it works", why.text);
+	retry(delivery, response);
+}
+
+static void send_next(void *context)
+{
+	struct delivery *delivery = context;
+
+	if (!delivery->backoff && !batch_next(delivery->batches, delivery->error))
+		finish(delivery, false);
+	else if (delivery->batches->count == 0)
+		go_on(delivery);
+	else
+		delivery->transfer = http_start(
+			&(struct http_request){.method = "POST",
+					       .url = delivery->url,
+					       .headers = delivery->headers,
+					       .header_count = delivery->header_count,
+					       .body = buf_span(&delivery->batches->text),
+					       .repeatable = true,
+					       .timeout = PATIENCE,
+					       .on_done = on_done,
+					       .context = delivery});
+}
+
+/* A URL that can never work must not look like an outage. */
+static bool read_url(struct delivery *delivery, const char *given)
+{
+	bool is_plain = span_starts(span_of(given), SPAN("http://"));
+
+	if (!is_plain && !span_starts(span_of(given), SPAN("https://")))
+		return fail(delivery->error, "--endpoint needs a URL that starts with https://");
+	const char *authority = strchr(given, '/') + 2,
+		   *rest = authority + strcspn(authority, "/?");
+	size_t length = *authority == '[' ? strcspn(authority, "]") + 1 : strcspn(authority, ":/?");
+	AUTO_FREE char *host = span_dup(span_head(span_of(authority), length));
+	if (is_plain && !url_host_is_loopback(host))
+		return fail(delivery->error, "--endpoint may be plain http only on loopback");
+	delivery->url = xasprintf(
+		"%.*s%s", (int)(rest - given), given,
+		*rest && strcmp(rest, "/") != 0 ? rest : delivery->batches->format->usual_path);
+	return true;
+}
+
+static void add_header(struct delivery *delivery, struct span name, struct span value)
+{
+	char *copy = span_dup(name);
+
+	strings_add(&delivery->header_names, copy);
+	*ARRAY_PUSH(delivery->headers, delivery->header_count) = (struct http_header){copy, value};
+}
+
+static bool read_headers(struct delivery *delivery, const char *path)
+{
+	struct span line, name;
+
+	add_header(delivery, SPAN("Content-Type"), span_of(delivery->batches->format->media_type));
+	if (path && !file_read_private(path, &delivery->header_text, delivery->error))
+		return false;
+	struct span rest = text_without_bom(buf_span(&delivery->header_text));
+	for (int number = 1; span_cut(&rest, '\n', &line); number++) {
+		line = span_trim(line);
+		if (!span_cut(&line, ':', &name))
+			continue;
+		name = span_trim(name);
+		if (!name.len || !line.len || span_contains(name, SPAN(" ")))
+			return fail(delivery->error, "line %d of %s is not NAME: VALUE", number,
+				    path);
+		add_header(delivery, name, span_trim(line));
+	}
+	return true;
+}
+
+bool batches_deliver(struct batches *batches, struct invocation *invocation)
+{
+	AUTO(delivery_free)
+	struct delivery delivery = {.batches = batches,
+				    .error = &invocation->error,
+				    .follows = flag_value(invocation, "follow"),
+				    .header_text.limit = 64 * KIB,
+				    .next = {.run = send_next, .context = &delivery}};
+	AUTO_BUF struct buf summary = {0};
+
+	if (!read_url(&delivery, flag_value(invocation, "endpoint")) ||
+	    !read_headers(&delivery, flag_value(invocation, "headers-file")))
+		return false;
+	delivery.cursor = export_cursor_open(invocation->home, batches->format->name, delivery.url,
+					     &batches->search, delivery.error);
+	if (!delivery.cursor)
+		return false;
+	loop_catch_signals(true);
+	task_soon(&delivery.next);
+	loop_run();
+	if (delivery.failed)
+		return false;
+	if (loop_was_signalled() && !delivery.follows)
+		return fail(delivery.error, "interrupted; the next run sends the rest");
+	buf_printf(&summary, "{\"sent\":%" PRIu64 "}", delivery.sent);
+	if (invocation->json)
+		say_json(buf_span(&summary));
+	else
+		say("Sent %" PRIu64 " record%s.", delivery.sent, delivery.sent == 1 ? "" : "s");
+	return true;
+}

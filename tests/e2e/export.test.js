@@ -1,0 +1,226 @@
+// agcctl audit export, and trace context through calls.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import path from 'node:path';
+import test from 'node:test';
+
+import {
+  AGCCTL, ALLOW_ALL, assertNoSanitizerReport, makeHome, until,
+} from '../support/agc.js';
+import { extend, fillSegment, linesOf } from '../support/audit-log.js';
+import { serveFixture } from '../support/gateway.js';
+import { exported, startCollector } from '../support/otlp.js';
+import { wrapFixture } from '../support/wrapped.js';
+
+const [TRACE, PARENT] = ['1f'.repeat(16), '2e'.repeat(8)];
+const traceparent = `00-${TRACE}-${PARENT}-01`;
+const NO_WRITES = { rules: [{ allow: '*' }, { id: 'no', deny: 'fx.write' }] };
+
+const seqsOf = (home) => home.records().map(({ seq }) => seq);
+const filler = (count) => Array.from({ length: count }, () => ({ event: 'filler' }));
+const refuse = (status, headers) => (response) => response.writeHead(status, headers).end();
+
+function follow(home, ...args) {
+  const child = spawn(AGCCTL, ['audit', 'export', '--follow', ...args], { env: home.env });
+  const follower = { child, stdout: '', stderr: '', closed: once(child, 'close') };
+  for (const name of ['stdout', 'stderr']) {
+    child[name].on('data', (text) => (follower[name] += text));
+  }
+  follower.stop = async (signal) => {
+    child.kill(signal);
+    const [status] = await follower.closed;
+    assertNoSanitizerReport(follower.stderr);
+    return status;
+  };
+  home.cleanups.push(follower.stop);
+  return follower;
+}
+
+async function allowedAndDenied(t) {
+  const { home, host } = await wrapFixture(t, { ...NO_WRITES, audit: { arguments: 'sealed' } });
+  await host.call('read', { text: 'a private matter' }, { traceparent });
+  await host.call('write');
+  await host.close();
+  return home;
+}
+
+test('each record is a span that decodes with OpenTelemetry\'s definitions', async (t) => {
+  const home = await allowedAndDenied(t);
+  const [spans, records] = [await exported(home, 'otlp'), home.records()];
+  assert.deepEqual(spans.map(({ spanId }) => spanId), records.map(({ hash }) => hash.slice(0, 16)));
+  assert.equal(spans[0].name, 'agc.init');
+  const [call, result, denied] = spans.filter(({ name }) => name.startsWith('gen_ai'));
+  assert.deepEqual(
+    [call, result].map((span) => [span.name, span.traceId, span.parentSpanId]),
+    [['gen_ai.tool.call', TRACE, PARENT], ['gen_ai.tool.result', TRACE, PARENT]],
+  );
+  assert.equal(call.attributes['gen_ai.tool.name'], 'fx.read');
+  assert.equal(result.attributes['acs.exit_status'], 'success');
+  const { time, ms } = records.find(({ event }) => event === 'outcome');
+  assert.deepEqual([result.startTimeUnixNano, result.endTimeUnixNano],
+    [Date.parse(time) - ms, Date.parse(time)].map((moment) => `${moment}000000`));
+  assert.deepEqual(denied.events.map(({ name, attributes }) => [name, attributes]), [
+    ['acs.decision', {
+      'acs.decision': 'deny', 'acs.evaluator': 'deterministic',
+      'acs.reason_codes': ['DENIED_BY_RULE'], 'acs.policy.rule_ids': ['no'],
+    }]]);
+  const { sealed } = records.find((record) => record.sealed);
+  assert.ok(!JSON.stringify(spans).includes(sealed));
+});
+
+test('OCSF has an event for each record, and a finding for a refusal', async (t) => {
+  const events = await exported(await allowedAndDenied(t), 'ocsf', '--tool', 'fx.*');
+  assert.deepEqual(
+    events.map((event) => [event.class_uid, event.type_uid, event.severity_id, event.action_id]),
+    [[1007, 100701, 1, 1], [1007, 100702, 1, undefined],
+      [1007, 100701, 4, 2], [2004, 200401, 4, 2]],
+  );
+  assert.equal(events[0].metadata.correlation_uid, TRACE);
+  assert.equal(events[3].finding_info.title, 'deny: fx.write');
+  assert.deepEqual(events[3].evidences[0].data.rules, ['no']);
+  assert.equal(new Set(events.map(({ metadata }) => metadata.uid)).size, 4);
+});
+
+test('jsonl is the log byte for byte, and odd records export in every format', async (t) => {
+  const home = await makeHome(t);
+  extend(home, [
+    { event: 'call', tool: 'a"\u202e\n\ud800', trace_id: 'own:1', rules: [], x: { y: 1.5 } },
+    { event: 'outcome', trace_id: 'own:1', outcome: 'uncertain', ms: -1, parent_id: 'z', acs: 7 },
+    { event: 5, acs: { attributes: [1] } }, ...filler(1100),
+  ]);
+  const { stdout } = await home.ctl('audit', 'export');
+  assert.equal(stdout, fs.readFileSync(home.segments()[0], 'utf8'));
+  const spans = await exported(home, 'otlp');
+  assert.deepEqual(spans.map((span) => span.attributes['agc.seq']), seqsOf(home));
+  const [call, result] = spans.filter(({ name }) => name.startsWith('gen_ai'));
+  assert.equal(call.attributes['gen_ai.tool.name'], 'a"\u202e\n\ufffd');
+  assert.deepEqual([result.traceId, result.status], [call.traceId, { code: 2 }]);
+  assert.equal((await exported(home, 'ocsf')).length, spans.length);
+});
+
+test('--follow prints what comes, and ends when nobody reads', async (t) => {
+  const home = await makeHome(t);
+  const follower = follow(home);
+  await until(() => follower.stdout.includes('"init"'));
+  await home.json('stop');
+  await until(() => follower.stdout.includes('"stop"'));
+  follower.child.stdout.destroy();
+  assert.deepEqual(await follower.closed, [0, null]);
+});
+
+test('a dead collector delays no call, and loses no record even over a restart', async (t) => {
+  const { home, host } = await wrapFixture(t, ALLOW_ALL);
+  const collector = await startCollector(t);
+  const { answer } = collector;
+  const meets = async (trouble) => {
+    const before = collector.requests.length;
+    collector.answer = trouble;
+    assert.ok(!(await host.call('write', { before })).isError);
+    await until(() => collector.requests.length > before);
+  };
+  let follower = follow(home, '--endpoint', collector.url);
+  await until(() => collector.taken.length);
+  await meets((response) => response.destroy());
+  await meets(refuse(503));
+  await meets(() => {});
+  assert.ok(!(await host.call('write')).isError);
+  assert.match(follower.stderr, /trying again/);
+  await follower.stop('SIGKILL');
+  follower = follow(home, '--endpoint', collector.url);
+  await meets(refuse(429, { 'Retry-After': '1' }));
+  await host.close();
+  collector.answer = answer;
+  await until(() => collector.seqs().includes(seqsOf(home).at(-1)));
+  assert.equal(await follower.stop(), 0);
+  assert.deepEqual(collector.seqs(), seqsOf(home));
+  assert.equal(collector.requests[0].url, '/v1/traces');
+  assert.equal(collector.requests[0].headers['content-type'], 'application/json');
+});
+
+test('each run sends what is new, across segments, and a refusal leaves the cursor', async (t) => {
+  const [home, collector] = await Promise.all([makeHome(t), startCollector(t)]);
+  const { answer } = collector;
+  const headers = home.file('headers', '\ufeffAuthorization: Bearer a:b\r\n\r\n');
+  const send = ['audit', 'export', '--endpoint', collector.url, '--headers-file', headers];
+  extend(home, filler(600));
+  assert.deepEqual(await home.json(...send), { sent: seqsOf(home).length });
+  assert.equal(collector.requests[1].headers.authorization, 'Bearer a:b');
+  assert.deepEqual(await home.json(...send), { sent: 0 });
+  fillSegment(home);
+  extend(home, filler(2));
+  collector.answer = refuse(400);
+  const { status, stderr } = await home.ctl(...send, '--follow');
+  assert.deepEqual([status, /status 400/.test(stderr)], [2, true]);
+  collector.answer = answer;
+  assert.deepEqual(await home.json(...send), { sent: 3 });
+  assert.deepEqual(collector.seqs(), seqsOf(home));
+
+  const last = home.segments()[1];
+  fs.writeFileSync(last, linesOf(last)[0]);
+  extend(home, [{ event: 'after' }]);
+  collector.answer = (response) => response.end('{"partialSuccess":{"rejectedSpans":"1"}}');
+  assert.match((await home.ctl(...send)).stderr, /rejected "1" spans/);
+  assert.match(collector.taken.at(-1), /agc\.after/);
+});
+
+test('a cursor in use, damaged or of a newer format is refused, as is bad usage', async (t) => {
+  const [home, collector] = await Promise.all([makeHome(t), startCollector(t)]);
+  const refused = async (pattern, ...args) => {
+    const { status, stderr } = await home.ctl('audit', 'export', ...args);
+    assert.equal(status, 2);
+    assert.match(stderr, pattern);
+  };
+  const endpoint = ['--endpoint', collector.url];
+  const follower = follow(home, ...endpoint);
+  await until(() => collector.taken.length);
+  await refused(/already exporting/, ...endpoint);
+  await follower.stop();
+  const cursor = path.join('.agc',
+    fs.readdirSync(home.path).find((name) => /\.cursor$/.test(name)));
+  home.file(cursor, '{"format":2}');
+  await refused(/newer format/, ...endpoint);
+  home.file(cursor, '{"format":1');
+  await refused(/damaged/, ...endpoint);
+  await refused(/one of otlp/, '--format', 'xml');
+  await refused(/needs a URL/, '--endpoint', collector.url.slice('http://'.length));
+  await refused(/skip later/, ...endpoint, '--until', '1h');
+  await refused(/line 1 of/, ...endpoint, '--headers-file', home.file('headers', 'Bearer x'));
+});
+
+test('traceparent reaches the server and the log, over both eras of MCP and REST', async (t) => {
+  const { home, server, agent } = await serveFixture(t, ALLOW_ALL);
+  const context = { traceparent, tracestate: 'a=b' };
+  const host = await server.open();
+  const modern = {
+    'io.modelcontextprotocol/protocolVersion': '2026-07-28',
+    'io.modelcontextprotocol/clientCapabilities': {},
+  };
+  await host.call('write', {}, context);
+  await home.start(server.args).call('write', {}, { ...context, ...modern });
+  await (await agent.connect()).callTool({ name: 'write', _meta: context });
+  const { body } = await agent.execute('fx.write', {}, {}, { headers: context });
+  assert.equal(body.traceId, TRACE);
+  assert.deepEqual(server.received().map(({ params }) => params._meta), Array(4).fill(context));
+  const calls = () => home.records().filter(({ event }) => event === 'call');
+  assert.deepEqual(calls().map((one) => [one.trace_id, one.parent_id]),
+    Array(4).fill([TRACE, PARENT]));
+
+  const send = [{ method: 'notifications/progress', params: { progressToken: 1 } }];
+  const asked = await agent.execute('fx.read', { send, ask: 'roots/list' }, {},
+    { headers: context });
+  assert.match(asked.body.result.content[0].text, /error/);
+  await agent.execute('fx.write', {}, { traceId: 'own' }, { headers: context });
+  assert.deepEqual([calls().at(-1).trace_id, calls().at(-1).parent_id], ['own', undefined]);
+  for (const bad of [
+    `ff-${TRACE}-${PARENT}-01`, `00-${TRACE}-${'0'.repeat(16)}-01`, `${traceparent}-`,
+    traceparent.toUpperCase(), traceparent.slice(0, -1), 5,
+  ]) {
+    await host.call('write', {}, { traceparent: bad });
+    assert.notEqual(calls().at(-1).trace_id, TRACE, bad);
+    assert.equal(calls().at(-1).parent_id, undefined);
+  }
+  await host.call('write', {}, { traceparent: `01-${TRACE}-${PARENT}-01-more` });
+  assert.equal(calls().at(-1).trace_id, TRACE);
+});
