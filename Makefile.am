@@ -139,6 +139,7 @@ libagc_a_SOURCES = \
 	policy/gate/server.c \
 	policy/gate/state.c \
 	policy/gate/wait.c \
+	policy/ledger/acs_sessions.c policy/ledger/acs_sessions.h \
 	policy/ledger/budgets.c policy/ledger/budgets.h \
 	policy/ledger/credentials.c policy/ledger/credentials.h \
 	policy/ledger/grants.c policy/ledger/grants.h \
@@ -188,6 +189,18 @@ proxy_agc_SOURCES = \
 	proxy/main.c \
 	proxy/naming.c proxy/naming.h \
 	proxy/stdio.c proxy/stdio.h \
+	proxy/acs/changes.c \
+	proxy/acs/context.c \
+	proxy/acs/guardian.c proxy/acs/guardian.h \
+	proxy/acs/handshake.c \
+	proxy/acs/inventory.c \
+	proxy/acs/methods.c \
+	proxy/acs/notes.c \
+	proxy/acs/provenance.c \
+	proxy/acs/reply.c \
+	proxy/acs/shape.c proxy/acs/shape.h \
+	proxy/acs/step.h \
+	proxy/acs/tools.c \
 	proxy/gateway/channel.c \
 	proxy/gateway/execute.c \
 	proxy/gateway/gateway.h \

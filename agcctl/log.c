@@ -87,6 +87,13 @@ static void add_member(struct buf *cells, struct span key, struct span value)
 {
 	enum column column = column_of(key);
 
+	if (jspan_is(key, "acs")) {
+		JSPAN_EACH (member, value)
+			if (jspan_type(member.value) == JSPAN_STRING &&
+			    !jspan_is(member.key, "request_id"))
+				add_member(cells, member.key, member.value);
+		return;
+	}
 	if (column == HIDDEN || span_is(value, "[]"))
 		return;
 	struct buf *cell = &cells[column];

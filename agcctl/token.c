@@ -4,20 +4,30 @@
 #include "agcctl/tokens.h"
 #include "lib/jspan.h"
 
+#define SECRET_SIZE sodium_base64_ENCODED_LEN(KEY_BYTES, sodium_base64_VARIANT_ORIGINAL)
+
 static void print_issued(const struct invocation *invocation, const struct credential *credential,
 			 const char *token)
 {
+	const char *kind = credential->is_acs ? "secret" : "token";
 	AUTO_BUF struct buf object = {0};
+	unsigned char bytes[KEY_BYTES];
+	char secret[SECRET_SIZE];
 
+	if (credential->is_acs) {
+		credential_acs_secret(invocation->home, credential, bytes);
+		token = sodium_bin2base64(secret, sizeof(secret), bytes, sizeof(bytes),
+					  sodium_base64_VARIANT_ORIGINAL);
+	}
 	if (!invocation->json) {
-		notice("credential %s is for %s. This is the only time that its token is shown:",
-		       credential->id, credential->agent);
+		notice("credential %s is for %s. This is the only time that its %s is shown:",
+		       credential->id, credential->agent, kind);
 		say("%s", token);
 		return;
 	}
 	buf_add_char(&object, '{');
 	credential_add_json(&object, credential);
-	jspan_add_text_member(&object, "token", token);
+	jspan_add_text_member(&object, kind, token);
 	buf_add_char(&object, '}');
 	say_json(buf_span(&object));
 }
@@ -34,6 +44,11 @@ static enum status issue(struct invocation *invocation)
 	    !token_draft(&live, invocation->operands.items[0], flag_value(invocation, "scopes"),
 			 flag_value(invocation, "expires"), &credential, &invocation->error))
 		return STATUS_BROKEN;
+	credential.is_acs = flag_value(invocation, "acs");
+	if (credential.is_acs && *credential.scopes)
+		return give_up(
+			invocation, STATUS_BROKEN,
+			"--acs takes no --scopes: the tools that a Guardian judges have none");
 	enum status status = signer_unlock(invocation, ROLE_ADMIN, &signer);
 	if (status != STATUS_OK)
 		return status;
@@ -63,7 +78,9 @@ static enum status list(struct invocation *invocation)
 			    credential.lifetime
 				    ? when_text(credential.since.wall + credential.lifetime).text
 				    : "never",
-			    *credential.scopes ? credential.scopes : "all of the agent's");
+			    credential.is_acs    ? "ACS steps"
+			    : *credential.scopes ? credential.scopes
+						 : "all of the agent's");
 	}
 	if (!txn_end(&txn, &invocation->error))
 		return STATUS_BROKEN;
@@ -94,6 +111,7 @@ const struct command token_issue_command = {
 	.summary = "Make a credential with which an agent calls agc serve",
 	.flags =
 		(const struct flag[]){
+			{"acs", NULL, "make a key that signs requests to the ACS Guardian"},
 			{"scopes", "SCOPES", "only these of the agent's scopes, between commas"},
 			{"expires", "DURATION", "how long it lasts (default: until it is revoked)"},
 			{0},

@@ -3,6 +3,7 @@
 #include "agcctl/deed.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
+#include "policy/ledger/acs_sessions.h"
 
 static bool add_scope(const struct live *live, struct credential *credential, struct span scope,
 		      struct buf *all, struct error *error)
@@ -68,6 +69,7 @@ bool token_revoke(struct home *home, const char *person, const char *id, struct 
 	if (!credential_load(&txn, id, &credential) && !txn.broken)
 		return fail(error, "there is no credential %s", id);
 	ledger_delete(&txn, TABLE_CREDENTIAL, id);
+	acs_sessions_forget(&txn, id);
 	return deed_commit(home, &txn,
 			   &(struct deed){"revoke_token", .person = person,
 					  .agent = credential.agent, .target = id},
@@ -83,6 +85,7 @@ void credential_add_json(struct buf *out, const struct credential *credential)
 		strings_add(&scopes, span_dup(scope));
 	jspan_add_text_member(out, "id", credential->id);
 	jspan_add_text_member(out, "agent", credential->agent);
+	jspan_add_text_member(out, "kind", credential->is_acs ? "acs" : "bearer");
 	jspan_add_key(out, "scopes");
 	jspan_add_strings(out, &scopes);
 	jspan_add_text_member(out, "state",

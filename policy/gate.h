@@ -107,6 +107,8 @@ struct server *gate_find_server(const struct gate *gate, const char *name);
 /* The token may be absent. A failure is recorded. */
 MUST_CHECK bool gate_authenticate(struct gate *gate, struct span token, struct caller *caller,
 				  struct refusal *why);
+/* Records a failure to authenticate in some other way, unless there have just been many. */
+void gate_record_stranger(struct gate *gate, const struct caller *caller);
 /* Whether a credential, if there is one, still holds, and has the scope if that is not NULL. */
 MUST_CHECK bool gate_check_credential(struct gate *gate, const char *id, const char *scope,
 				      struct refusal *why);

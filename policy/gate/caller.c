@@ -50,7 +50,7 @@ bool gate_check_credential(struct gate *gate, const char *id, const char *scope,
 		      "The credential lacks the scope \"%s\", which this tool needs.", scope);
 }
 
-RARE static void record_failure(struct gate *gate, const struct caller *caller)
+RARE void gate_record_stranger(struct gate *gate, const struct caller *caller)
 {
 	int64_t minute = clock_steady() / MINUTE;
 	AUTO_BUF struct buf record = {0};
@@ -101,6 +101,6 @@ bool gate_authenticate(struct gate *gate, struct span token, struct caller *call
 	if (identify(gate, token, caller, why))
 		return true;
 	if (why->code == CODE_UNAUTHENTICATED)
-		record_failure(gate, caller);
+		gate_record_stranger(gate, caller);
 	return false;
 }

@@ -16,6 +16,7 @@ static const struct field credential_fields[] = {
 	FIELD(struct credential, since.steady, NUMBER),
 	FIELD(struct credential, since.boot, TEXT),
 	FIELD(struct credential, lifetime, NUMBER),
+	FIELD(struct credential, is_acs, FLAG),
 	{0},
 };
 
@@ -31,6 +32,16 @@ void credential_mint(const struct home *home, struct credential *credential, cha
 	SET_TEXT(credential->id, token + PREFIX_LENGTH);
 	SET_TEXT(credential->hash, hash_of(home, span_of(token)).hex);
 	credential->since = stamp_now();
+}
+
+void credential_acs_secret(const struct home *home, const struct credential *credential,
+			   unsigned char secret[KEY_BYTES])
+{
+	struct digest digest = HOME_DIGEST(home, SPAN("acs secret"), span_of(credential->hash));
+
+	if (!hex_decode(span_of(digest.hex), secret, KEY_BYTES))
+		fatal("a digest is not of a key's size");
+	sodium_memzero(&digest, sizeof(digest));
 }
 
 struct digest credential_statement(const struct home *home, const struct credential *credential)
@@ -82,5 +93,6 @@ bool token_id(struct span token, char id[ID_SIZE])
 
 bool token_fits(const struct home *home, struct span token, const struct credential *credential)
 {
-	return sodium_memcmp(hash_of(home, token).hex, credential->hash, DIGEST_SIZE) == 0;
+	return !credential->is_acs &&
+	       sodium_memcmp(hash_of(home, token).hex, credential->hash, DIGEST_SIZE) == 0;
 }

@@ -14,12 +14,16 @@ struct credential {
 	char hash[DIGEST_SIZE];
 	struct stamp since;
 	int64_t lifetime; /* zero for ever */
+	bool is_acs;      /* it signs ACS requests, and is no bearer token */
 	struct signature signature;
 };
 
 /* Fills in the id, the hash and the time, and gives the token. */
 void credential_mint(const struct home *home, struct credential *credential,
 		     char token[TOKEN_SIZE]);
+/* It is derived from the token, which is then never shown, and the home's key. */
+void credential_acs_secret(const struct home *home, const struct credential *credential,
+			   unsigned char secret[KEY_BYTES]);
 struct digest credential_statement(const struct home *home, const struct credential *credential);
 bool credential_load(struct txn *txn, const char *id, struct credential *credential);
 void credential_save(struct txn *txn, const struct credential *credential);

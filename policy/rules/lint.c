@@ -219,7 +219,8 @@ static void check_label(struct lint *lint, const char *label)
 	for (size_t i = 0; i < ruleset->rule_count; i++)
 		if (strings_have(&ruleset->rules[i].labels, label))
 			return;
-	report(lint, "can never match: no label rule gives the label %s", label);
+	if (strcmp(label, UNTRUSTED_LABEL) != 0)
+		report(lint, "can never match: no label rule gives the label %s", label);
 }
 
 static bool contradicts(const struct test *a, const struct test *b)

@@ -11,6 +11,9 @@
 #define RULE_ID_SIZE 65
 #define VERDICT_RULES 8
 
+/* The one label that needs no rule: the Guardian gives it for untrusted provenance. */
+#define UNTRUSTED_LABEL "untrusted"
+
 enum effect {
 	EFFECT_DENY,
 	EFFECT_ASK,

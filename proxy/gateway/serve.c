@@ -5,6 +5,7 @@
 
 #include "lib/clock.h"
 #include "lib/text.h"
+#include "proxy/acs/guardian.h"
 #include "proxy/gateway/gateway.h"
 
 /* The arguments' own limit, and room for what is around them. */
@@ -13,6 +14,16 @@
 /* After a signal, so that writes in flight are not left uncertain. */
 #define DRAIN_PATIENCE (10 * SECOND)
 #define DRAIN_POLL 10
+
+/* Each request is signed, so it needs no token. */
+static void route_acs(struct gateway *gateway, UNUSED const struct caller *caller,
+		      struct visit *visit)
+{
+	AUTO_BUF struct buf body = {0};
+
+	if (take_json_body(visit, &body))
+		guardian_take(gateway->gate, gateway->home, visit, &body);
+}
 
 static const struct route {
 	const char *path; /* a glob */
@@ -24,6 +35,7 @@ static const struct route {
 	{"/api/v1/gateway/execute", "POST", false, route_execute},
 	{"/api/v1/gateway/tools", "GET", false, route_tools},
 	{"/api/v1/audit/?*", "GET", false, route_trace},
+	{"/acs", "POST", true, route_acs},
 	{"/health", "GET, HEAD", true, route_health},
 	{"/metrics", "GET", true, route_metrics},
 };

@@ -1,0 +1,142 @@
+/*
+ * What the gate changed, as ACS modifications: overrides for a tool's arguments, redactions for
+ * anything else, and the whole payload only where those cannot say it.
+ */
+#include <stdlib.h>
+
+#include "policy/host.h"
+#include "proxy/acs/step.h"
+
+/* Past this, the paths of deeply nested texts would outweigh the payload. */
+#define MAX_REDACTION_BYTES MIB
+
+static void add_pointer_part(struct buf *pointer, struct span key, size_t index)
+{
+	AUTO_BUF struct buf scratch = {0};
+	struct span name = jspan_text(key, &scratch);
+
+	buf_add_char(pointer, '/');
+	if (!key.ptr)
+		buf_add_number(pointer, index);
+	for (size_t i = 0; i < name.len; i++)
+		if (name.ptr[i] == '~' || name.ptr[i] == '/')
+			buf_add_text(pointer, name.ptr[i] == '~' ? "~0" : "~1");
+		else
+			buf_add_char(pointer, name.ptr[i]);
+}
+
+/* False if more than texts has changed. */
+static bool add_redactions(struct span old, struct span new, struct buf *pointer, struct buf *out)
+{
+	enum jspan_type type = jspan_type(old);
+	struct jspan_items olds = jspan_items(old);
+	size_t length = pointer->len, index = 0;
+
+	if (span_equal(old, new))
+		return true;
+	if (type != jspan_type(new) || out->len > MAX_REDACTION_BYTES)
+		return false;
+	if (type == JSPAN_STRING) {
+		jspan_add_comma(out);
+		buf_add_text(out, "{\"path\":");
+		jspan_add_string(out, buf_span(pointer));
+		jspan_add_member(out, "replacement", new);
+		buf_add_char(out, '}');
+		return true;
+	}
+	JSPAN_EACH (item, new) {
+		if (!jspan_next(&olds) || !span_equal(olds.key, item.key))
+			return false;
+		add_pointer_part(pointer, item.key, index++);
+		if (!add_redactions(olds.value, item.value, pointer, out))
+			return false;
+		buf_truncate(pointer, length);
+	}
+	return index && !jspan_next(&olds);
+}
+
+static void add_subject_changes(const struct step *step, struct span old, struct span new,
+				struct buf *out)
+{
+	AUTO_BUF struct buf pointer = {0}, payload = {0};
+
+	if (step->subject)
+		buf_printf(&pointer, "/%s", step->subject);
+	buf_add_text(out, "{\"redactions\":[");
+	if (add_redactions(old, new, &pointer, out)) {
+		buf_add_text(out, "]}");
+		return;
+	}
+	if (step->subject)
+		jspan_add_edited(&payload, step->payload, &(struct jspan_edit){step->subject, new},
+				 1);
+	buf_set(out, SPAN("{\"modified_content\":"));
+	jspan_add_string(out, step->subject ? buf_span(&payload) : new);
+	buf_add_char(out, '}');
+}
+
+struct member {
+	struct span key, value;
+};
+
+static int by_key(const void *a, const void *b)
+{
+	return span_compare(((const struct member *)a)->key, ((const struct member *)b)->key);
+}
+
+/* No rule removes an argument, so overrides can say all. */
+static void add_overrides(struct span old, struct span new, struct buf *out)
+{
+	AUTO_FREE struct member *olds = NULL;
+	size_t count = 0;
+
+	JSPAN_EACH (item, old)
+		*ARRAY_PUSH(olds, count) = (struct member){item.key, item.value};
+	if (count)
+		qsort(olds, count, sizeof(*olds), by_key);
+	buf_add_text(out, "{\"parameter_overrides\":{");
+	JSPAN_EACH (item, new) {
+		const struct member wanted = {item.key, item.value};
+		const struct member *before =
+			count ? bsearch(&wanted, olds, count, sizeof(*olds), by_key) : NULL;
+
+		if (!before || !jspan_equal(before->value, item.value))
+			jspan_add_pair(out, item.key, item.value);
+	}
+	buf_add_text(out, "}}");
+}
+
+static void add_argument_changes(const struct step *step, struct span arguments, struct buf *out)
+{
+	AUTO_BUF struct buf input = {0};
+
+	if (step->host_name)
+		host_tool_unmap(step->host_name, buf_span(&step->input), arguments, &input);
+	else
+		buf_add(&input, arguments);
+	add_overrides(buf_span(&step->input), buf_span(&input), out);
+}
+
+bool step_add_changes(struct step *step, const struct answer *answer, struct buf *out)
+{
+	const struct call *call = &step->call;
+	bool is_result = call->kind == CALL_RESULT;
+	struct span old = is_result ? call->result : call->arguments;
+	struct span new = is_result ? answer->result : answer->arguments;
+	AUTO_BUF struct buf scratch = {0};
+
+	if (!new.ptr || (!is_result && old.ptr && jspan_equal(old, new)))
+		new = old;
+	if (!is_result && step->power == MAY_MODIFY && new.ptr &&
+	    !(new = gate_redact(gate_foreign_server(step->gate, step->server), call->agent,
+				step->tool, new, &scratch))
+		     .ptr)
+		return false;
+	if (span_equal(old, new))
+		return true;
+	if (step->power == MAY_ASK)
+		add_argument_changes(step, new, out);
+	else if (step->power == MAY_MODIFY)
+		add_subject_changes(step, old, new, out);
+	return out->len;
+}

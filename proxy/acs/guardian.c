@@ -1,0 +1,198 @@
+/* A request's way from its bytes to the gate. The key that signed it says who the agent is. */
+#include "proxy/acs/guardian.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/rpc.h"
+#include "lib/text.h"
+#include "policy/ledger/credentials.h"
+#include "proxy/acs/step.h"
+
+#define MAX_METHOD_BYTES 128
+
+bool step_fault(struct step *step, int code, const char *reason, const char *format, ...)
+{
+	va_list arguments;
+
+	step->fault.code = code;
+	step->fault.reason = reason;
+	va_start(arguments, format);
+	vsnprintf(step->fault.why.text, sizeof(step->fault.why.text), format, arguments);
+	va_end(arguments);
+	return false;
+}
+
+void step_deny(struct step *step, const char *reason, const char *why)
+{
+	if (step->fault.reason)
+		return;
+	step->fault.reason = reason;
+	step->call.flaw = why;
+}
+
+struct context_key step_key(const struct step *step, const char *kind, struct span name)
+{
+	AUTO_BUF struct buf scratch = {0};
+	struct span text = jspan_text(name, &scratch);
+
+	return context_key(step->home, &step->session, kind, text.ptr ? text : name);
+}
+
+static void step_free(struct step *step)
+{
+	struct buf *bufs[] = {&step->body,    &step->input, &step->mapped, &step->entry,
+			      &step->origins, &step->agbom, &step->notes};
+
+	for (size_t i = 0; i < COUNT(bufs); i++)
+		buf_free(bufs[i]);
+	free(step->name);
+	free(step->request_id);
+	free(step->session_id);
+	free(step->host_name);
+	free(step->check.provenances);
+	sodium_memzero(&step->key, sizeof(step->key));
+	free(step);
+}
+
+static bool read_envelope(struct step *step)
+{
+	struct error error;
+
+	step->envelope = jspan_parse(buf_span(&step->body), &error);
+	if (!step->envelope.ptr)
+		return step_fault(step, RPC_PARSE_ERROR, "parse_error", "%s", error.text);
+	if (jspan_type(step->envelope) == JSPAN_ARRAY)
+		return step_fault(step, RPC_INVALID_REQUEST, "batch_unsupported",
+				  "batches are not taken; send one request at a time");
+	struct span id = jspan_get(step->envelope, "id");
+	if (jspan_type(id) == JSPAN_STRING || jspan_type(id) == JSPAN_NUMBER)
+		step->id = id;
+	if (!shape_fits(&step->check, "request", request_shape, step->envelope))
+		return step_fault(step, RPC_INVALID_REQUEST, "invalid_envelope", "%s",
+				  step->check.error.text);
+	step->params = jspan_get(step->envelope, "params");
+	step->metadata = jspan_get(step->params, "metadata");
+	step->payload = jspan_get(step->params, "payload");
+	step->request_id = jspan_dup(jspan_get(step->params, "request_id"));
+	step->session_id = jspan_dup(jspan_get(step->metadata, "session_id"));
+	step->name = jspan_dup(jspan_get(step->envelope, "method"));
+	return (step->id.ptr && step->name && strlen(step->name) <= MAX_METHOD_BYTES) ||
+	       step_fault(step, RPC_INVALID_REQUEST, "invalid_envelope",
+			  "id must be a string or a number, and method at most 128 bytes");
+}
+
+static bool is_signed_by(struct step *step, const struct credential *credential)
+{
+	unsigned char secret[KEY_BYTES];
+	struct error error;
+
+	credential_acs_secret(step->home, credential, secret);
+	SET_TEXT(step->caller.agent, credential->agent);
+	SET_TEXT(step->caller.credential, credential->id);
+	struct acs_key key =
+		acs_session_key(step->caller.credential,
+				(struct span){(char *)secret, sizeof(secret)}, step->session_id);
+	sodium_memzero(secret, sizeof(secret));
+	if (!acs_verify(step->envelope, &key, &error))
+		return step_fault(step, ACS_SIGNATURE_INVALID, "signature_invalid", "%s",
+				  error.text);
+	step->key = key;
+	return true;
+}
+
+static bool authenticate(struct step *step)
+{
+	AUTO_FREE char *id = jspan_dup(jspan_get(acs_signature(step->envelope), "key_id"));
+	struct credential credential;
+	struct refusal why;
+	struct error error;
+
+	if (!gate_refresh(step->gate, &error))
+		return step_fault(step, RPC_INTERNAL_ERROR, "ledger_failure", "%s", error.text);
+	AUTO_TXN struct txn txn = txn_read(step->home->ledger);
+	bool is_known = id && strlen(id) == ID_SIZE - 1 && credential_load(&txn, id, &credential) &&
+			credential.is_acs;
+	if (!txn_end(&txn, &error))
+		return step_fault(step, RPC_INTERNAL_ERROR, "ledger_failure", "%s", error.text);
+	if (!is_known)
+		return step_fault(step, ACS_SIGNATURE_INVALID, "signature_invalid",
+				  "%s; sign with a key from: agcctl token issue AGENT --acs",
+				  id ? "the key is unknown, or was revoked"
+				     : "there is no signature");
+	if (!gate_check_credential(step->gate, id, NULL, &why))
+		return step_fault(step, ACS_SIGNATURE_INVALID, "signature_invalid", "%s",
+				  why.detail);
+	return is_signed_by(step, &credential);
+}
+
+static bool is_timely(struct step *step)
+{
+	AUTO_FREE char *text = jspan_dup(jspan_get(step->params, "timestamp"));
+	int64_t then;
+
+	/* Without a zone, the time would be read as this machine's. */
+	if (!text || strlen(text) < sizeof("2027-01-02T03:04:05") ||
+	    !strpbrk(text + sizeof("2027-01-02"), "Zz+-") || !time_parse(text, &then))
+		return step_fault(step, RPC_INVALID_REQUEST, "invalid_envelope",
+				  "request.params.timestamp is not an RFC 3339 time");
+	return llabs(clock_wall() - then) <= ACS_SKEW_WINDOW ||
+	       step_fault(step, ACS_TIMESTAMP_OUT_OF_WINDOW, "timestamp_out_of_window",
+			  "the timestamp is more than five minutes from the Guardian's clock");
+}
+
+static void on_answer(struct call *call, const struct answer *answer)
+{
+	struct step *step = CONTAINER_OF(call, struct step, call);
+
+	reply_decision(step, answer);
+	step_free(step);
+}
+
+static void on_gone(void *context)
+{
+	struct step *step = context;
+
+	gate_cancel(&step->call);
+	step_free(step);
+}
+
+static void submit(struct step *step)
+{
+	struct call *call = &step->call;
+
+	step_add_notes(step);
+	call->agent = step->caller.agent;
+	call->credential = step->caller.credential;
+	call->server = gate_foreign_server(step->gate, step->server);
+	call->tool = step->tool;
+	call->site = step->session_id;
+	call->is_rest = call->is_elsewhere = call->never_holds = true;
+	call->on_answer = on_answer;
+	visit_on_gone(step->visit, on_gone, step);
+	gate_submit(step->gate, call);
+}
+
+void guardian_take(struct gate *gate, struct home *home, struct visit *visit, struct buf *body)
+{
+	struct step *step = xcalloc(1, sizeof(*step));
+
+	*step = (struct step){.gate = gate, .home = home, .visit = visit, .body = *body};
+	*body = (struct buf){0};
+	bool is_readable = read_envelope(step), is_signed = is_readable && authenticate(step);
+
+	if (is_readable && strcmp(step->name, "system/ping") == 0) {
+		reply_ping(step);
+	} else if (!is_signed || !is_timely(step) || !step_enter(step)) {
+		if (step->fault.code == ACS_SIGNATURE_INVALID)
+			gate_record_stranger(gate, &step->caller);
+		reply_fault(step);
+	} else if (!step->method) {
+		hello_reply(step);
+	} else {
+		submit(step);
+		return;
+	}
+	step_free(step);
+}

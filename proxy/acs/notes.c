@@ -1,0 +1,96 @@
+/* What a step adds to its audit record: its chain entry, and names and counts for traces. */
+#include "lib/text.h"
+#include "proxy/acs/step.h"
+
+#define MAX_TEXT_BYTES 256
+#define MAX_ELEMENTS 32
+
+/* The agent chose these texts, so they are cut short and lose any secret. */
+static void add_scalar(const struct step *step, struct span value, struct buf *out)
+{
+	AUTO_BUF struct buf scratch = {0}, text = {0};
+
+	if (jspan_type(value) != JSPAN_STRING) {
+		buf_add(out, value);
+		return;
+	}
+	gate_redact_text(step->gate, jspan_text(value, &scratch), &text);
+	jspan_add_string(out, utf8_head(buf_span(&text), MAX_TEXT_BYTES));
+}
+
+static void add_at(const struct step *step, struct span value, struct span path, struct buf *out);
+
+static void add_elements(const struct step *step, struct span list, struct span path,
+			 struct buf *out)
+{
+	size_t count = 0;
+
+	buf_add_char(out, '[');
+	JSPAN_EACH (element, list) {
+		if (count++ == MAX_ELEMENTS)
+			break;
+		jspan_add_comma(out);
+		add_at(step, element.value, path, out);
+	}
+	buf_add_char(out, ']');
+}
+
+/* Adds nothing unless the path leads to a text or an integer. */
+static void add_at(const struct step *step, struct span value, struct span path, struct buf *out)
+{
+	struct span part;
+	int64_t number = 0;
+
+	if (!value.ptr)
+		return;
+	if (!span_cut(&path, '.', &part)) {
+		if (jspan_type(value) == JSPAN_STRING || jspan_integer(value, &number))
+			add_scalar(step, value, out);
+	} else if (span_is(part, "*")) {
+		add_elements(step, value, path, out);
+	} else if (span_is(part, "#")) {
+		JSPAN_EACH (element, value)
+			number++;
+		buf_add_number(out, (uint64_t)number);
+	} else {
+		AUTO_FREE char *name = span_dup(part);
+		add_at(step, jspan_get(value, name), path, out);
+	}
+}
+
+static void add_attributes(const struct step *step, struct span from, const char *list,
+			   struct buf *out)
+{
+	struct span rest = span_of(list), path, name;
+
+	while (span_cut(&rest, ' ', &path) && span_cut(&path, '=', &name)) {
+		AUTO_FREE char *key = span_dup(name);
+		AUTO_BUF struct buf value = {0};
+
+		add_at(step, from, path, &value);
+		jspan_add_member(out, key, value.len ? buf_span(&value) : NO_SPAN);
+	}
+}
+
+void step_add_notes(struct step *step)
+{
+	struct buf *out = &step->notes;
+
+	buf_add_text(out, "\"acs\":{");
+	jspan_add_text_member(out, "method", step->name);
+	jspan_add_text_member(out, "session_id", step->session_id);
+	jspan_add_text_member(out, "request_id", step->request_id);
+	jspan_add_text_member(out, "reason", step->fault.reason);
+	jspan_add_member(out, "entry", buf_span(&step->entry));
+	buf_add_text(out, ",\"attributes\":{");
+	add_attributes(step, step->params,
+		       "acs.session.id=metadata.session_id acs.request_id=request_id "
+		       "acs.agent.id=metadata.agent_id acs.tenant_id=tenant_id",
+		       out);
+	add_attributes(step, step->payload, step->method->attributes, out);
+	jspan_add_text_member(out, "acs.agbom.format", step->agbom.len ? "canonical" : NULL);
+	if (step->origins.len)
+		buf_printf(out, ",\"acs.provenance.origin\":[%s]", buf_text(&step->origins));
+	buf_add_text(out, "}}");
+	step->call.notes = buf_span(out);
+}

@@ -1,0 +1,59 @@
+/* Where a step's data came from. What is not from the user or the system labels the agent. */
+#include <stdio.h>
+
+#include "lib/text.h"
+#include "policy/ledger/labels.h"
+#include "proxy/acs/step.h"
+
+#define UNTRUSTED_FOR (8 * HOUR)
+/* Of one step. Those past it count as unknown when they are cited, and so as untrusted. */
+#define MAX_REMEMBERED 256
+
+/* What the agent made is trusted only if all that it came from is known and trusted. */
+static bool is_trusted(const struct step *step, struct txn *txn, struct span provenance)
+{
+	struct span origin = jspan_get(provenance, "origin");
+
+	if (!jspan_is(origin, "agent_generated"))
+		return jspan_is(origin, "user_input") || jspan_is(origin, "system");
+	JSPAN_EACH (parent, jspan_get(provenance, "derived_from"))
+		if (!jspan_is_true(ledger_get(txn, TABLE_CONTEXT,
+					      step_key(step, "data", parent.value).text)))
+			return false;
+	return true;
+}
+
+static void note_origin(struct step *step, struct span origin)
+{
+	if (span_contains(buf_span(&step->origins), origin))
+		return;
+	if (step->origins.len)
+		buf_add_char(&step->origins, ',');
+	buf_add(&step->origins, origin);
+}
+
+void step_take_provenance(struct step *step, struct txn *txn)
+{
+	struct worn_label label = {.name = UNTRUSTED_LABEL, .until = clock_wall() + UNTRUSTED_FOR};
+	bool all_trusted = true;
+
+	for (size_t i = 0; i < step->check.provenance_count; i++) {
+		struct span provenance = step->check.provenances[i];
+		struct context_key key =
+			step_key(step, "data", jspan_get(provenance, "provenance_id"));
+		struct span before = ledger_get(txn, TABLE_CONTEXT, key.text);
+		/* An id does not become trusted by being sent again with another origin. */
+		bool trusted = !span_is(before, "false") && is_trusted(step, txn, provenance);
+
+		if (before.ptr || i < MAX_REMEMBERED)
+			ledger_put(txn, TABLE_CONTEXT, key.text,
+				   trusted ? SPAN("true") : SPAN("false"));
+		all_trusted &= trusted;
+		note_origin(step, jspan_get(provenance, "origin"));
+	}
+	if (all_trusted)
+		return;
+	SET_TEXT(label.agent, step->caller.agent);
+	snprintf(label.tool, sizeof(label.tool), "%s.%s", step->server, step->tool);
+	label_extend(txn, &label);
+}
