@@ -81,8 +81,11 @@ enum call_kind offline_kind(struct server *server, const char *name)
 {
 	const struct policy *policy = gate_policy(server->gate)->policy;
 
-	if (strcmp(server->name, "host") == 0)
+	if (strcmp(server->name, "host") == 0 ||
+	    (strcmp(server->name, "step") == 0 && !offline_is_known(server)))
 		return CALL_HOST;
+	if (strcmp(server->name, "acs") == 0 && !offline_is_known(server))
+		return CALL_FOREIGN;
 	if (!strchr(name, '/') || offline_tool(server, name))
 		return CALL_TOOL;
 	if (strcmp(name, "resources/read") == 0 || strcmp(name, "prompts/get") == 0)

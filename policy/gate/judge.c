@@ -158,7 +158,9 @@ enum step step_tool(struct job *job)
 		return REFUSE(job, CODE_SERVER_UNAVAILABLE,
 			      "%s was removed or moved in the policy; agc needs a restart.",
 			      server->name);
-	if (!(job->premise ? server_tools(server, why) : server_tools_pinned(server, why))) {
+	bool needs_tools = !job->premise || job_calls_tool(job);
+	if (needs_tools &&
+	    !(job->premise ? server_tools(server, why) : server_tools_pinned(server, why))) {
 		job->stage = STAGE_AWAITING_TOOLS;
 		return why->code ? STEP_REFUSE : STEP_WAIT;
 	}

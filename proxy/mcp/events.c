@@ -92,6 +92,25 @@ static void tell_log(const struct backend *backend, const char *method, struct s
 		tell(session, request ? request->latest : NULL, method, params);
 }
 
+/* That a resource has changed is told only to an agent that could read it. */
+static bool may_read(const struct backend *backend, struct span uri)
+{
+	const struct caller *caller = &backend->session->caller;
+	AUTO_BUF struct buf arguments = {0};
+
+	buf_add_char(&arguments, '{');
+	jspan_add_member(&arguments, "uri", uri);
+	buf_add_char(&arguments, '}');
+	struct call call = {.kind = CALL_READ,
+			    .agent = caller->agent,
+			    .credential = caller->credential,
+			    .server = backend->server,
+			    .tool = "resources/read",
+			    .arguments = buf_span(&arguments)};
+	return gate_check(backend->session->gate, &call, &(struct premise){0}).effect !=
+	       EFFECT_DENY;
+}
+
 void on_notification(void *context, struct span name, struct span params)
 {
 	struct backend *backend = context;
@@ -108,8 +127,7 @@ void on_notification(void *context, struct span name, struct span params)
 	if (strcmp(method, "notifications/message") == 0) {
 		tell_log(backend, method, params);
 	} else if (is_change || strcmp(method, "notifications/elicitation/complete") == 0 ||
-		   (strcmp(method, UPDATED) == 0 &&
-		    gate_offers(backend->server, session->caller.agent, "resources/read")) ||
+		   (strcmp(method, UPDATED) == 0 && may_read(backend, jspan_get(params, "uri"))) ||
 		   glob_match_any(&backend_config(backend)->pass, span_of(method))) {
 		broadcast(session, method, params);
 	}

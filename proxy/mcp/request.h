@@ -152,6 +152,7 @@ void shape_refusal(const struct request *request, const struct answer *answer, s
 void shape_keep_short(const struct backend *backend, size_t start, struct buf *list);
 void shape_entry(struct span entry, struct buf *out);
 void shape_error(const struct request *request, struct span error, struct buf *out);
+struct span shape_for_sharing(struct span definition, struct buf *scratch);
 void shape_tool(struct span definition, const char *name, bool modern, struct buf *out);
 
 /* greet.c */

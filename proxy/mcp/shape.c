@@ -250,6 +250,49 @@ static void add_tool_member(struct span key, struct span value, bool modern, str
 		buf_add(out, value);
 }
 
+static bool leads_somewhere(struct span root, struct span reference)
+{
+	if (!span_starts(reference, SPAN("#")))
+		return false;
+	reference = span_skip(reference, 2);
+	for (struct span step; root.ptr && span_cut(&reference, '/', &step);) {
+		AUTO_FREE char *name = span_dup(step);
+		root = jspan_get(root, name);
+	}
+	return root.ptr;
+}
+
+/* The commonest reasons why a validator in JavaScript cannot compile a schema. */
+static bool may_not_compile(struct span root, struct span schema)
+{
+	static const char *const python_only[] = {"(?P", "(?i", "(?m", "(?s", "\\A", "\\Z"};
+	AUTO_BUF struct buf scratch = {0};
+
+	JSPAN_EACH (member, schema) {
+		struct span text = jspan_text(member.value, &scratch);
+
+		if (text.ptr && jspan_is(member.key, "$ref") && !leads_somewhere(root, text))
+			return true;
+		for (size_t i = 0; i < COUNT(python_only) && jspan_is(member.key, "pattern"); i++)
+			if (span_contains(text, span_of(python_only[i])))
+				return true;
+		if (may_not_compile(root, member.value))
+			return true;
+	}
+	return false;
+}
+
+/* Clients compile every output schema of a list, and one that fails costs them all servers. */
+struct span shape_for_sharing(struct span definition, struct buf *scratch)
+{
+	struct span schema = jspan_get(definition, "outputSchema");
+
+	if (!may_not_compile(schema, schema))
+		return definition;
+	jspan_add_edited(scratch, definition, &(struct jspan_edit){"outputSchema", NO_SPAN}, 1);
+	return buf_span(scratch);
+}
+
 void shape_tool(struct span definition, const char *name, bool modern, struct buf *out)
 {
 	bool has_schema = false;

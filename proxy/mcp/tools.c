@@ -40,8 +40,12 @@ static void add_server_tools(struct backend *backend, bool modern, struct survey
 		if (effect == EFFECT_DENY)
 			continue;
 		survey->asks |= effect == EFFECT_ASK;
+		AUTO_BUF struct buf scratch = {0};
+		struct span definition = span_of(known->tool.definition);
 		jspan_add_comma(out);
-		shape_tool(span_of(known->tool.definition), name, modern, out);
+		shape_tool(backend->session->lone ? definition
+						  : shape_for_sharing(definition, &scratch),
+			   name, modern, out);
 	}
 	shape_keep_short(backend, start, out);
 }

@@ -42,3 +42,19 @@ test('a null in one resource does not spoil the merged list', async (t) => {
   const client = await beside(t, { resources: [{ uri: 'x://1', name: 'n', mimeType: null }] });
   assert.deepEqual((await client.listResources()).resources.map(({ name }) => name), ['n', 'a']);
 });
+
+test('an output schema that a client cannot compile is left out, and no other', async (t) => {
+  const tool = (name, a) => ({
+    name,
+    inputSchema: { type: 'object' },
+    outputSchema: { type: 'object', properties: { a }, $defs: { n: { type: 'number' } } },
+  });
+  const client = await beside(t, { tools: [
+    tool('dangling', { $ref: '#/$defs/gone' }),
+    tool('python', { type: 'string', pattern: '(?P<n>a)\\Z' }),
+    tool('sound', { anyOf: [{ $ref: '#/$defs/n' }, { $ref: '#' }, { pattern: '^(?:a)$' }] }),
+  ] });
+  const { tools } = await client.listTools();
+  assert.equal(tools.length, 7);
+  assert.deepEqual(tools.filter((one) => one.outputSchema).map(({ name }) => name), ['bad_sound']);
+});

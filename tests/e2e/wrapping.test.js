@@ -187,3 +187,12 @@ test('a server cannot forge a decision, and never sees a key', async (t) => {
   assert.deepEqual(server.received()[0].params._meta, { traceparent });
   assert.equal((await home.json('log', '--trace', 'ab'.repeat(16))).length, 2);
 });
+
+test('no update is told of a resource that may not be read', async (t) => {
+  const rules = [{ allow: '*' }, { deny: 'fx.resources/read', when: { uri: 'note://b' } }];
+  const { host } = await wrapFixture(t, { rules });
+  const method = 'notifications/resources/updated';
+  await host.call('read', { send: ['b', 'a'].map((n) => ({ method, params: { uri: `note://${n}` } })) });
+  const told = host.messages.filter((message) => message.method === method);
+  assert.deepEqual(told.map(({ params }) => params.uri), ['note://a']);
+});
