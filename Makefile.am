@@ -34,6 +34,11 @@ libagc_a_SOURCES = \
 	connectors/github/pulls.c \
 	connectors/github/tree.c \
 	connectors/github/update.c \
+	connectors/guardian/client.c connectors/guardian/client.h \
+	connectors/guardian/message.c connectors/guardian/message.h \
+	connectors/guardian/modify.c \
+	connectors/guardian/session.c connectors/guardian/session.h \
+	connectors/guardian/step.c connectors/guardian/step.h \
 	connectors/mcp/client.h \
 	connectors/mcp/exchange.c \
 	connectors/mcp/inquiry.c \
@@ -125,10 +130,13 @@ libagc_a_SOURCES = \
 	policy/gate/caller.c \
 	policy/gate/commit.c \
 	policy/gate/consequences.c \
+	policy/gate/counsel.c \
 	policy/gate/counts.c \
+	policy/gate/disclose.c \
 	policy/gate/dispatch.c \
 	policy/gate/foreign.c \
 	policy/gate/grant.c \
+	policy/gate/hearing.c policy/gate/hearing.h \
 	policy/gate/hold.c \
 	policy/gate/job.c policy/gate/job.h \
 	policy/gate/judge.c \
@@ -141,6 +149,7 @@ libagc_a_SOURCES = \
 	policy/gate/wait.c \
 	policy/ledger/acs_sessions.c policy/ledger/acs_sessions.h \
 	policy/ledger/budgets.c policy/ledger/budgets.h \
+	policy/ledger/counsel.c policy/ledger/counsel.h \
 	policy/ledger/credentials.c policy/ledger/credentials.h \
 	policy/ledger/grants.c policy/ledger/grants.h \
 	policy/ledger/labels.c policy/ledger/labels.h \

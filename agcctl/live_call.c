@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "connectors/connectors.h"
+#include "connectors/guardian/client.h"
 #include "connectors/remote.h"
 #include "lib/child.h"
 #include "lib/file.h"
@@ -30,6 +31,8 @@ static void run_to_answer(struct gate *gate, struct call *call)
 	struct event *terminate = watch_new(SIGTERM, EV_SIGNAL, on_signal, gate);
 
 	call->on_answer = on_answer;
+	call->session = "agcctl";
+	gate_add_guardian(gate, guardian_client_new());
 	gate_submit(gate, call);
 	loop_run();
 	watch_free(&interrupt);

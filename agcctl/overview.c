@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/jspan.h"
+#include "policy/ledger/counsel.h"
 
 void overview_free(struct overview *overview)
 {
@@ -27,6 +28,7 @@ bool overview_gather(struct overview *overview, const struct live *live, struct 
 	overview->proposals = proposals_open(&txn, &overview->proposal_count);
 	overview->operations = operations_all(&txn, &overview->operation_count);
 	overview->deeds = deeds_count(&txn);
+	overview->unguarded = unguarded_count(&txn);
 	approver_names(&txn, ROLE_REVIEWER, &overview->approvers);
 	switches_stopped(&txn, &overview->stopped);
 	for (size_t i = 0; i < overview->proposal_count; i++)
@@ -70,4 +72,9 @@ void overview_add_json(struct buf *out, const struct overview *overview)
 	jspan_add_strings(out, &overview->updated);
 	buf_printf(out, ",\"pending\":%zu,\"uncertain\":%zu", overview->pending,
 		   overview->uncertain);
+	if (live->policy->guardian.url)
+		jspan_add_text_member(out, "guardian_on_failure",
+				      live->policy->guardian.proceeds ? "proceed" : "deny");
+	jspan_add_key(out, "unguarded");
+	buf_add_number(out, (uint64_t)overview->unguarded);
 }

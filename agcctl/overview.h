@@ -14,7 +14,7 @@ struct overview {
 	struct proposal *proposals; /* the open ones */
 	struct operation *operations;
 	size_t proposal_count, operation_count, pending, uncertain;
-	int64_t deeds;
+	int64_t deeds, unguarded;
 };
 
 #define AUTO_OVERVIEW AUTO(overview_free)

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "agcctl/output.h"
 #include "agcctl/overview.h"
 #include "lib/jspan.h"
@@ -45,6 +47,12 @@ static void print_text(const struct overview *overview)
 	else if (live->edited)
 		say("           An edit awaits agcctl apply; until then it can only refuse more.");
 	say("Audit      %s", audit_mode_name(live));
+	if (live->policy->guardian.url)
+		say("Guardian   key %s; while it is silent, calls %s",
+		    live->policy->guardian.key_id,
+		    live->policy->guardian.proceeds ? "may proceed" : "are refused");
+	if (overview->unguarded)
+		say("Unguarded  %" PRId64 " so far; see: agcctl log", overview->unguarded);
 	say_names("Stopped", &overview->stopped, "nothing", "; see: agcctl resume");
 	say("Pending    %zu%s", overview->pending, overview->pending ? "; run: agcctl review" : "");
 	say("Uncertain  %zu%s", overview->uncertain,

@@ -20,6 +20,14 @@ bool refuse(struct refusal *refusal, enum code code, const char *format, ...)
 	return false;
 }
 
+const char *counsel_name(enum counsel_kind kind)
+{
+	static const char *const names[] = {"broken", "silent", "deny",  "defer",
+					    "ask",    "modify", "allow", "unevaluated"};
+
+	return names[kind];
+}
+
 bool catalog_add(struct catalog *catalog, struct span definition)
 {
 	AUTO_FREE char *name = jspan_dup(jspan_get(definition, "name"));

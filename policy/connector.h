@@ -5,7 +5,7 @@
 #ifndef POLICY_CONNECTOR_H
 #define POLICY_CONNECTOR_H
 
-#include "lib/buf.h"
+#include "lib/acs.h"
 #include "policy/code.h"
 
 #define NAME_SIZE 65 /* of an agent, a server or a person, with the NUL */
@@ -183,6 +183,67 @@ struct connector {
 	/* Set by the gate. Call it when catalog would now answer differently. */
 	void (*on_change)(void *context);
 	void *context;
+};
+
+/* guardian: in agc.yaml. Without one, url is NULL. */
+struct guardian_config {
+	char *url, *key_id, *key_file;
+	char *proxy, *ca_file;
+	int64_t timeout;
+	bool proceeds; /* on_failure: proceed */
+};
+
+/* From strict to lenient. */
+enum counsel_kind {
+	COUNSEL_BROKEN, /* an error, or a reply that cannot be trusted or applied */
+	COUNSEL_SILENT, /* an outage */
+	COUNSEL_DENY,
+	COUNSEL_DEFER,
+	COUNSEL_ASK,
+	COUNSEL_MODIFY,
+	COUNSEL_ALLOW,
+	COUNSEL_UNEVALUATED, /* the Guardian has said that it does not judge such steps */
+};
+
+const char *counsel_name(enum counsel_kind kind);
+
+/* What came of asking an outside Guardian. */
+struct counsel {
+	enum counsel_kind kind;
+	char reason[DETAIL_SIZE / 2];
+	char session_id[UUID_SIZE], request_id[UUID_SIZE];
+	struct span modified;    /* the arguments or the result; lasts through the callback */
+	bool forbids_proceeding; /* in an outage */
+	bool is_by_rule;         /* it says that no person had a part in its allow */
+	/* Of a deferral. */
+	int64_t delay;
+	bool awaits_person, then_asks;
+};
+
+/* One question, about a call or its result. It lasts until it is answered or cancelled. */
+struct consultation {
+	const struct guardian_config *guardian;
+	const char *agent, *credential;
+	const char *shared_session; /* the id of one that outlasts this process, or NULL */
+	struct span components;     /* of the agent's bill of materials, which add_bom writes */
+	bool (*add_bom)(struct buf *out, const char *agent, struct span components,
+			struct error *error);
+
+	const char *server, *tool;
+	struct span arguments;
+	struct span result; /* absent while the call has yet to run */
+	bool is_error;
+	const char *call_id; /* the request_id under which that call was judged, or NULL */
+
+	void (*on_counsel)(struct consultation *consultation, const struct counsel *counsel);
+	void *state; /* the client's, and NULL unless it has yet to answer */
+};
+
+struct guardian_client {
+	/* Answers once, from the loop. */
+	void (*consult)(struct guardian_client *client, struct consultation *consultation);
+	void (*cancel)(struct consultation *consultation);
+	void (*free)(struct guardian_client *client);
 };
 
 /* Where a connector keeps what a sign-in gave it: encrypted, and shared by all processes. */

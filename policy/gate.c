@@ -22,6 +22,7 @@ static const struct {
 	{step_look_up, false},
 	{step_rules, true},
 	{step_pin, false},
+	{step_guardian, false},
 	{step_secrets, false},
 	{step_repeats, false},
 	{step_limits, false},
@@ -51,6 +52,8 @@ void job_advance(struct job *job)
 
 	if (step == STEP_ON)
 		step = step_hold(job);
+	if (step == STEP_ON && job->hearing)
+		step = step_count_unguarded(job);
 	if (step == STEP_ON)
 		step = step_commit(job);
 	if (step == STEP_REFUSE)

@@ -76,7 +76,8 @@ struct call {
 	bool is_elsewhere;     /* its paths are another machine's, so they are judged as text */
 	const char *directory; /* where its relative paths start, or NULL */
 	const char *site;      /* what else an approval binds, such as a session; or NULL */
-	struct span result;    /* JSON, for CALL_RESULT */
+	const char *session; /* for an outside Guardian: one that outlasts this process, or NULL */
+	struct span result;  /* JSON, for CALL_RESULT */
 	const struct operation *doubted; /* for CALL_RECONCILE */
 	uint64_t arrival; /* the same for calls that were read at one time; or zero */
 	void *origin;     /* for the connector */
@@ -97,6 +98,8 @@ void gate_watch_home(struct gate *gate);
 /* Takes ownership of the connector. */
 struct server *gate_add_server(struct gate *gate, const char *name, struct connector *connector);
 
+/* Takes ownership. Without one, a policy that names a Guardian refuses every call. */
+void gate_add_guardian(struct gate *gate, struct guardian_client *client);
 /* Stands for tools that others run. Submit the call before asking for another. */
 struct server *gate_foreign_server(struct gate *gate, const char *name);
 /* No call to it may be open. */

@@ -38,6 +38,7 @@ struct server {
 	struct toolset set;
 	struct served_tool **by_name;
 	struct catalog pinned;
+	struct buf components; /* of its bill of materials, while the policy names a Guardian */
 	bool is_pinned;
 	struct pin_key recalled_pin; /* for checks: the pin to go by, with no server running */
 	/* What the set was made from. */

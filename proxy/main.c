@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "connectors/guardian/client.h"
 #include "connectors/remote.h"
 #include "lib/child.h"
 #include "lib/loop.h"
@@ -223,6 +224,7 @@ static bool serve(const struct options *options, struct home *home, struct error
 
 	if (!gate)
 		return false;
+	gate_add_guardian(gate, guardian_client_new());
 	if (!options->is_gateway && !options->host)
 		return serve_stdio(options, gate, home, error);
 	const struct hook_options hook = {options->host, options->agent ?: "default",
@@ -247,6 +249,7 @@ int main(int argc, char **argv)
 		      serve(&options, home, &error);
 	if (!served)
 		notice("%s", error.text);
+	guardian_clients_await();
 	remotes_await();
 	children_await();
 	home_free(home);

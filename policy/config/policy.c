@@ -50,6 +50,29 @@ static void read_audit(struct reader *reader, const struct node *node)
 		read_choice(reader, node_get(node, "arguments"), WORDS("digest", "sealed"));
 }
 
+static void read_guardian(struct reader *reader, const struct node *node)
+{
+	if (!node)
+		return;
+	/* A section that was left empty must not pass for one that guards. */
+	if (!read_map(reader, node, "guardian",
+		      WORDS("url", "key_id", "key_file", "on_failure", "timeout", "proxy",
+			    "ca_file"))) {
+		reject(reader, node, "guardian needs url, key_id and key_file");
+		return;
+	}
+	struct guardian_config *guardian = &reader->policy->guardian;
+
+	guardian->url = read_url(reader, require(reader, node, "url", "guardian"));
+	guardian->key_id = read_text(reader, require(reader, node, "key_id", "guardian"));
+	guardian->key_file = read_path(reader, require(reader, node, "key_file", "guardian"));
+	guardian->proceeds =
+		read_choice(reader, node_get(node, "on_failure"), WORDS("deny", "proceed"));
+	guardian->timeout = read_duration(reader, node_get(node, "timeout"), 10 * SECOND);
+	guardian->proxy = read_text(reader, node_get(node, "proxy"));
+	guardian->ca_file = read_path(reader, node_get(node, "ca_file"));
+}
+
 static void read_default(struct reader *reader, const struct node *node)
 {
 	if (node && node->text && strcmp(node->text, "allow") == 0)
@@ -63,13 +86,14 @@ static void read_sections(struct reader *reader, const struct node *root)
 {
 	root = read_map(reader, root, "the file",
 			WORDS("servers", "roles", "agents", "default", "include", "rules",
-			      "approvals", "audit", "tests", "$schema"));
+			      "approvals", "audit", "guardian", "tests", "$schema"));
 	read_servers(reader, node_get(root, "servers"));
 	read_agents(reader, node_get(root, "agents"), node_get(root, "roles"));
 	read_default(reader, node_get(root, "default"));
 	read_rules(reader, node_get(root, "rules"), node_get(root, "include"));
 	read_approvals(reader, node_get(root, "approvals"));
 	read_audit(reader, node_get(root, "audit"));
+	read_guardian(reader, node_get(root, "guardian"));
 	read_cases(reader, node_get(root, "tests"));
 }
 

@@ -25,6 +25,7 @@ struct policy {
 		enum audit_mode mode;
 		bool seals_arguments;
 	} audit;
+	struct guardian_config guardian;
 	struct ruleset *ruleset; /* agents, roles, default and rules */
 };
 

@@ -44,6 +44,7 @@ char *read_text(struct reader *reader, const struct node *node);
 /* A list of texts, which may be empty, or one text. */
 struct strings read_texts(struct reader *reader, const struct node *node);
 char *read_path(struct reader *reader, const struct node *node);
+char *read_url(struct reader *reader, const struct node *node);
 char *read_json(struct reader *reader, const struct node *node);
 /* The number as JSON. */
 char *read_number(struct reader *reader, const struct node *node);

@@ -133,7 +133,7 @@ bool url_check(const char *what, const char *url, struct error *error)
 	       fail(error, "%s must be https; plain http goes only to loopback", what);
 }
 
-static char *read_url(struct reader *reader, const struct node *node)
+char *read_url(struct reader *reader, const struct node *node)
 {
 	char *text = read_text(reader, node);
 	struct error error;

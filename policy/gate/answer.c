@@ -32,6 +32,8 @@ static const char *const advice[] = {
 	[CODE_RATE_LIMITED] = NOTHING_RAN "Wait, then try again.",
 	[CODE_REDACTED_CONTENT] = NOTHING_RAN MEND_THE_CALL,
 	[CODE_PROVIDER_REFUSED] = "Nothing was changed.",
+	[CODE_GUARDIAN_DEFERRED] = NOTHING_RAN "Wait, then try again.",
+	[CODE_GUARDIAN_FAILURE] = NOTHING_RAN "Try again later, or tell the user.",
 	[CODE_DEADLINE_PASSED] = "Nothing ran.",
 };
 
@@ -43,7 +45,7 @@ static void add_advice(const struct job *job, enum code code, struct buf *out)
 		return;
 	}
 	buf_add_text(out, "Nothing has run yet. Tell the user, and then ");
-	if (job_calls_tool(job) && !job->call->is_rest &&
+	if (job_calls_tool(job) && !job->call->is_rest && job->approval_id[0] &&
 	    (job->traits.always_asks || live_may_ask(&job->gate->live, job->call->agent)))
 		buf_printf(out, "call " RESUME_TOOL " with {\"approval_id\":\"%s\"}, or ",
 			   job->approval_id);
@@ -107,6 +109,8 @@ void job_add_record(struct job *job, const char *event, struct buf *out)
 	add_verdict(job, job->verdict.why.code, out);
 	record_add(out, "credential", job->call->credential);
 	job_add_notes(job, out);
+	if (job->hearing)
+		hearing_add_to_record(job->hearing, out);
 	record_add(out, "approver", job->approver);
 	record_add(out, "grant", job->verdict.why.code == CODE_GRANTED ? job->grant_id : NULL);
 	if (job->needs_person)

@@ -119,7 +119,7 @@ enum step step_arguments(struct job *job)
 	const struct facts facts = job_facts(job);
 	struct refusal *why = &job->verdict.why;
 
-	job->arguments = job->given;
+	job->arguments = job->counselled.ptr ? job->counselled : job->given;
 	buf_truncate(&job->effective, 0);
 	if (!take_digests(job, why) || !modify(job, &facts, why) || !take_key(job, why) ||
 	    !screen(job, &facts, why))

@@ -73,7 +73,7 @@ static void on_sent(struct job *job, const struct outcome *given)
 	}
 	if (job->call->kind == CALL_RESULT || !job_is_foreign(job))
 		record_outcome(job, &outcome);
-	job_answer(job, &outcome);
+	(job->policy->guardian.url ? job_disclose : job_answer)(job, &outcome);
 }
 
 void job_send(struct job *job)
@@ -180,6 +180,10 @@ void job_abort(struct job *job, const struct refusal *why)
 	bool has_left = job->stage == STAGE_PERMITTED && connector &&
 			connector->ops->cancel(connector, &job->permit);
 
+	if (job->stage == STAGE_CONSULTING && job->may_send) {
+		job_abort_disclosure(job, why);
+		return;
+	}
 	/* A search for an earlier write that times out has merely not found it. */
 	if (job->may_send ||
 	    (job->stage == STAGE_PERMITTED && job->doubted.id[0] && why->code == CODE_TIMED_OUT)) {

@@ -7,9 +7,6 @@
 #include "policy/gate/job.h"
 #include "policy/record.h"
 
-/* A call that was asleep this long past its hold has surely been given up by its host. */
-#define OVERSLEPT (5 * SECOND)
-
 struct digest job_site(const struct job *job)
 {
 	const struct connector *connector = job->server->connector;

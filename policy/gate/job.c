@@ -10,6 +10,12 @@ static void on_wake(void *context)
 	struct job *job = context;
 	struct refusal why;
 
+	if (job->stage == STAGE_CONSULTING) {
+		refuse(&why, CODE_GUARDIAN_FAILURE,
+		       "The Guardian did not answer before the call's deadline.");
+		job_abort(job, &why);
+		return;
+	}
 	if (job->stage != STAGE_PERMITTED) {
 		job_advance(job);
 		return;
@@ -55,6 +61,8 @@ static struct job *job_new(struct gate *gate, struct call *call)
 
 void job_free(struct job *job)
 {
+	if (job->hearing)
+		hearing_free(job->hearing);
 	job_leave_proposal(job);
 	TAILQ_REMOVE(&job->gate->jobs, job, link);
 	job->gate->loads[job->load].jobs--;

@@ -12,6 +12,9 @@
 #include "policy/sender.h"
 #include "policy/server.h"
 
+/* A call that was asleep this long past its hold has surely been given up by its host. */
+#define OVERSLEPT (5 * SECOND)
+
 /* An agent's calls in flight. */
 struct load {
 	char agent[NAME_SIZE];
@@ -25,6 +28,7 @@ struct gate {
 	struct live live;
 	struct server **servers;
 	size_t server_count;
+	struct guardian_client *guardian;
 
 	/* As of ledger_version. */
 	uint64_t ledger_version;
@@ -72,6 +76,7 @@ struct permit {
 enum stage {
 	STAGE_JUDGING,
 	STAGE_AWAITING_TOOLS,
+	STAGE_CONSULTING, /* an outside Guardian, about the call or its result */
 	STAGE_HELD,
 	STAGE_AWAITING_TWIN, /* the same write is in flight, and its outcome will be the answer */
 	STAGE_QUEUED,
@@ -96,6 +101,8 @@ struct job {
 	const struct served_tool *known; /* only while judging */
 	bool writes;
 	struct span given, arguments; /* before and after modify rules */
+	struct span counselled;       /* what an outside Guardian put in the place of given */
+	struct hearing *hearing;
 	struct buf modified;
 	struct verdict *modifiers; /* the rules that did so, or NULL */
 	struct strings labels;
@@ -168,6 +175,15 @@ enum step step_arguments(struct job *job);
 enum step step_look_up(struct job *job);
 /* The same for identical calls by any agent, under any key. */
 struct digest job_request_digest(const struct job *job);
+
+/* counsel.c, disclose.c and hearing.c */
+enum step step_guardian(struct job *job);
+enum step step_count_unguarded(struct job *job);
+/* As job_answer, for a policy that names a Guardian. */
+void job_disclose(struct job *job, const struct outcome *outcome);
+void job_abort_disclosure(struct job *job, const struct refusal *why);
+void hearing_add_to_record(const struct hearing *hearing, struct buf *out);
+void hearing_free(struct hearing *hearing);
 
 /* secrets.c */
 enum step step_secrets(struct job *job);

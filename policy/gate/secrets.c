@@ -67,6 +67,8 @@ static struct redactor *redactor_of(struct gate *gate)
 		for (size_t j = 0; j < server->headers.count; j++)
 			learn_file(server->headers.items[j].file);
 	}
+	if (gate->secrets_generation != gate->live.generation)
+		learn_file(policy->guardian.key_file);
 	gate->secrets_generation = gate->live.generation;
 	return gate->redactor;
 }

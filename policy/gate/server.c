@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "policy/bom.h"
 #include "policy/gate/job.h"
 #include "policy/record.h"
 
@@ -150,6 +151,9 @@ static const struct toolset *update_set(struct server *server, const struct cata
 		refuse(why, CODE_LEDGER_FAILURE, "%s.", error.text);
 		return NULL;
 	}
+	buf_truncate(&server->components, 0);
+	if (server->gate->live.policy->guardian.url)
+		bom_add_server(&server->components, server->name, live);
 	server->catalog_generation = live->generation;
 	server->policy_generation = server->gate->live.generation;
 	server->deeds = server->gate->deeds;
@@ -221,6 +225,7 @@ void server_free(struct server *server)
 	server->connector->ops->free(server->connector);
 	policy_free(server->first_policy);
 	catalog_clear(&server->pinned);
+	buf_free(&server->components);
 	free(server->set.tools);
 	free(server->by_name);
 	free(server);

@@ -47,6 +47,8 @@ void gate_free(struct gate *gate)
 		return;
 	for (size_t i = 0; i < gate->server_count; i++)
 		server_free(gate->servers[i]);
+	if (gate->guardian)
+		gate->guardian->free(gate->guardian);
 	free(gate->servers);
 	free(gate->credentials);
 	free(gate->loads);

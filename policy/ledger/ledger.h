@@ -11,7 +11,7 @@
 
 /* The first byte of every key. Stored data depends on these. */
 enum table {
-	TABLE_META = 'M',       /* format, checkpoint, deeds, reading_key */
+	TABLE_META = 'M',       /* format, checkpoint, deeds, reading_key, unguarded */
 	TABLE_APPROVER = 'A',   /* name */
 	TABLE_POLICY = 'Y',     /* digest of the path */
 	TABLE_SWITCH = 'W',     /* agent or server; * for all */
@@ -29,6 +29,7 @@ enum table {
 	TABLE_LABEL = 'L',      /* agent/label */
 	TABLE_REDACTED = 'D',   /* agent/digest of a path: when it was read redacted */
 	TABLE_VAULT = 'V',      /* digest of the name */
+	TABLE_COUNSEL = 'X',    /* digest of a call: an outside Guardian's open ask */
 	TABLE_SESSION = 'S',    /* credential/id of an ACS session */
 	TABLE_CONTEXT = 'E',    /* a session's key/kind/digest: what it has sent */
 	TABLE_SKILL = 'J',      /* agent/digest of a skill's id and digest: its composition */

@@ -42,7 +42,8 @@ static enum host host_named(const char *name)
 
 static void on_fatal_signal(UNUSED int number)
 {
-	static const char text[] = "agc: the hook was ended, or ran out of time, so the call is refused\n";
+	static const char text[] =
+		"agc: the hook was ended, or ran out of time, so the call is refused\n";
 	UNUSED ssize_t written = write(STDERR_FILENO, text, sizeof(text) - 1);
 
 	_exit(2);
@@ -111,6 +112,9 @@ static void judge(struct gate *gate, const struct home *home, const char *agent,
 	const char *known =
 		event->server ? NULL : host_tool_map(event->tool, event->input, &hook->arguments);
 	bool is_after = event->moment == MOMENT_AFTER;
+	AUTO_FREE char *session = jspan_dup(jspan_get(event->whole, "session_id").ptr
+						    ? jspan_get(event->whole, "session_id")
+						    : jspan_get(event->whole, "conversation_id"));
 
 	hook->call = (struct call){
 		.kind = is_after ? CALL_RESULT : CALL_HOST,
@@ -120,6 +124,7 @@ static void judge(struct gate *gate, const struct home *home, const char *agent,
 		.arguments = known ? buf_span(&hook->arguments) : event->input,
 		.deadline = deadline,
 		.directory = event->directory,
+		.session = session,
 		.result = is_after ? event->result : NO_SPAN,
 		.on_answer = on_answer,
 	};

@@ -1,0 +1,50 @@
+#include "connectors/guardian/client.h"
+
+#include <stdlib.h>
+
+#include "connectors/guardian/session.h"
+#include "lib/loop.h"
+
+struct client {
+	struct guardian_client base;
+	struct guardian_session **sessions;
+	size_t count;
+};
+
+static size_t still_ending;
+
+static void consult(struct guardian_client *base, struct consultation *consultation)
+{
+	struct client *client = CONTAINER_OF(base, struct client, base);
+	size_t at = 0;
+
+	while (at < client->count && !guardian_session_fits(client->sessions[at], consultation))
+		at++;
+	if (at == client->count)
+		*ARRAY_PUSH(client->sessions, client->count) = guardian_session_new(consultation);
+	guardian_session_consult(client->sessions[at], consultation);
+}
+
+static void release(struct guardian_client *base)
+{
+	struct client *client = CONTAINER_OF(base, struct client, base);
+
+	for (size_t i = 0; i < client->count; i++)
+		guardian_session_end(client->sessions[i], &still_ending);
+	free(client->sessions);
+	free(client);
+}
+
+struct guardian_client *guardian_client_new(void)
+{
+	struct client *client = xcalloc(1, sizeof(*client));
+
+	client->base = (struct guardian_client){consult, guardian_session_cancel, release};
+	return &client->base;
+}
+
+void guardian_clients_await(void)
+{
+	while (still_ending && event_base_loop(loop_base(), EVLOOP_ONCE) == 0)
+		continue;
+}

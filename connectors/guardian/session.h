@@ -1,0 +1,16 @@
+/* One ACS session: its handshake, its bill of materials, and the steps that wait for those. */
+#ifndef CONNECTORS_GUARDIAN_SESSION_H
+#define CONNECTORS_GUARDIAN_SESSION_H
+
+#include "policy/connector.h"
+
+struct guardian_session *guardian_session_new(const struct consultation *first);
+/* Whether the consultation belongs in this session. */
+bool guardian_session_fits(const struct guardian_session *session,
+			   const struct consultation *consultation);
+void guardian_session_consult(struct guardian_session *session, struct consultation *consultation);
+void guardian_session_cancel(struct consultation *consultation);
+/* No consultation may be open. It is freed once the Guardian has been told, or soon anyway. */
+void guardian_session_end(struct guardian_session *session, size_t *still_ending);
+
+#endif

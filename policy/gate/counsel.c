@@ -1,0 +1,201 @@
+/*
+ * The step that heeds an outside Guardian about a call. ACS has no way to deliver an approver's
+ * answer, so an ask is submitted again until it is decided or the hold is over.
+ */
+#include "policy/ledger/counsel.h"
+#include "lib/text.h"
+#include "policy/gate/hearing.h"
+
+#define FIRST_PAUSE 250
+#define DOUBLINGS 3
+
+static bool is_cleared(const struct counsel *counsel)
+{
+	return counsel->kind == COUNSEL_ALLOW || counsel->kind == COUNSEL_MODIFY;
+}
+
+/* The ledger keeps an ask, since the repeat that gets its answer may be another process's. */
+static bool recall_ask(struct hearing *hearing, struct error *error)
+{
+	const struct counsel *counsel = &hearing->counsel;
+	struct ledger *ledger = hearing->job->gate->home->ledger;
+	int64_t lifetime = hearing->job->policy->approvals.expires;
+	AUTO_TXN struct txn txn = txn_read(ledger);
+	struct guardian_ask ask;
+
+	hearing->is_open_ask = guardian_ask_load(&txn, hearing->subject.hex, &ask);
+	bool is_fresh = hearing->is_open_ask && ask.lapses - clock_wall() > lifetime / 2 &&
+			strcmp(ask.session_id, counsel->session_id) == 0;
+	bool opens = counsel->kind == COUNSEL_ASK && !is_fresh;
+	bool closes =
+		hearing->is_open_ask && (is_cleared(counsel) || counsel->kind == COUNSEL_DENY);
+	if (!txn_end(&txn, error))
+		return false;
+	if (!opens && !closes)
+		return true;
+	txn = txn_write(ledger);
+	hearing->is_approved = is_cleared(counsel) && !counsel->is_by_rule &&
+			       guardian_ask_load(&txn, hearing->subject.hex, &ask) &&
+			       strcmp(ask.session_id, counsel->session_id) == 0;
+	ask.lapses = clock_wall() + lifetime;
+	SET_TEXT(ask.session_id, counsel->session_id);
+	guardian_ask_save(&txn, hearing->subject.hex, opens ? &ask : NULL);
+	return txn_end(&txn, error);
+}
+
+static void plan_next_round(struct hearing *hearing)
+{
+	const struct counsel *counsel = &hearing->counsel;
+	int64_t now = job_time_waited(hearing->job);
+	unsigned doublings = hearing->rounds < DOUBLINGS ? hearing->rounds : DOUBLINGS;
+
+	hearing->rounds++;
+	hearing->again_at = now + ((int64_t)FIRST_PAUSE << doublings);
+	if (counsel->kind != COUNSEL_DEFER)
+		return;
+	if (!hearing->deferral_ends)
+		hearing->deferral_ends = now + counsel->delay + 1;
+	/* A Guardian bounds deferrals, so it is polled only where a person may end one early. */
+	if (!counsel->awaits_person || hearing->again_at > hearing->deferral_ends)
+		hearing->again_at = hearing->deferral_ends;
+}
+
+static void on_counsel(struct consultation *consultation, const struct counsel *counsel)
+{
+	struct hearing *hearing = hearing_note(consultation, counsel);
+	struct job *job = hearing->job;
+	struct error error;
+
+	hearing->has_lapsed = counsel->kind == COUNSEL_DEFER && hearing->deferral_ends &&
+			      hearing->again_at >= hearing->deferral_ends;
+	if (counsel->kind == COUNSEL_MODIFY) {
+		buf_set(&hearing->arguments, counsel->modified);
+		job->counselled = buf_span(&hearing->arguments);
+	}
+	plan_next_round(hearing);
+	if (recall_ask(hearing, &error)) {
+		task_soon(&job->wake);
+		return;
+	}
+	refuse(job_denial(job), CODE_LEDGER_FAILURE, "%s.", error.text);
+	job_refuse(job);
+}
+
+static enum step consult(struct hearing *hearing)
+{
+	return hearing_consult(hearing, NO_SPAN, on_counsel)
+		       ? STEP_WAIT
+		       : REFUSE(hearing->job, CODE_GUARDIAN_FAILURE,
+				"No Guardian can be asked here.");
+}
+
+/* STEP_REFUSE if the next round does not fall within the hold. */
+static enum step await_next_round(struct hearing *hearing)
+{
+	struct job *job = hearing->job;
+	int64_t hold = job->policy->approvals.hold, waited = job_time_waited(job);
+
+	if (hearing->again_at > hold || waited > hold + OVERSLEPT || job->gate->winding_down)
+		return STEP_REFUSE;
+	if (waited >= hearing->again_at)
+		return consult(hearing);
+	return job_wait(job, STAGE_HELD, hearing->again_at) ? STEP_WAIT : STEP_REFUSE;
+}
+
+static enum step heed_ask(struct hearing *hearing)
+{
+	struct job *job = hearing->job;
+	enum step step = await_next_round(hearing);
+
+	if (step == STEP_REFUSE) {
+		refuse(job_denial(job), CODE_APPROVAL_PENDING,
+		       "The Guardian's approver has yet to decide. %s", hearing->counsel.reason);
+		job->verdict.effect = EFFECT_ASK;
+	}
+	return step;
+}
+
+static enum step heed_deferral(struct hearing *hearing)
+{
+	const struct counsel *counsel = &hearing->counsel;
+	struct refusal why;
+
+	if (hearing->has_lapsed && counsel->then_asks) {
+		refuse(&why, CODE_GUARDIAN_DEFERRED, "The Guardian left this call to a person. %s",
+		       counsel->reason);
+		job_escalate(hearing->job, &why);
+		return STEP_ON;
+	}
+	enum step step = hearing->has_lapsed ? STEP_REFUSE : await_next_round(hearing);
+
+	return step == STEP_REFUSE ? REFUSE(hearing->job, CODE_GUARDIAN_DEFERRED,
+					    "The Guardian has put this call off for %s. %s",
+					    duration_text(counsel->delay).text, counsel->reason)
+				   : step;
+}
+
+/* Its approver stands in for this home's, except on a changed tool, of which it was not told. */
+static enum step heed_clearance(const struct hearing *hearing)
+{
+	struct job *job = hearing->job;
+
+	if (hearing->is_approved && job->verdict.effect == EFFECT_ASK &&
+	    (!job->known || job->known->standing == STANDING_TRUSTED)) {
+		job->verdict.effect = EFFECT_ALLOW;
+		job->needs_person = false;
+		refuse(&job->verdict.why, CODE_ALLOWED,
+		       "The Guardian's approver allowed this call.");
+	}
+	return STEP_ON;
+}
+
+/* Silence never turns the Guardian's ask or deferral into an allow. */
+static enum step heed_refusal(struct hearing *hearing)
+{
+	hearing->is_unguarded =
+		hearing_may_proceed(hearing) && !hearing->is_open_ask && !hearing->deferral_ends;
+	if (hearing->is_unguarded)
+		return STEP_ON;
+	hearing_explain(hearing, "call", job_denial(hearing->job));
+	return STEP_REFUSE;
+}
+
+RARE static enum step heed(struct job *job)
+{
+	struct hearing *hearing = job_hearing(job);
+	const struct digest subject =
+		HOME_DIGEST(job->gate->home, SPAN("counsel"), span_of(job->policy->guardian.url),
+			    span_of(job->call->agent), span_of(job_site(job).hex),
+			    span_of(job_request_digest(job).hex));
+
+	if (job->counselled.ptr)
+		return jspan_equal(job->arguments, job->counselled)
+			       ? heed_clearance(hearing)
+			       : REFUSE(job, CODE_GUARDIAN_DENIED,
+					"A modify rule would undo what the Guardian changed.");
+	if (strcmp(subject.hex, hearing->subject.hex) != 0) {
+		hearing->subject = subject;
+		hearing->is_approved = false;
+		return consult(hearing);
+	}
+	if (hearing->counsel.kind == COUNSEL_ASK)
+		return heed_ask(hearing);
+	if (hearing->counsel.kind == COUNSEL_DEFER)
+		return heed_deferral(hearing);
+	return hearing->counsel.kind >= COUNSEL_ALLOW ? heed_clearance(hearing)
+						      : heed_refusal(hearing);
+}
+
+enum step step_guardian(struct job *job)
+{
+	return job->policy->guardian.url && job_is_heard(job) ? heed(job) : STEP_ON;
+}
+
+enum step step_count_unguarded(struct job *job)
+{
+	struct error error;
+
+	return hearing_count(job->hearing, &error)
+		       ? STEP_ON
+		       : REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
+}

@@ -1,0 +1,162 @@
+#include "policy/gate/hearing.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/text.h"
+#include "policy/bom.h"
+#include "policy/ledger/counsel.h"
+#include "policy/record.h"
+
+void gate_add_guardian(struct gate *gate, struct guardian_client *client)
+{
+	gate->guardian = client;
+}
+
+/* A step that came over ACS goes no further, or a home that is its own Guardian would loop. */
+bool job_is_heard(const struct job *job)
+{
+	const struct call *call = job->call;
+
+	return job->policy->guardian.url && !job->premise && !call->never_holds &&
+	       call->kind != CALL_INCIDENTAL;
+}
+
+/* A UUID of version 8, the same in every process of this home. */
+static void name_shared_session(const struct job *job, char uuid[UUID_SIZE])
+{
+	const struct digest digest =
+		HOME_DIGEST(job->gate->home, SPAN("session"), span_of(job->call->agent),
+			    span_of(job->call->session));
+	const char *hex = digest.hex;
+
+	snprintf(uuid, UUID_SIZE, "%.8s-%.4s-8%.3s-a%.3s-%.12s", hex, hex + 8, hex + 12, hex + 15,
+		 hex + 18);
+}
+
+struct hearing *job_hearing(struct job *job)
+{
+	if (!job->hearing) {
+		job->hearing = xcalloc(1, sizeof(*job->hearing));
+		job->hearing->job = job;
+		if (job->call->session || job_is_foreign(job))
+			name_shared_session(job, job->hearing->shared_session);
+	}
+	return job->hearing;
+}
+
+void hearing_free(struct hearing *hearing)
+{
+	if (hearing->consultation.state)
+		hearing->job->gate->guardian->cancel(&hearing->consultation);
+	buf_free(&hearing->components);
+	buf_free(&hearing->arguments);
+	buf_free(&hearing->result);
+	buf_free(&hearing->decision);
+	free(hearing);
+}
+
+static struct span list_components(const struct job *job, struct buf *out)
+{
+	buf_set(out, SPAN("["));
+	for (size_t i = 0; i < job->gate->server_count; i++) {
+		const struct server *server = job->gate->servers[i];
+
+		if (server->owner == job->call->owner && server->components.len) {
+			jspan_add_comma(out);
+			buf_add(out, buf_span(&server->components));
+		}
+	}
+	buf_add_char(out, ']');
+	return buf_span(out);
+}
+
+bool hearing_consult(struct hearing *hearing, struct span result,
+		     void (*on_counsel)(struct consultation *, const struct counsel *))
+{
+	struct job *job = hearing->job;
+	const char *call_id = hearing->counsel.request_id;
+
+	if (!job->gate->guardian)
+		return false;
+	hearing->consultation = (struct consultation){
+		.guardian = &job->policy->guardian,
+		.agent = job->call->agent,
+		.credential = job->call->credential,
+		.shared_session = hearing->shared_session[0] ? hearing->shared_session : NULL,
+		.components = list_components(job, &hearing->components),
+		.add_bom = bom_add_document,
+		.server = job->server->name,
+		.tool = job->tool,
+		.arguments = job->arguments,
+		.result = result,
+		.is_error = hearing->outcome.is_error || hearing->outcome.error.ptr,
+		.call_id = call_id[0] ? call_id : NULL,
+		.on_counsel = on_counsel,
+	};
+	job->stage = STAGE_CONSULTING;
+	task_cancel(&job->wake);
+	if (job->call->deadline && (!job->may_send || job_is_foreign(job)))
+		task_after(&job->wake, job->call->deadline > clock_wall()
+					       ? job->call->deadline - clock_wall()
+					       : 0);
+	job->gate->guardian->consult(job->gate->guardian, &hearing->consultation);
+	return true;
+}
+
+struct hearing *hearing_note(struct consultation *consultation, const struct counsel *counsel)
+{
+	struct hearing *hearing = CONTAINER_OF(consultation, struct hearing, consultation);
+
+	hearing->counsel = *counsel;
+	hearing->counsel.modified = NO_SPAN;
+	hearing->is_unguarded = false;
+	hearing->job->stage = STAGE_JUDGING;
+	task_cancel(&hearing->job->wake);
+	return hearing;
+}
+
+/* An edit that awaits its signature can take proceed away, and never give it. */
+bool hearing_may_proceed(const struct hearing *hearing)
+{
+	const struct policy *edited = hearing->job->edited;
+
+	return hearing->counsel.kind == COUNSEL_SILENT && !hearing->counsel.forbids_proceeding &&
+	       hearing->job->policy->guardian.proceeds &&
+	       (!edited || !edited->guardian.url || edited->guardian.proceeds);
+}
+
+void hearing_explain(const struct hearing *hearing, const char *what, struct refusal *why)
+{
+	const char *reason = hearing->counsel.reason;
+
+	if (hearing->counsel.kind < COUNSEL_DENY)
+		refuse(why, CODE_GUARDIAN_FAILURE, "The Guardian could not judge this %s: %s", what,
+		       reason);
+	else
+		refuse(why, CODE_GUARDIAN_DENIED, "The Guardian refused this %s%s%s", what,
+		       reason[0] ? ": " : ".", reason);
+}
+
+bool hearing_count(struct hearing *hearing, struct error *error)
+{
+	if (!hearing->is_unguarded || hearing->is_counted)
+		return true;
+	AUTO_TXN struct txn txn = txn_write(hearing->job->gate->home->ledger);
+
+	unguarded_add_one(&txn);
+	hearing->is_counted = txn_end(&txn, error);
+	return hearing->is_counted;
+}
+
+void hearing_add_to_record(const struct hearing *hearing, struct buf *out)
+{
+	const struct counsel *counsel = &hearing->counsel;
+
+	record_add(out, "guardian",
+		   hearing->is_unguarded  ? "unguarded"
+		   : hearing->is_approved ? "approved"
+					  : counsel_name(counsel->kind));
+	record_add(out, "guardian_session", counsel->session_id);
+	record_add(out, "guardian_request", counsel->request_id);
+}

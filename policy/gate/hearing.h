@@ -1,0 +1,44 @@
+/* A job's dealings with an outside Guardian. A job has none unless the policy names one. */
+#ifndef POLICY_GATE_HEARING_H
+#define POLICY_GATE_HEARING_H
+
+#include "policy/gate/job.h"
+
+struct hearing {
+	struct job *job;
+	struct consultation consultation;
+	struct counsel counsel; /* the latest */
+	struct buf components;
+	char shared_session[UUID_SIZE];
+	bool is_unguarded, is_counted;
+
+	/* About the call. */
+	struct digest subject; /* what the counsel is about; empty before there is any */
+	struct buf arguments;  /* as the Guardian modified them */
+	bool is_open_ask;      /* its approver has yet to decide */
+	bool is_approved;      /* it asked, and now allows */
+	bool has_lapsed;       /* it still defers, and its time for that is over */
+	unsigned rounds;
+	int64_t again_at, deferral_ends; /* by job_time_waited */
+
+	/* About the result. */
+	struct outcome outcome;
+	struct buf result, decision;
+};
+
+/* Whether the Guardian is to be asked about this job. */
+bool job_is_heard(const struct job *job);
+struct hearing *job_hearing(struct job *job);
+/* Asks about the call or, if one is given, its result. False if no client was added to the gate. */
+MUST_CHECK bool hearing_consult(struct hearing *hearing, struct span result,
+				void (*on_counsel)(struct consultation *, const struct counsel *));
+/* Takes in what a consultation gave, and gives its hearing. */
+struct hearing *hearing_note(struct consultation *consultation, const struct counsel *counsel);
+/* Whether the policy lets the job go on, since the Guardian is silent. */
+bool hearing_may_proceed(const struct hearing *hearing);
+/* Words a denial or a failure; what is "call" or "result". */
+void hearing_explain(const struct hearing *hearing, const char *what, struct refusal *why);
+/* Counts an unguarded job, once. */
+MUST_CHECK bool hearing_count(struct hearing *hearing, struct error *error);
+
+#endif
