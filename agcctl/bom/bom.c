@@ -14,13 +14,13 @@ static const struct format {
 } formats[] = {{"acs", NULL}, {"cyclonedx", cyclonedx_add}, {"spdx", spdx_add}, {"swid", swid_add}};
 
 /* A name has a pin for each command line and host. Those that differ go by the pin's own name. */
-static const char *name_of(const struct pins *pins, size_t index)
+static const char *name_of(const struct pin *first, const struct pin *pin)
 {
-	const struct pin *pin = &pins->items[index];
 	const char *name = pin->server;
 
-	while (index > 0 && strcmp(pins->items[--index].server, pin->server) == 0) {
-		if (catalogs_equal(&pins->items[index].trusted, &pin->trusted))
+	for (const struct pin *other = pin;
+	     other > first && strcmp((--other)->server, pin->server) == 0;) {
+		if (catalogs_equal(&other->trusted, &pin->trusted))
 			return NULL;
 		name = pin->key.text;
 	}
@@ -33,8 +33,8 @@ static bool add_pinned(struct buf *components, struct home *home, struct error *
 
 	if (!pins_read(home, NULL, false, &pins, error))
 		return false;
-	for (size_t i = 0; i < pins.count; i++) {
-		const char *name = name_of(&pins, i);
+	for (size_t i = 0; pins.items && i < pins.count; i++) {
+		const char *name = name_of(pins.items, &pins.items[i]);
 		if (name)
 			bom_add_server(components, name, &pins.items[i].trusted);
 	}

@@ -50,11 +50,19 @@ static enum treatment treatment_of(struct span key)
 	return DROP;
 }
 
+static bool has_option(const char *text)
+{
+	while ((text = strstr(text, " -")))
+		if (*(text += 2) != ' ')
+			return true;
+	return false;
+}
+
 /* Whether it could be a URL, a command line with options or settings, or a credential. */
 static bool is_suspect(const struct sifter *sifter, struct span value, const char *text)
 {
 	return strlen(text) > LONGEST_TEXT || strpbrk(text, "?=") || strstr(text, "://") ||
-	       strstr(text, " -") || redactor_find_credential(sifter->redactor, value);
+	       has_option(text) || redactor_find_credential(sifter->redactor, value);
 }
 
 /* Equal texts get equal stand-ins, so references still hold. */

@@ -46,8 +46,8 @@ static const struct disposition dispositions[] = {
 
 /* What one pass over a record finds. */
 struct members {
-	struct span event, agent, person, tool, trace_id, decision, outcome, error, redacted, ms,
-		acs;
+	struct span event, agent, person, tool, trace_id, decision, code, outcome, error, redacted,
+		ms, acs;
 };
 
 static void add_own_attribute(struct buf *out, struct span key, struct span value)
@@ -71,7 +71,7 @@ static struct members read_members(struct span record, struct buf *attributes)
 		{"trace_id", &found.trace_id}, {"decision", &found.decision},
 		{"outcome", &found.outcome},   {"error", &found.error},
 		{"redacted", &found.redacted}, {"ms", &found.ms},
-		{"acs", &found.acs},
+		{"acs", &found.acs},           {"code", &found.code},
 	};
 
 	JSPAN_EACH (member, record) {
@@ -102,9 +102,15 @@ static const struct disposition *disposition_of(const struct members *found)
 {
 	struct span word = jspan_get(found->acs, "disposition");
 
+	/* The step's own record says the same. */
+	if (found->acs.ptr && jspan_is(found->event, "hold"))
+		return NULL;
 	if (!word.ptr)
 		word = found->redacted.ptr ? SPAN("\"modify\"") : found->decision;
-	if (jspan_is(word, "warn") || (!word.ptr && found->acs.ptr))
+	/* A step's result is judged too, though its record has no decision. */
+	if (!word.ptr && found->acs.ptr && found->outcome.ptr)
+		word = found->code.ptr ? SPAN("\"deny\"") : SPAN("\"allow\"");
+	if (jspan_is(word, "warn"))
 		return dispositions;
 	for (size_t i = 0; i < COUNT(dispositions); i++)
 		if (jspan_is(word, dispositions[i].name))

@@ -1,19 +1,15 @@
 // agcctl bom.
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
-import fs from 'node:fs';
 import test from 'node:test';
 
 import CycloneDX from '@cyclonedx/cyclonedx-library';
-import Ajv from 'ajv/dist/2020.js';
-import addFormats from 'ajv-formats';
 import canonicalize from 'canonicalize';
 
-import { ALLOW_ALL, makeHome, run, sharedData } from '../support/agc.js';
-import { editLedger } from '../support/ledger.js';
+import { SKIP_WITHOUT_ACS, assertFitsAcs, startGuardian } from '../support/acs.js';
+import { ALLOW_ALL, makeHome, run } from '../support/agc.js';
 import { Fixture } from '../support/wrapped.js';
 
-const SCHEMAS = sharedData('acs/v0.1.0');
 const FORMATS = ['acs', 'cyclonedx', 'spdx', 'swid'];
 const DIGEST = 'ab'.repeat(32);
 const ODD = 'a<"&\u00e9\u202e\u0001';
@@ -40,7 +36,7 @@ const COMPONENTS = [
     a2a_peer_fields: { protocol_version: '1' },
   },
   {
-    id: 'k', type: 'knowledge_source', name: 'k',
+    id: 'k', type: 'knowledge_source', name: 'Wiki - all',
     knowledge_source_fields: { source_type: 'other' },
   },
   {
@@ -71,10 +67,15 @@ const TOOLS = [tool('get', { annotations: { readOnlyHint: true } }), tool('put')
 const idsOf = ({ components }) => components.map(({ id }) => id);
 
 test('a bill of materials of pinned servers and a received snapshot', async (t) => {
-  const home = await makeHome(t, ALLOW_ALL);
+  const { home, open } = await startGuardian(t, ALLOW_ALL);
   await pin(home, TOOLS, `--token=${HIDDEN}`);
-  const agbom = { agbom_version: '0.1.0', agent: { agent_id: 'bot' }, components: COMPONENTS };
-  await editLedger(home, () => ({ Ibot: Buffer.from(JSON.stringify(agbom)).toString('latin1') }));
+  const agbom = { agbom_version: '0.1.0', agent: { agent_id: 'claimed' }, components: COMPONENTS };
+  const agent = await open();
+  // The credential in it makes the gate ask.
+  await agent.send('agbom/snapshot', { agbom });
+  await home.approveNext();
+  const { decision, reasoning } = await agent.send('agbom/snapshot', { agbom });
+  assert.equal(decision, 'allow', reasoning);
   const texts = {};
   for (const format of FORMATS) texts[format] = (await home.ctl('bom', '--format', format)).stdout;
   const [acs, cyclonedx, spdx] = FORMATS.slice(0, 3).map((format) => JSON.parse(texts[format]));
@@ -82,13 +83,13 @@ test('a bill of materials of pinned servers and a received snapshot', async (t) 
 
   await t.test('lists them, under a hash of the canonical form', async () => {
     assert.deepEqual(idsOf(acs).slice(0, 5),
-      ['tool:fx.get', 'tool:fx.put', 'server:fx', 'bot/m', 'bot/s']);
+      ['tool:fx.get', 'tool:fx.put', 'server:fx', 'worker/m', 'worker/s']);
     assert.deepEqual(acs.components.slice(0, 2).map((one) => one.tool_fields.capability),
       ['fx:read', 'fx:write']);
     const { agbom_hash: hash, ...rest } = acs;
     assert.equal(hash, createHash('sha256').update(canonicalize(rest)).digest('hex'));
-    const alone = await home.json('bom', '--agent', 'bot');
-    assert.deepEqual(idsOf(alone).map((id) => `bot/${id}`), idsOf(acs).slice(3));
+    const alone = await home.json('bom', '--agent', 'worker');
+    assert.deepEqual(idsOf(alone).map((id) => `worker/${id}`), idsOf(acs).slice(3));
     assert.equal((await home.ctl('bom', '--agent', 'nobody')).status, 1);
   });
 
@@ -99,11 +100,8 @@ test('a bill of materials of pinned servers and a received snapshot', async (t) 
     }
   });
 
-  await t.test('is valid ACS', { skip: !SCHEMAS && '../shared/data/acs is absent' }, () => {
-    const schemas = ['agbom/document', 'agbom/component', 'provenance']
-      .map((name) => JSON.parse(fs.readFileSync(`${SCHEMAS}/${name}.json`, 'utf8')));
-    const ajv = addFormats(new Ajv({ strict: false, schemas }));
-    assert.ok(ajv.validate(schemas[0].$id, acs), ajv.errorsText());
+  await t.test('is valid ACS', { skip: SKIP_WITHOUT_ACS }, () => {
+    assertFitsAcs('agbom/document.json', acs);
   });
 
   await t.test('is valid CycloneDX', async () => {
@@ -112,13 +110,15 @@ test('a bill of materials of pinned servers and a received snapshot', async (t) 
     assert.ok(await validator.validate(texts.cyclonedx.replace('"data"', '"service"')));
     const find = (id) => cyclonedx.components.find((one) => one['bom-ref'] === id);
     assert.deepEqual(cyclonedx.services.map((one) => one['bom-ref']),
-      ['server:fx', 'bot/s', 'bot/p', 'bot/k']);
-    assert.deepEqual(find('bot/sk').hashes, [{ alg: 'SHA-256', content: DIGEST }]);
-    assert.equal(find('bot/m').properties.find(({ name }) => name === 'acs:provenance:origin')
+      ['server:fx', 'worker/s', 'worker/p', 'worker/k']);
+    assert.equal(cyclonedx.services[3].name, 'Wiki - all');
+    assert.deepEqual(find('worker/sk').hashes, [{ alg: 'SHA-256', content: DIGEST }]);
+    assert.equal(find('worker/m').properties.find(({ name }) => name === 'acs:provenance:origin')
       .value, 'system');
-    assert.deepEqual(cyclonedx.dependencies.find(({ ref }) => ref === 'bot/s').dependsOn, [toolId]);
+    assert.deepEqual(cyclonedx.dependencies.find(({ ref }) => ref === 'worker/s').dependsOn,
+      [toolId]);
     assert.deepEqual(cyclonedx.compositions.map(({ assemblies }) => assemblies),
-      [['bot/s', 'bot/p'], ['bot/m']]);
+      [['worker/s', 'worker/p'], ['worker/m']]);
   });
 
   await t.test('is an SPDX graph whose references hold', () => {

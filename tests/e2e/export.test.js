@@ -6,6 +6,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import test from 'node:test';
 
+import { SKIP_WITHOUT_ACS, schemaOf, startGuardian } from '../support/acs.js';
 import {
   AGCCTL, ALLOW_ALL, assertNoSanitizerReport, makeHome, until,
 } from '../support/agc.js';
@@ -81,6 +82,49 @@ test('OCSF has an event for each record, and a finding for a refusal', async (t)
   assert.equal(events[3].finding_info.title, 'deny: fx.write');
   assert.deepEqual(events[3].evidences[0].data.rules, ['no']);
   assert.equal(new Set(events.map(({ metadata }) => metadata.uid)).size, 4);
+});
+
+test('every step has its name and class from ACS', { skip: SKIP_WITHOUT_ACS }, async (t) => {
+  const home = await makeHome(t);
+  const names = schemaOf('trace/otel-mapping.json').properties.step_to_span.default;
+  const classes = schemaOf('trace/ocsf-mapping.json').properties.step_to_class.default;
+  const methods = Object.keys(names);
+  extend(home, methods.map((method) => ({ event: 'call', agent: 'a', acs: { method } })));
+  const spans = await exported(home, 'otlp', '--agent', 'a');
+  assert.deepEqual(spans.map(({ name }) => name), methods.map((one) => names[one].span_name));
+  for (const [n, event] of (await exported(home, 'ocsf', '--agent', 'a')).entries()) {
+    const { class_uid: uid, activity_id: activity = event.activity_id } = classes[methods[n]];
+    assert.deepEqual([event.class_uid, event.activity_id], [uid, activity], methods[n]);
+  }
+});
+
+test('a Guardian\'s steps keep their attributes, provenance and verdicts', async (t) => {
+  const { home, gateway, open } = await startGuardian(t, { rules: [{ ask: 'acs.pay' }] });
+  const agent = await open();
+  const provenance = { provenance_id: 'p', origin: 'user_input' };
+  await agent.step('userMessage', { content: [{ type: 'text', value: 'hi', provenance }] });
+  await agent.call('pay');
+  for (const value of ['plain', `ghp_${'a1B2c3D4e5F6'.repeat(3)}`]) {
+    await agent.step('toolCallResult',
+      { tool: { name: 'Read' }, exit_status: 'timeout', outputs: [{ value }] });
+  }
+  await gateway.stop();
+  const spans = (await exported(home, 'otlp')).filter(({ name }) => !name.startsWith('agc.'));
+  assert.deepEqual(spans.map(({ name, events }) => [name, events[0].attributes['acs.decision']]), [
+    ['acs.message.user', 'allow'], ['gen_ai.tool.call', 'ask'],
+    ['gen_ai.tool.result', 'allow'], ['gen_ai.tool.result', 'modify'],
+  ]);
+  assert.deepEqual(
+    ['session.id', 'content.types', 'provenance.origin']
+      .map((name) => spans[0].attributes[`acs.${name}`]),
+    [agent.session, ['text'], ['user_input']],
+  );
+  assert.equal(spans[2].attributes['acs.exit_status'], 'timeout');
+  const events = await exported(home, 'ocsf');
+  assert.deepEqual(events.flatMap(({ enrichments = [] }) => enrichments),
+    [{ name: 'acs_provenance_origin', value: 'user_input', data: { origin: ['user_input'] } }]);
+  assert.deepEqual(events.flatMap((event) => event.finding_info?.title ?? []),
+    ['ask: acs.pay', 'modify: host.read']);
 });
 
 test('jsonl is the log byte for byte, and odd records export in every format', async (t) => {

@@ -59,7 +59,10 @@ export async function startCollector(t) {
     if (response.writableEnded && response.statusCode === 200) collector.taken.push(body);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close().closeAllConnections());
+  t.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   collector.url = `http://127.0.0.1:${server.address().port}`;
   collector.seqs = () => collector.taken.flatMap(spansOf).map((span) => span.attributes['agc.seq']);
   return collector;
