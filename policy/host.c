@@ -7,27 +7,32 @@
 enum shape {
 	PLAIN,
 	SEARCH, /* without a path, it reads the working directory */
+	CELL,   /* its new_source is text, though the name suggests a path */
 	PATCH,  /* the paths stand in the text */
 	PROMPT, /* so do the URLs */
 };
 
-#define PATH_KEYS "file_path filePath absolute_path notebook_path target_file dir_path path"
+#define PATH_KEYS                                                                                  \
+	"file_path filePath absolute_path notebook_path target_notebook target_file dir_path path"
 
 /* Of Claude Code, Codex, Cursor, Gemini CLI and OpenCode. */
 static const struct known {
 	const char *names, *tool, *subject;
-	const char *keys; /* the first that is present holds the subject */
+	const char *keys; /* those that may hold the subject */
 	enum shape shape;
 } known_tools[] = {
-	{"Bash bash Shell shell shell_command exec_command local_shell run_shell_command", "shell",
-	 "command", "command cmd", PLAIN},
+	{"Bash bash Shell shell shell_command local_shell run_shell_command", "shell", "command",
+	 "command cmd", PLAIN},
+	{"exec_command", "shell", "command", "cmd command", PLAIN},
 	{"Read read read_file NotebookRead view_image", "read", "path", PATH_KEYS, PLAIN},
 	{"read_many_files", "read", "path", "include paths", PLAIN},
 	{"Grep grep grep_search search_file_content Glob glob LS list list_directory", "read",
 	 "path", PATH_KEYS, SEARCH},
-	{"Write write write_file Edit edit MultiEdit multiedit replace NotebookEdit Delete",
+	{"Write write write_file Edit edit MultiEdit multiedit replace StrReplace EditNotebook "
+	 "Delete",
 	 "write", "path", PATH_KEYS, PLAIN},
-	{"apply_patch patch", "write", "path", "command patchText patch input", PATCH},
+	{"NotebookEdit", "write", "path", PATH_KEYS, CELL},
+	{"apply_patch ApplyPatch patch", "write", "path", "command patchText patch input", PATCH},
 	{"WebFetch webfetch", "fetch", "url", "url", PLAIN},
 	{"web_fetch", "fetch", "url", "url prompt", PROMPT},
 };
@@ -61,16 +66,40 @@ static void add_element(struct buf *list, struct span text)
 	jspan_add_string(list, text);
 }
 
+/* The hosts trim a patch's lines of all that Unicode calls white space. */
+static struct span trim_wide(struct span text)
+{
+	static const char spaces[] =
+		"\v \f \xc2\x85 \u00a0 \u1680 \u2000 \u2001 \u2002 \u2003 \u2004 \u2005 \u2006 "
+		"\u2007 \u2008 \u2009 \u200a \u2028 \u2029 \u202f \u205f \u3000 \ufeff";
+
+	for (size_t before = SIZE_MAX; text.len < before;) {
+		before = text.len;
+		text = span_trim(text);
+		for (struct span rest = span_of(spaces), space; span_cut(&rest, ' ', &space);) {
+			if (span_starts(text, space))
+				text = span_skip(text, space.len);
+			if (text.len >= space.len &&
+			    span_equal(span_skip(text, text.len - space.len), space))
+				text.len -= space.len;
+		}
+	}
+	return text;
+}
+
 static void add_patched_paths(struct span patch, struct buf *list)
 {
 	static const char *const leads[] = {
 		"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"};
 
-	for (struct span line; span_cut(&patch, '\n', &line);)
+	for (struct span line; span_cut(&patch, '\n', &line);) {
+		if (!span_contains(line, SPAN("*** ")))
+			continue;
+		line = trim_wide(line);
 		for (size_t i = 0; i < COUNT(leads); i++)
-			if (span_starts(span_trim(line), span_of(leads[i])))
-				add_element(list, span_trim(span_skip(span_trim(line),
-								      strlen(leads[i]))));
+			if (span_starts(line, span_of(leads[i])))
+				add_element(list, trim_wide(span_skip(line, strlen(leads[i]))));
+	}
 }
 
 static void add_urls(struct span prompt, struct buf *list)
@@ -86,18 +115,56 @@ static void add_urls(struct span prompt, struct buf *list)
 	}
 }
 
-static struct span subject_of(const struct known *known, struct span given, struct buf *list)
+static void add_subjects(enum shape shape, struct span value, struct buf *list)
 {
 	AUTO_BUF struct buf scratch = {0};
 
-	if (known->shape == SEARCH && !given.ptr)
-		return SPAN("\".\"");
-	if (known->shape == PLAIN || known->shape == SEARCH || jspan_type(given) != JSPAN_STRING)
+	if (jspan_type(value) == JSPAN_ARRAY) {
+		JSPAN_EACH (element, value)
+			add_subjects(shape, element.value, list);
+	} else if (jspan_type(value) == JSPAN_STRING && (shape == PATCH || shape == PROMPT)) {
+		(shape == PATCH ? add_patched_paths : add_urls)(jspan_text(value, &scratch), list);
+	} else {
+		jspan_add_comma(list);
+		buf_add(list, value);
+	}
+}
+
+/* A host ignores the keys of the others, so a harmless one must not hide the one that counts. */
+static struct span subject_of(const struct known *known, struct span input, struct span given,
+			      struct buf *list)
+{
+	size_t count = 0;
+
+	if (!given.ptr)
+		return known->shape == SEARCH ? SPAN("\".\"") : given;
+	if (strcmp(known->tool, "shell") == 0)
 		return given;
 	buf_add_char(list, '[');
-	(known->shape == PATCH ? add_patched_paths : add_urls)(jspan_text(given, &scratch), list);
+	for (struct span rest = span_of(known->keys), word; span_cut(&rest, ' ', &word);) {
+		AUTO_FREE char *key = span_dup(word);
+		struct span value = jspan_get(input, key);
+
+		if (value.ptr && jspan_type(value) != JSPAN_NULL) {
+			add_subjects(known->shape, value, list);
+			count++;
+		}
+	}
 	buf_add_char(list, ']');
-	return buf_span(list);
+	return count > 1 || known->shape == PATCH || known->shape == PROMPT ? buf_span(list)
+									    : given;
+}
+
+/* Codex applies a patch that a command gives to apply_patch. */
+static struct span paths_patched_by(struct span command, struct buf *list)
+{
+	if (!span_contains(command, SPAN("apply_patch")) &&
+	    !span_contains(command, SPAN("applypatch")))
+		return NO_SPAN;
+	buf_add_char(list, '[');
+	add_subjects(PATCH, command, list);
+	buf_add_char(list, ']');
+	return list->len > 2 ? buf_span(list) : NO_SPAN;
 }
 
 /* A command's description is left out: models word it anew in each repeat. */
@@ -110,15 +177,22 @@ const char *host_tool_map(const char *name, struct span input, struct buf *argum
 	AUTO_FREE char *key = find_key(known, input);
 	AUTO_BUF struct buf list = {0};
 	struct span given = key ? jspan_get(input, key) : NO_SPAN;
-	struct jspan_edit edits[4] = {{known->subject, subject_of(known, given, &list)}};
+	struct jspan_edit edits[4] = {{known->subject, subject_of(known, input, given, &list)}};
 	size_t count = 1;
 
 	if (known->shape == PATCH)
 		edits[count++] = (struct jspan_edit){"patch", given};
 	if (key && known->shape != PROMPT && strcmp(key, edits[count - 1].name) != 0)
 		edits[count++] = (struct jspan_edit){key, NO_SPAN};
-	if (strcmp(known->tool, "shell") == 0)
+	if (strcmp(known->tool, "shell") == 0) {
 		edits[count++] = (struct jspan_edit){"description", NO_SPAN};
+		edits[count++] =
+			(struct jspan_edit){"patched_paths", paths_patched_by(given, &list)};
+	}
+	if (known->shape == CELL) {
+		edits[count++] = (struct jspan_edit){"content", jspan_get(input, "new_source")};
+		edits[count++] = (struct jspan_edit){"new_source", NO_SPAN};
+	}
 	jspan_add_edited(arguments, input, edits, count);
 	return known->tool;
 }
@@ -141,11 +215,14 @@ void host_tool_unmap(const char *name, struct span input, struct span arguments,
 
 		if (!changed || jspan_equal(jspan_get(buf_span(&mapped), changed), member.value))
 			continue;
-		bool is_subject =
-			key &&
-			strcmp(changed, known->shape == PATCH ? "patch" : known->subject) == 0;
-		jspan_add_edited(&next, buf_span(&edited),
-				 &(struct jspan_edit){is_subject ? key : changed, member.value}, 1);
+		const char *own = changed;
+
+		if (key && strcmp(changed, known->shape == PATCH ? "patch" : known->subject) == 0)
+			own = key;
+		else if (known->shape == CELL && strcmp(changed, "content") == 0)
+			own = "new_source";
+		jspan_add_edited(&next, buf_span(&edited), &(struct jspan_edit){own, member.value},
+				 1);
 		buf_set(&edited, buf_span(&next));
 	}
 	buf_add(out, buf_span(&edited));

@@ -109,6 +109,26 @@ static void add_as_text(struct span result, struct buf *out)
 		buf_add(out, content);
 }
 
+/* Cursor gives a result as JSON in a string, but takes only an object back. */
+static void add_as_object(struct span result, struct buf *out)
+{
+	AUTO_BUF struct buf text = {0};
+	struct error ignored;
+
+	if (jspan_type(result) == JSPAN_STRING)
+		jspan_decode(&text, result);
+	else
+		buf_add(&text, result);
+	struct span value = jspan_parse(buf_span(&text), &ignored);
+	if (jspan_type(value) == JSPAN_OBJECT) {
+		jspan_add_mended(out, value);
+		return;
+	}
+	buf_add_text(out, "{\"content\":[{\"type\":\"text\",\"text\":");
+	jspan_add_string(out, buf_span(&text));
+	buf_add_text(out, "}]}");
+}
+
 void say_result(const struct hook_event *event, struct span result, struct buf *out)
 {
 	AUTO_BUF struct buf text = {0};
@@ -123,10 +143,11 @@ void say_result(const struct hook_event *event, struct span result, struct buf *
 		begin_specific(event, out);
 		jspan_add_member(out, "updatedToolOutput", result);
 		buf_add_char(out, '}');
+	} else if (event->host == HOST_CURSOR) {
+		jspan_add_key(out, "updated_mcp_tool_output");
+		add_as_object(result, out);
 	} else {
-		jspan_add_member(out,
-				 event->host == HOST_CURSOR ? "updated_mcp_tool_output" : "result",
-				 result);
+		jspan_add_member(out, "result", result);
 	}
 	buf_add_char(out, '}');
 }

@@ -53,15 +53,34 @@ static void take_input(struct hook_event *event, const struct kind *kind)
 	event->input = span_trim(buf_span(own));
 }
 
-/* A shell tool may be told to start elsewhere than the host's own directory. */
+/* Cursor leaves cwd empty for its workspace, which says where only if it has one root. */
+static char *host_directory(struct span whole)
+{
+	struct span cwd = jspan_get(whole, "cwd");
+	struct jspan_items roots = jspan_items(jspan_get(whole, "workspace_roots"));
+
+	if ((cwd.ptr && !jspan_is(cwd, "")) || !jspan_next(&roots))
+		return jspan_dup(cwd);
+	struct span first = roots.value;
+	return jspan_next(&roots) ? NULL : jspan_dup(first);
+}
+
+/* A shell tool may be told to start elsewhere, but only by the key that its host heeds. */
+static char *own_directory(const struct hook_event *event)
+{
+	struct span input = event->input;
+
+	if (event->host == HOST_CLAUDE ||
+	    (!jspan_get(input, "command").ptr && !jspan_get(input, "cmd").ptr))
+		return NULL;
+	if (event->host == HOST_CURSOR)
+		return jspan_dup(first_of(input, "working_directory", "cwd"));
+	return jspan_dup(jspan_get(input, event->host == HOST_GEMINI ? "dir_path" : "workdir"));
+}
+
 static char *directory_of(const struct hook_event *event)
 {
-	AUTO_FREE char *host = jspan_dup(jspan_get(event->whole, "cwd"));
-	AUTO_FREE char *own =
-		jspan_get(event->input, "command").ptr || jspan_get(event->input, "cmd").ptr
-			? jspan_dup(first_of(event->input, "workdir", "dir_path"))
-				  ?: jspan_dup(first_of(event->input, "cwd", "directory"))
-			: NULL;
+	AUTO_FREE char *host = host_directory(event->whole), *own = own_directory(event);
 
 	if (own && own[0] == '/')
 		return take(&own);

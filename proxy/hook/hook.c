@@ -51,7 +51,8 @@ static void on_fatal_signal(UNUSED int number)
 
 bool hook_prepare(const char *host, struct error *error)
 {
-	static const int signals[] = {SIGALRM, SIGTERM, SIGINT, SIGHUP, SIGABRT, SIGSEGV, SIGBUS};
+	static const int signals[] = {SIGALRM, SIGTERM, SIGINT,  SIGHUP,  SIGQUIT, SIGXCPU,
+				      SIGILL,  SIGFPE,  SIGABRT, SIGSEGV, SIGBUS};
 
 	if (host_named(host) == COUNT(hosts))
 		return fail(error,

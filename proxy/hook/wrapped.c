@@ -13,7 +13,8 @@ void hook_spare(struct home *home, const char *agent, const char *server)
 	AUTO_FREE char *name = presence_name(agent, span_of(server));
 
 	if (!presence_claim(home, name, false))
-		notice("hooks cannot be told that %s is wrapped, so they will judge its calls too", server);
+		notice("hooks cannot be told that %s is wrapped, so they will judge its calls too",
+		       server);
 }
 
 static bool is_served(struct span server, const struct home *home,

@@ -101,6 +101,13 @@ test("the hosts' file and web tools are judged by their subject", async (t) => {
   const calls = (folder, site) => [
     ['Read', { file_path: `${home.user}/${folder}/a` }],
     ['Read', { file_path: `${folder}/a`, path: 'elsewhere' }],
+    ['read', { file_path: 'elsewhere', filePath: `${folder}/a` }],
+    ['read_many_files', { include: ['elsewhere'], paths: [`${folder}/a`] }],
+    ['StrReplace', { path: `${folder}/a`, old_string: 'a', new_string: 'b' }],
+    ['ApplyPatch', `*** Begin Patch\n*** Add File: ${folder}/a\n`],
+    ['apply_patch', { command: '', patchText: `*** Add File: ${folder}/a\n` }],
+    ['apply_patch', { command: ['apply_patch', `*** Add File: ${folder}/a\n`] }],
+    ['apply_patch', { command: `\u00a0*** Delete File: ${folder}\u3000 \n` }],
     ['Grep', { pattern: 'x', path: folder }],
     ['Grep', { pattern: 'x' }, { cwd: `${home.user}/${folder}` }],
     ['edit', { filePath: `${folder}/a`, oldString: 'a', newString: 'b' }],
@@ -121,12 +128,38 @@ test("the hosts' file and web tools are judged by their subject", async (t) => {
 
 test("a command is judged where it will run, and kept from agc's home", async (t) => {
   const home = new Home(t);
-  assert.equal(await claude(home, 'bash', { command: 'rm -rf usr', workdir: '/' }), 'deny');
+  const keys = { codex: 'workdir', cursor: 'cwd', gemini: 'dir_path', opencode: 'workdir' };
+  for (const [host, { shell, verdict }] of Object.entries(HOSTS)) {
+    for (const key of new Set(Object.values(keys))) {
+      const said = await before(home, host, shell, { command: 'rm -rf usr', [key]: '/' });
+      assert.equal(verdict(said)[0], key === keys[host] ? 'deny' : undefined, `${host} ${key}`);
+    }
+  }
+  assert.equal((await before(home, 'cursor', 'Shell', { command: 'rm -rf usr', cwd: '' },
+    { cwd: '', workspace_roots: ['/'] })).permission, 'deny');
+  const patch = (file) => ({ command: `apply_patch <<'E'\n*** Add File: ${file}\n+a\nE` });
+  assert.equal(await claude(home, 'Bash', patch('.agc/agc.yaml')), 'deny');
+  assert.equal(await claude(home, 'Bash', patch('notes')), undefined);
   assert.equal(await claude(home, 'shell', { command: ['bash', '-lc', 'rm -rf /'] }), 'deny');
   assert.equal(await claude(home, 'exec_command', { cmd: 'rm -rf ~' }), 'deny');
   assert.equal(await claude(home, 'Bash', { command: 'rm -rf usr' }), undefined);
   assert.equal(await claude(home, 'Bash', { command: 'agcctl approve 1' }), 'deny');
   assert.equal(await claude(home, 'Write', { file_path: '.agc/agc.yaml', content: '' }), 'deny');
+});
+
+test("a notebook's cell is text, and no path", async (t) => {
+  assert.equal(await claude(new Home(t), 'NotebookEdit',
+    { notebook_path: 'a.ipynb', new_source: 'x = item.key' }), undefined);
+});
+
+test('Cursor gets a redacted result as an object', async (t) => {
+  const home = new Home(t);
+  const wrapped = JSON.stringify({ content: [{ type: 'text', text: `a\n${SECRET}` }] });
+  for (const tool_output of [wrapped, `a\n${SECRET}`]) {
+    const said = await hook(home, 'cursor',
+      { hook_event_name: 'postToolUse', tool_name: 'MCP:get', tool_input: {}, tool_output });
+    assert.match(said.updated_mcp_tool_output.content[0].text, /^a\n\[agc:redacted:/);
+  }
 });
 
 test('a repeat spends the approval, however it is described, but only there', async (t) => {
@@ -206,7 +239,7 @@ test('every failure blocks, with its cause', async (t) => {
   assert.equal(nested(await hook(home, 'codex', event))[0], 'deny');
 });
 
-for (const signal of ['SIGTERM', 'SIGALRM', 'SIGSEGV']) {
+for (const signal of ['SIGTERM', 'SIGALRM', 'SIGQUIT', 'SIGSEGV']) {
   test(`${signal} during a hold blocks the call`, async (t) => {
     const home = await makeHome(t, { rules: [{ ask: '*' }] });
     const child = spawn(AGC, ['hook', 'gemini'], { env: home.env });
