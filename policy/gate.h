@@ -157,6 +157,8 @@ struct gate_counts {
 struct gate_counts gate_counts(const struct gate *gate);
 /* What is failing so that calls are refused, or NULL. */
 const char *gate_trouble(struct gate *gate);
+/* Adds a way in's own record to the log, without waiting for it. */
+void gate_note(struct gate *gate, struct span record);
 /* Writes the records that were let wait. */
 MUST_CHECK bool gate_flush_log(struct gate *gate, struct error *error);
 /* Takes up what changed in the ledger and the policy file. Every call does so by itself. */

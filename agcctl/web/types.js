@@ -21,7 +21,7 @@
  *
  * @typedef {{seq: number, time: string, event: string, trace_id?: string, agent?: string,
  *   person?: string, tool?: string, decision?: string, code?: string, outcome?: string,
- *   target?: string, ms?: number}} LogRecord
+ *   target?: string, ms?: number, acs?: {disposition?: string, reason?: string}}} LogRecord
  * @typedef {{start: number, step: number, buckets: Record<string, number>[],
  *   agents: Record<string, true>}} Decisions
  * @typedef {{ok: boolean, records: number, signed: number, finding?: string}} Verification

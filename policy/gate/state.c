@@ -181,6 +181,11 @@ struct server *gate_find_server(const struct gate *gate, const char *name)
 	return gate_find_owned(gate, NULL, name);
 }
 
+void gate_note(struct gate *gate, struct span record)
+{
+	audit_note(gate->audit, record);
+}
+
 bool gate_flush_log(struct gate *gate, struct error *error)
 {
 	return audit_commit(gate->audit, NO_SPAN, false, error);

@@ -185,7 +185,10 @@ void guardian_take(struct gate *gate, struct home *home, struct visit *visit, st
 	if (is_readable && strcmp(step->name, "system/ping") == 0) {
 		reply_ping(step);
 	} else if (!is_signed || !is_timely(step) || !step_enter(step)) {
-		if (step->fault.code == ACS_SIGNATURE_INVALID)
+		/* Anyone who saw a request can send it again, so these too may be a stranger's. */
+		if (step->fault.code == ACS_SIGNATURE_INVALID ||
+		    step->fault.code == ACS_REPLAY_DETECTED ||
+		    step->fault.code == ACS_TIMESTAMP_OUT_OF_WINDOW)
 			gate_record_stranger(gate, &step->caller);
 		reply_fault(step);
 	} else if (!step->method) {

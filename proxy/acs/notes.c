@@ -1,5 +1,6 @@
 /* What a step adds to its audit record: its chain entry, and names and counts for traces. */
 #include "lib/text.h"
+#include "policy/record.h"
 #include "proxy/acs/step.h"
 
 #define MAX_TEXT_BYTES 256
@@ -72,15 +73,38 @@ static void add_attributes(const struct step *step, struct span from, const char
 	}
 }
 
+static void add_names(const struct step *step, struct buf *out)
+{
+	record_add(out, "session_id", step->session_id);
+	record_add(out, "request_id", step->request_id);
+	record_add(out, "reason", step->fault.reason);
+}
+
+void step_record_disposition(const struct step *step, const char *word)
+{
+	AUTO_FREE char *address = xasprintf("%s.%s", step->server, step->tool);
+	AUTO_BUF struct buf record = {0}, tool = {0};
+
+	gate_redact_text(step->gate, span_of(address), &tool);
+	record_begin(&record, "disposition");
+	record_add(&record, "trace_id", step->call.trace_id);
+	record_add(&record, "agent", step->caller.agent);
+	record_add(&record, "tool", buf_text(&tool));
+	jspan_add_member(&record, "acs", SPAN("{"));
+	record_add(&record, "disposition", word);
+	add_names(step, &record);
+	buf_add_char(&record, '}');
+	record_end(&record);
+	gate_note(step->gate, buf_span(&record));
+}
+
 void step_add_notes(struct step *step)
 {
 	struct buf *out = &step->notes;
 
 	buf_add_text(out, "\"acs\":{");
 	jspan_add_text_member(out, "method", step->name);
-	jspan_add_text_member(out, "session_id", step->session_id);
-	jspan_add_text_member(out, "request_id", step->request_id);
-	jspan_add_text_member(out, "reason", step->fault.reason);
+	add_names(step, out);
 	jspan_add_member(out, "entry", buf_span(&step->entry));
 	buf_add_text(out, ",\"attributes\":{");
 	add_attributes(step, step->params,

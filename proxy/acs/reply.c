@@ -8,6 +8,16 @@
 
 #define MAX_DEFERRALS 64
 
+enum disposition {
+	DENY,
+	ASK,
+	DEFER,
+	MODIFY,
+	ALLOW
+};
+
+static const char *const words[] = {"deny", "ask", "defer", "modify", "allow"};
+
 static void reply(struct step *step, const char *member, struct span value)
 {
 	AUTO_BUF struct buf envelope = {0}, sealed = {0};
@@ -50,13 +60,13 @@ void reply_fault(struct step *step)
 	reply(step, "error", buf_span(&error));
 }
 
-static void begin_result(const struct step *step, const char *decision, struct buf *out)
+static void begin_result(const struct step *step, enum disposition disposition, struct buf *out)
 {
 	buf_printf(out,
 		   "{\"type\":\"final\",\"acs_version\":\"" ACS_VERSION "\",\"request_id\":\"%s\","
 		   "\"decision\":\"%s\",\"metadata\":{\"evaluator\":\"deterministic\","
 		   "\"evaluator_version\":\"" PACKAGE_VERSION "\"}",
-		   step->request_id, decision);
+		   step->request_id, words[disposition]);
 }
 
 void reply_ping(struct step *step)
@@ -64,7 +74,7 @@ void reply_ping(struct step *step)
 	struct span echo = jspan_get(step->payload, "echo");
 	AUTO_BUF struct buf result = {0};
 
-	begin_result(step, "allow", &result);
+	begin_result(step, ALLOW, &result);
 	buf_add_text(&result, ",\"payload\":{\"status\":\"ok\",\"server_timestamp\":");
 	time_add_string(&result, clock_wall());
 	if (jspan_type(echo) == JSPAN_STRING) {
@@ -116,8 +126,9 @@ static void add_ask_details(const struct step *step, struct buf *out)
 	buf_add_char(out, '}');
 }
 
-/* Stores what follows from the verdict. Without may_defer, a spent limit is a denial. */
-static bool settle(struct step *step, const struct answer *answer, bool *may_defer)
+/* Stores what follows from the verdict. Clears may_defer once the session has deferred too often.
+ */
+static bool settle(struct step *step, bool is_allowed, bool *may_defer)
 {
 	struct acs_session session;
 	struct error error;
@@ -126,7 +137,7 @@ static bool settle(struct step *step, const struct answer *answer, bool *may_def
 		return true;
 	AUTO_TXN struct txn txn = txn_write(step->home->ledger);
 	if (step->method->settle)
-		step->method->settle(step, &txn, answer->result.ptr);
+		step->method->settle(step, &txn, is_allowed);
 	*may_defer = *may_defer &&
 		     acs_session_load(&txn, step->caller.credential, step->session_id, &session) &&
 		     session.deferrals++ < MAX_DEFERRALS;
@@ -136,57 +147,61 @@ static bool settle(struct step *step, const struct answer *answer, bool *may_def
 	       step_fault(step, RPC_INTERNAL_ERROR, "ledger_failure", "%s", error.text);
 }
 
-/* Begins the result for a call that may not go ahead. */
-static void begin_refusal(struct step *step, const struct answer *answer, bool defers,
-			  struct buf *out)
+/* The nearest to the gate's verdict that the standard lets this step be told. */
+static enum disposition refusal_for(struct step *step, const struct answer *answer, bool defers)
 {
-	bool asks = answer->is_pending && step->power == MAY_ASK;
+	if (step->power == MAY_WATCH || step->method->never_denies)
+		return ALLOW;
+	if (!answer->is_pending)
+		return defers ? DEFER : DENY;
+	if (step->power == MAY_ASK)
+		return ASK;
+	step->fault.reason = "approver_unavailable";
+	return DENY;
+}
 
-	if (step->power == MAY_WATCH || step->method->never_denies) {
-		begin_result(step, "allow", out);
+static void add_details(const struct step *step, const struct answer *answer,
+			enum disposition disposition, struct buf *out)
+{
+	if (disposition == ALLOW)
 		return;
-	}
-	begin_result(step, asks ? "ask" : defers ? "defer" : "deny", out);
 	jspan_add_key(out, "reasoning");
-	jspan_add_string(out,
-			 answer->result.ptr
-				 ? SPAN("agc: The policy changes this step, which cannot be done.")
-				 : answer->text);
-	if (asks)
+	jspan_add_string(out, !answer->result.ptr     ? answer->text
+			      : disposition == MODIFY ? SPAN("agc: The policy changes this step.")
+						      : SPAN("agc: The policy changes this step in "
+							     "a way that cannot be applied."));
+	if (disposition == ASK)
 		add_ask_details(step, out);
-	else if (defers)
+	if (disposition == DEFER)
 		buf_printf(out,
 			   ",\"defer_details\":{\"reason\":\"pending_dependency\","
 			   "\"resolution_method\":\"timeout\",\"timeout_decision\":\"deny\","
 			   "\"resolution_timeout_ms\":%" PRId64 "}",
 			   answer->retry_after);
-	else if (answer->is_pending)
-		step->fault.reason = "approver_unavailable";
 }
 
 void reply_decision(struct step *step, const struct answer *answer)
 {
 	bool defers = answer->retry_after > 0 && !answer->is_pending && step->power == MAY_ASK;
+	enum disposition recorded = answer->result.ptr ? ALLOW : answer->is_pending ? ASK : DENY;
 	AUTO_BUF struct buf result = {0}, changes = {0};
-	struct answer final = *answer;
+	bool is_allowed = recorded == ALLOW && step_add_changes(step, answer, &changes);
 
-	if (answer->result.ptr && !step_add_changes(step, answer, &changes)) {
+	if (recorded == ALLOW && !is_allowed)
 		step->fault.reason = "modify_unsupported";
-		final.result = NO_SPAN;
-	}
-	if (!settle(step, &final, &defers)) {
+	if (!settle(step, is_allowed, &defers)) {
 		reply_fault(step);
 		return;
 	}
-	if (!final.result.ptr) {
-		begin_refusal(step, answer, defers, &result);
-	} else if (changes.len) {
-		begin_result(step, "modify", &result);
-		jspan_add_text_member(&result, "reasoning", "agc: The policy changes this step.");
-		jspan_add_member(&result, "modifications", buf_span(&changes));
-	} else {
-		begin_result(step, "allow", &result);
-	}
+	enum disposition disposition = !is_allowed   ? refusal_for(step, answer, defers)
+				       : changes.len ? MODIFY
+						     : ALLOW;
+
+	if (disposition != recorded || is_allowed != (recorded == ALLOW))
+		step_record_disposition(step, words[disposition]);
+	begin_result(step, disposition, &result);
+	add_details(step, answer, disposition, &result);
+	jspan_add_member(&result, "modifications", changes.len ? buf_span(&changes) : NO_SPAN);
 	add_grounds(step, answer, &result);
 	buf_add_char(&result, '}');
 	reply_signed(step, buf_span(&result));

@@ -102,6 +102,8 @@ void settle_agbom(struct step *step, struct txn *txn, bool is_allowed);
 
 /* notes.c */
 void step_add_notes(struct step *step);
+/* For an answer that the gate's own record does not tell. */
+void step_record_disposition(const struct step *step, const char *word);
 
 /* changes.c: adds the modifications that the answer calls for, if any. False if it cannot. */
 MUST_CHECK bool step_add_changes(struct step *step, const struct answer *answer, struct buf *out);

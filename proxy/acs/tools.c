@@ -9,7 +9,8 @@
 #include "policy/ledger/sealed.h"
 #include "proxy/acs/step.h"
 
-/* Rules about a result may test its call's arguments, so the latest calls' short ones are kept. */
+/* The gate must know which file a redacted result is of, so the latest calls' short arguments are
+ * kept. */
 #define KEPT_CALLS 128
 #define MAX_KEPT_VALUE (4 * KIB)
 #define MAX_KEPT_CALL (32 * KIB)
@@ -49,16 +50,26 @@ static void name_tool(struct step *step, struct span provider, struct span name)
 	step->call.arguments = buf_span(&step->input);
 }
 
-static void name_hook_tool(struct step *step)
+/* Nor is a Delete that names no path. */
+static bool has_subject(const char *known, struct span mapped)
+{
+	return jspan_get(mapped, strcmp(known, "shell") == 0   ? "command"
+				 : strcmp(known, "fetch") == 0 ? "url"
+							       : "path")
+		.ptr;
+}
+
+static void name_hook_tool(struct step *step, bool needs_subject)
 {
 	struct span tool = jspan_get(step->payload, "tool"), provider = jspan_get(tool, "provider");
 
 	name_tool(step, provider, jspan_get(tool, "name"));
 	const char *known =
-		!step->call.flaw && is_the_host(step, provider)
+		is_the_host(step, provider)
 			? host_tool_map(step->tool, buf_span(&step->input), &step->mapped)
 			: NULL;
-	if (!known)
+
+	if (!known || (needs_subject && !has_subject(known, buf_span(&step->mapped))))
 		return;
 	step->host_name = xstrdup(step->tool);
 	SET_TEXT(step->server, "host");
@@ -125,7 +136,7 @@ void prepare_tool_call(struct step *step, struct txn *txn)
 	JSPAN_EACH (argument, jspan_get(step->payload, "arguments"))
 		jspan_add_pair(&step->input, argument.key, jspan_get(argument.value, "value"));
 	buf_add_char(&step->input, '}');
-	name_hook_tool(step);
+	name_hook_tool(step, true);
 	keep_call(step, txn, "call", span_of(step->request_id));
 	ledger_put_number(
 		txn, TABLE_CONTEXT,
@@ -142,7 +153,7 @@ void prepare_tool_result(struct step *step, struct txn *txn)
 	bool is_known = recall_call(step, txn, cited.ptr ? "call" : "latest",
 				    cited.ptr ? cited : name, &kept);
 
-	name_hook_tool(step);
+	name_hook_tool(step, is_known && !jspan_is(jspan_get(buf_span(&kept), "server"), "host"));
 	make_result(step, "outputs");
 	if (cited.ptr && !is_known)
 		step_deny(step, "request_id_ref_unresolved", NULL);

@@ -397,6 +397,10 @@ test('activity is charted and searched, and a reviewer sees only what they may u
   await press(page, 'Refresh');
   await settled(page);
   assert.deepEqual(await page.locator('.totals dd').allTextContents(), ['60', '0', '1', '1']);
+  await page.getByLabel('Follow').check();
+  await host.call('unheard');
+  await sees(rows.first(), 'fx.unheard');
+  await page.getByLabel('Follow').uncheck();
   await page.getByLabel('Tool').fill('writ');
   await press(page, 'Search');
   await until(async () => await rows.count() === 1);

@@ -203,6 +203,15 @@ test('of identical requests at two Guardians, one is heard', async (t) => {
     [-32005, -32005, -32005, 'allow']);
 });
 
+test('a key has at most 1,024 recent sessions', async (t) => {
+  const { home, gateway, key, open } = await startGuardian(t, ALLOW_ALL);
+  const first = await open();
+  for (let i = 1; i < 1024; i++) await open();
+  assert.equal((await new Observed(gateway, key).hello()).data.reason, 'too_many_sessions');
+  assert.equal((await first.call('lookup')).decision, 'allow');
+  await open({}, await home.signed('token', 'issue', 'other', '--acs'));
+});
+
 test('ping needs no session or signature, and leaves no entry', async (t) => {
   const { home, gateway, key } = await startGuardian(t, { rules: [{ deny: '*' }] });
   const agent = new Observed(gateway, key);

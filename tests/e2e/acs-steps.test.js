@@ -80,10 +80,13 @@ test('all 19 hooks are allowed unless a rule objects, and recorded without conte
 });
 
 test('a rule denies every hook that the standard lets it', async (t) => {
-  const { open } = await startGuardian(t, { rules: [{ deny: '*' }] });
+  const { home, gateway, open } = await startGuardian(t, { rules: [{ deny: '*' }] });
   const decisions = await decisionsOf(await open());
   assert.deepEqual(HOOKS.filter((hook) => decisions[hook] !== 'deny'),
     ['toolCallResult', 'postCompact', 'subagentStop', 'skillUnload', 'turnEnd', 'sessionEnd']);
+  await gateway.stop();
+  const substituted = home.records().filter(({ event }) => event === 'disposition');
+  assert.deepEqual(substituted.map(({ acs }) => acs.disposition), Array(5).fill('allow'));
 });
 
 test('a payload that lacks a required member is refused', { skip: SKIP_WITHOUT_ACS }, async (t) => {
@@ -121,6 +124,7 @@ test('tools are host.*, PROVIDER.NAME or acs.NAME, and paths are text', async (t
     ['allow allowed', 'add'],
     ['deny no_matching_rule', 'lookup'],
     ['deny no_matching_rule', { provider: 'fs', name: 'write_file' }, { path: '/x' }],
+    ['deny no_matching_rule', 'Delete', { customer: 5 }],
     ['deny tool_unnamed', { provider: 'step', name: 'turnEnd' }],
     ['deny tool_unnamed', 'add\0more'],
     ['deny denied_by_rule', 'Read', { file_path: `${home.user}/a/../private/x` }],
@@ -165,16 +169,16 @@ test('a spent limit defers, 64 times in a session', async (t) => {
 });
 
 test('modify rules and redaction come back as modifications', async (t) => {
-  const { open } = await startGuardian(t, {
-    rules: [{ allow: '*' }, { modify: 'acs.list', set: { limit: 10 } },
+  const { home, open } = await startGuardian(t, {
+    rules: [{ allow: '*' }, { modify: 'acs.page', set: { limit: 10 } },
       { modify: 'step.memoryStore', set: { memory_id: 'm' } },
       { modify: 'host.read', set: { path: '/safe' } },
       { modify: 'step.turnStart', set: { turn_id: 'x' } }],
   });
   const agent = await open();
-  assert.deepEqual((await agent.call('list', { limit: 99, q: 'a' })).modifications,
+  assert.deepEqual((await agent.call('page', { limit: 99, q: 'a' })).modifications,
     { parameter_overrides: { limit: 10 } });
-  assert.equal((await agent.call('list', { limit: 10, q: 'a' })).decision, 'allow');
+  assert.equal((await agent.call('page', { limit: 10, q: 'a' })).decision, 'allow');
   assert.deepEqual((await agent.call('Read', { file_path: '/x' })).modifications,
     { parameter_overrides: { file_path: '/safe' } });
   const { modifications } = await agent.step('memoryStore', PAYLOADS.memoryStore);
@@ -182,6 +186,7 @@ test('modify rules and redaction come back as modifications', async (t) => {
     { ...PAYLOADS.memoryStore, memory_id: 'm' });
   assert.equal(verdictOf(await agent.step('turnStart', PAYLOADS.turnStart)),
     'deny modify_unsupported');
+  await until(() => home.records().some(({ acs }) => acs?.reason === 'modify_unsupported'));
 
   const leaks = [
     ['toolCallResult', resultOf('Bash', { 'a/~': ['ok', `is ${TOKEN}`] }), '/outputs/0/value/a~1~0/1'],
@@ -191,23 +196,24 @@ test('modify rules and redaction come back as modifications', async (t) => {
   for (const [hook, payload, path] of leaks) {
     const { redactions } = (await agent.step(hook, payload)).modifications;
     assert.deepEqual(redactions.map((redaction) => redaction.path), [path]);
-    assert.match(redactions[0].replacement, /^is .*REDACTED/);
+    assert.match(redactions[0].replacement, /^is \[agc:redacted:/);
     assert.ok(!redactions[0].replacement.includes(TOKEN));
   }
 });
 
-test('a result is judged with the arguments of its call', async (t) => {
-  const { home, open } = await startGuardian(t, {
-    rules: [{ allow: '*' }, { redact: 'acs.get', when: { table: 'hr' }, patterns: { id: 'E\\d{6}' } }],
-  });
+test('a result is tied to its call, so a redacted file is not overwritten', async (t) => {
+  const { home, open } = await startGuardian(t, ALLOW_ALL);
   const agent = await open();
-  const { request_id: hr } = await agent.call('get', { table: 'hr' });
-  const { request_id: parts } = await agent.call('get', { table: 'parts' });
-  const decide = (id) => agent.step('toolCallResult', resultOf('get', 'E123456', { request_id_ref: id }));
-  assert.equal((await decide(hr)).decision, 'modify');
-  assert.equal((await decide(parts)).decision, 'allow');
-  await agent.call('get', { table: 'hr' });
+  const read = async (path) => (await agent.call('Read', { file_path: path })).request_id;
+  const write = async (path) =>
+    (await agent.call('Write', { file_path: path, content: 'new' })).decision;
+  const decide = (id) =>
+    agent.step('toolCallResult', resultOf('Read', TOKEN, { request_id_ref: id }));
+  const [first] = [await read('/a'), await read('/b'), await read('/c')];
+  assert.equal((await decide(first)).decision, 'modify');
   assert.equal((await decide(undefined)).decision, 'modify');
+  assert.deepEqual([await write('/a'), await write('/b'), await write('/c')],
+    ['ask', 'allow', 'ask']);
   assert.equal((await decide(crypto.randomUUID())).reason_codes[0], 'request_id_ref_unresolved');
   await until(() => home.records().some(({ acs }) => acs?.reason === 'request_id_ref_unresolved'));
 });

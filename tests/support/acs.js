@@ -29,10 +29,11 @@ export const HELLO = {
 
 export const schemaOf = (file) => JSON.parse(fs.readFileSync(`${SCHEMAS}/${file}`));
 
-let ajv;
+let ajv, base;
 export function assertFitsAcs(reference, value) {
   if (!SCHEMAS) return;
   if (!ajv) {
+    base = schemaOf('handshake.json').$id;
     ajv = addFormats(new Ajv({ strict: false }));
     for (const folder of ['.', 'hooks', 'agbom']) {
       for (const name of fs.readdirSync(`${SCHEMAS}/${folder}`)) {
@@ -40,7 +41,7 @@ export function assertFitsAcs(reference, value) {
       }
     }
   }
-  const validate = ajv.getSchema(new URL(reference, schemaOf('handshake.json').$id).href);
+  const validate = ajv.getSchema(new URL(reference, base).href);
   assert.ok(validate(value),
     `${reference}: ${JSON.stringify(value)}: ${ajv.errorsText(validate.errors)}`);
 }

@@ -12,6 +12,7 @@ import { recordBadge, tracePage } from './trace.js';
 
 const PAGE = 100;
 const MOST = 5000;
+const FOLLOW_EVERY = 1500;
 const PERIODS = { '1h': 'Last hour', '24h': 'Last 24 hours', '7d': 'Last 7 days',
   '30d': 'Last 30 days' };
 const DECISIONS = { '': 'Any', allow: 'Allowed', warn: 'Warned', ask: 'Asked', deny: 'Denied' };
@@ -51,8 +52,23 @@ function showRecords(node, limit) {
 /** A plain word is looked for anywhere in the address. @param {string | undefined} tool */
 const asGlob = (tool) => (!tool || /[*?]/.test(tool) ? tool : `*${tool}*`);
 
-/** @param {string} trace @returns {View} */
-export function activityPage(trace) {
+/** Calls back when the log has grown, while the box is ticked and the page is in view.
+ * @param {() => unknown} onNews @param {AbortSignal} signal */
+function follower(onNews, signal) {
+  const box = input('follow', { type: 'checkbox' });
+  let seen = -1;
+  const timer = setInterval(async () => {
+    if (!box.checked || document.hidden) return;
+    /** @type {{records: LogRecord[]}} */
+    const { records } = await api('log', { limit: '1' }).catch(() => ({ records: [] }));
+    if (records.length && seen !== (seen = records[0].seq)) onNews();
+  }, FOLLOW_EVERY);
+  signal.addEventListener('abort', () => clearInterval(timer));
+  return h('label', 'row', box, 'Follow');
+}
+
+/** @param {string} trace @param {AbortSignal} signal @returns {View} */
+export function activityPage(trace, signal) {
   if (trace) return tracePage(trace);
   const [chain, plot, records] = [h('div', 'row hint', 'Verifying…'), h('div', 'plot'), h('div')];
   const search = () => Promise.all([
@@ -77,6 +93,7 @@ export function activityPage(trace) {
   return {
     node: h('div', 'stack',
       heading('Activity', 'Every decision, and all that people did.', button('Refresh', refresh)),
-      filters, card('Decisions', [], plot), card('Records', [chain], records)),
+      filters, card('Decisions', [], plot),
+      card('Records', [chain, follower(search, signal)], records)),
   };
 }

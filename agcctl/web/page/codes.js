@@ -66,7 +66,9 @@ const EVENTS = {
 };
 
 /** @param {LogRecord} record */
-export function sentence({ event, code, outcome, target, ms }) {
+export function sentence({ event, code, outcome, target, ms, acs }) {
+  if (acs?.disposition) return `The agent was told: ${acs.disposition}.`;
+  if (acs?.reason) return `The standard’s own checks found: ${acs.reason.replaceAll('_', ' ')}.`;
   if (event === 'outcome' && outcome === 'uncertain') return CODES.OUTCOME_UNKNOWN;
   if (code && CODES[code]) return CODES[code];
   const what = EVENTS[event] ?? OUTCOMES[outcome ?? ''] ?? event;
