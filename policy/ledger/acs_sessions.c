@@ -2,11 +2,14 @@
 
 #include <stdio.h>
 
-/* By then the timestamp of every request that it has seen is stale. */
-#define REPLAYABLE (2 * ACS_SKEW_WINDOW + SECOND)
+#include "lib/text.h"
+
 #define LONGEST_IDLE (7 * DAY)
 
+/* Those that each hello reads, of every session, stand first. */
 static const struct field session_fields[] = {
+	FIELD(struct acs_session, used, NUMBER),
+	FIELD(struct acs_session, has_ended, FLAG),
 	FIELD(struct acs_session, key, TEXT),
 	FIELD(struct acs_session, head, TEXT),
 	FIELD(struct acs_session, agent_id, TEXT),
@@ -14,9 +17,7 @@ static const struct field session_fields[] = {
 	FIELD(struct acs_session, requests, NUMBER),
 	FIELD(struct acs_session, entries, NUMBER),
 	FIELD(struct acs_session, deferrals, NUMBER),
-	FIELD(struct acs_session, used, NUMBER),
 	FIELD(struct acs_session, gives_provenance, FLAG),
-	FIELD(struct acs_session, has_ended, FLAG),
 	{0},
 };
 
@@ -47,24 +48,28 @@ static void forget(struct txn *txn, const char *key)
 
 bool acs_sessions_make_room(struct txn *txn, const char *credential)
 {
-	struct acs_session session, oldest = {.used = INT64_MAX};
-	int64_t now = clock_wall();
+	struct acs_session oldest = {.used = INT64_MAX};
+	int64_t now = clock_wall(), used;
 	size_t count = 0;
 
 	LEDGER_EACH (row, txn, TABLE_SESSION, credential) {
-		if (!row_parse(txn, row.value, session_fields, &session))
-			continue;
-		if (now - session.used > (session.has_ended ? REPLAYABLE : LONGEST_IDLE)) {
-			forget(txn, session.key);
+		if (!jspan_integer(jspan_get(row.value, "used"), &used))
+			return txn_break(txn, "a row is damaged");
+		if (now - used > LONGEST_IDLE ||
+		    (now - used > ACS_REPLAYABLE &&
+		     jspan_is_true(jspan_get(row.value, "has_ended")))) {
+			forget(txn, row.key);
 			continue;
 		}
 		count++;
-		if (session.used < oldest.used)
-			oldest = session;
+		if (used < oldest.used) {
+			oldest.used = used;
+			SET_TEXT(oldest.key, row.key);
+		}
 	}
 	if (count < MAX_ACS_SESSIONS)
 		return true;
-	if (now - oldest.used <= REPLAYABLE)
+	if (now - oldest.used <= ACS_REPLAYABLE)
 		return false;
 	forget(txn, oldest.key);
 	return true;
@@ -84,4 +89,15 @@ struct context_key context_key(const struct home *home, const struct acs_session
 	snprintf(key.text, sizeof(key.text), "%s/%.12s/%.32s", session->key, kind,
 		 HOME_DIGEST(home, SPAN("context"), name).hex);
 	return key;
+}
+
+void context_prune(struct txn *txn, const struct acs_session *session, const char *kind,
+		   int64_t least)
+{
+	AUTO_FREE char *prefix = xasprintf("%s/%s/", session->key, kind);
+	int64_t number;
+
+	LEDGER_EACH (row, txn, TABLE_CONTEXT, prefix)
+		if (jspan_integer(row.value, &number) && number < least)
+			ledger_delete(txn, TABLE_CONTEXT, row.key);
 }

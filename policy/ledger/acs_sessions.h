@@ -7,6 +7,8 @@
 #include "policy/ledger/people.h"
 
 #define ACS_SKEW_WINDOW (5 * MINUTE)
+/* This long after a request came, its timestamp is surely stale. */
+#define ACS_REPLAYABLE (2 * ACS_SKEW_WINDOW + SECOND)
 #define MAX_ACS_SESSIONS 1024 /* for one credential */
 
 struct acs_session {
@@ -35,5 +37,8 @@ struct context_key {
 
 struct context_key context_key(const struct home *home, const struct acs_session *session,
 			       const char *kind, struct span name);
+/* Deletes the rows of a kind that hold a number below least. */
+void context_prune(struct txn *txn, const struct acs_session *session, const char *kind,
+		   int64_t least);
 
 #endif

@@ -117,21 +117,30 @@ static void add_argument_changes(const struct step *step, struct span arguments,
 	add_overrides(buf_span(&step->input), buf_span(&input), out);
 }
 
+/* The gate then judges what the agent will go on with, and no secret reaches the inbox. */
+void step_redact(struct step *step)
+{
+	struct call *call = &step->call;
+
+	step->given = call->kind == CALL_RESULT ? call->result : call->arguments;
+	if (call->kind == CALL_RESULT || step->power != MAY_MODIFY || !step->given.ptr)
+		return;
+	call->arguments =
+		gate_redact(call->server, call->agent, step->tool, step->given, &step->mapped);
+	if (!call->arguments.ptr)
+		step_deny(step, "redaction_undecided",
+			  "a redact rule's pattern took too long on it");
+}
+
 bool step_add_changes(struct step *step, const struct answer *answer, struct buf *out)
 {
 	const struct call *call = &step->call;
-	bool is_result = call->kind == CALL_RESULT;
-	struct span old = is_result ? call->result : call->arguments;
-	struct span new = is_result ? answer->result : answer->arguments;
-	AUTO_BUF struct buf scratch = {0};
+	struct span old = step->given, new = answer->arguments;
 
-	if (!new.ptr || (!is_result && old.ptr && jspan_equal(old, new)))
-		new = old;
-	if (!is_result && step->power == MAY_MODIFY && new.ptr &&
-	    !(new = gate_redact(gate_foreign_server(step->gate, step->server), call->agent,
-				step->tool, new, &scratch))
-		     .ptr)
-		return false;
+	if (call->kind == CALL_RESULT)
+		new = answer->result;
+	else if (!new.ptr || jspan_equal(call->arguments.ptr ? call->arguments : SPAN("{}"), new))
+		new = call->arguments;
 	if (span_equal(old, new))
 		return true;
 	if (step->power == MAY_ASK)

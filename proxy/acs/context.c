@@ -6,7 +6,7 @@
 #include "lib/text.h"
 #include "proxy/acs/step.h"
 
-#define MAX_SESSION_REQUESTS 100000
+#define PRUNE_EVERY 100000 /* requests */
 
 /* Notes the value, and tells whether the session had sent it before. */
 static bool was_seen(struct step *step, struct txn *txn, const char *kind, struct span value)
@@ -15,7 +15,7 @@ static bool was_seen(struct step *step, struct txn *txn, const char *kind, struc
 
 	if (ledger_get(txn, TABLE_CONTEXT, key.text).ptr)
 		return true;
-	ledger_put(txn, TABLE_CONTEXT, key.text, SPAN("1"));
+	ledger_put_number(txn, TABLE_CONTEXT, key.text, clock_wall());
 	return false;
 }
 
@@ -30,6 +30,15 @@ static bool is_replay(struct step *step, struct txn *txn)
 			*trace++ = (char)tolower((unsigned char)*at);
 	return was_seen(step, txn, "request", span_of(step->call.trace_id)) ||
 	       (nonce.ptr && was_seen(step, txn, "nonce", nonce));
+}
+
+/* A session may last for ever, so it forgets the requests that the clock alone would refuse. */
+static void prune(const struct acs_session *session, struct txn *txn)
+{
+	context_prune(txn, session, "request", clock_wall() - ACS_REPLAYABLE);
+	context_prune(txn, session, "nonce", clock_wall() - ACS_REPLAYABLE);
+	context_prune(txn, session, "call", session->entries - PRUNE_EVERY);
+	context_prune(txn, session, "mcp", session->entries - PRUNE_EVERY);
 }
 
 static bool extend_chain(struct step *step)
@@ -157,9 +166,8 @@ bool step_enter(struct step *step)
 	if (is_new && !is_hello && !txn.broken)
 		return step_fault(step, ACS_CAPABILITY_NOT_NEGOTIATED, "handshake_required",
 				  "the session is unknown; begin with handshake/hello");
-	if (session->requests++ >= MAX_SESSION_REQUESTS)
-		return step_fault(step, ACS_SESSION_REFUSED, "session_full",
-				  "the session is at its limit of 100,000 requests; begin another");
+	if (++session->requests % PRUNE_EVERY == 0)
+		prune(session, &txn);
 	if (is_replay(step, &txn))
 		return step_fault(step, ACS_REPLAY_DETECTED, "replay_detected",
 				  "the session has used this request_id or nonce before");

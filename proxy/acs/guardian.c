@@ -162,7 +162,6 @@ static void submit(struct step *step)
 {
 	struct call *call = &step->call;
 
-	step_add_notes(step);
 	call->agent = step->caller.agent;
 	call->credential = step->caller.credential;
 	call->server = gate_foreign_server(step->gate, step->server);
@@ -170,6 +169,8 @@ static void submit(struct step *step)
 	call->site = step->session_id;
 	call->is_rest = call->is_elsewhere = call->never_holds = true;
 	call->on_answer = on_answer;
+	step_redact(step);
+	step_add_notes(step);
 	visit_on_gone(step->visit, on_gone, step);
 	gate_submit(step->gate, call);
 }

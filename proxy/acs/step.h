@@ -59,8 +59,9 @@ struct step {
 	enum power power;
 	char *host_name;     /* of a tool that was mapped to host.* */
 	struct buf input;    /* a tool's arguments, unwrapped */
-	struct buf mapped;   /* the same, as the gate sees them */
+	struct buf mapped;   /* the same as the gate sees them, or a redacted payload */
 	const char *subject; /* the member of the payload that the gate sees, or NULL for all */
+	struct span given;   /* that part, or a tool's arguments, before any change */
 	struct buf entry, origins, agbom, notes;
 };
 
@@ -105,7 +106,9 @@ void step_add_notes(struct step *step);
 /* For an answer that the gate's own record does not tell. */
 void step_record_disposition(const struct step *step, const char *word);
 
-/* changes.c: adds the modifications that the answer calls for, if any. False if it cannot. */
+/* changes.c */
+void step_redact(struct step *step);
+/* Adds the modifications that the answer calls for, if any. False if it cannot. */
 MUST_CHECK bool step_add_changes(struct step *step, const struct answer *answer, struct buf *out);
 
 /* reply.c: each replies to the visit. */

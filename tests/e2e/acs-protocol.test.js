@@ -117,7 +117,8 @@ test('only a live ACS key is heard, and it names the agent', async (t) => {
     assert.deepEqual([error.code, error.signature], [-32004, undefined], `${change}`);
   }
   const text = JSON.stringify(agent.request('steps/toolCallRequest', LOOKUP));
-  assert.equal((await agent.post(text.replace('"name":', '"name":"x","name":'))).error.code, -32004);
+  assert.equal((await agent.post(text.replace('"name":', '"name":"x","name":'))).error.code,
+    -32004);
 
   const stranger = new Observed(gateway, await home.signed('token', 'issue', 'other', '--acs'),
     agent.session);
@@ -130,7 +131,8 @@ test('only a live ACS key is heard, and it names the agent', async (t) => {
 
 test('a malformed request gets an error that names the cause', async (t) => {
   const agent = await (await startGuardian(t, ALLOW_ALL)).open();
-  const call = (params, payload = LOOKUP) => agent.request('steps/toolCallRequest', payload, params);
+  const call = (params, payload = LOOKUP) =>
+    agent.request('steps/toolCallRequest', payload, params);
   const cases = [
     ['{"id":', -32700, /./],
     [[call()], -32600, /batches/],

@@ -49,7 +49,9 @@ const PAYLOADS = {
   skillRegister: {
     skill_id: 's', definition: { digest: digest(), body: CONTENT }, declared_capabilities: [],
   },
-  skillLoad: { skill_id: 's', digest: digest(), load_trigger: 'user', load_path: [{ skill_id: 's' }] },
+  skillLoad: {
+    skill_id: 's', digest: digest(), load_trigger: 'user', load_path: [{ skill_id: 's' }],
+  },
   skillUnload: { skill_id: 's', reason: 'replaced' },
   agentResponse: said(CONTENT),
   turnEnd: { turn_id: 't1', outcome: 'completed' },
@@ -75,7 +77,8 @@ test('all 19 hooks are allowed unless a rule objects, and recorded without conte
   if (SKIP_WITHOUT_ACS) return;
   const spans = schemaOf('trace/otel-mapping.json').properties.step_to_span.default;
   for (const { acs } of steps.filter((step) => !step.tool.includes('skill'))) {
-    for (const name of spans[acs.method].required_attributes) assert.ok(name in acs.attributes, name);
+    const required = spans[acs.method].required_attributes;
+    assert.deepEqual(required.filter((name) => !(name in acs.attributes)), []);
   }
 });
 
@@ -138,7 +141,8 @@ test('tools are host.*, PROVIDER.NAME or acs.NAME, and paths are text', async (t
 });
 
 test('an ask waits in the inbox, and its approval is spent once, in its session', async (t) => {
-  const { home, open } = await startGuardian(t, { rules: [{ ask: ['acs.pay', 'step.turnStart'] }] });
+  const { home, open } = await startGuardian(t,
+    { rules: [{ ask: ['acs.pay', 'step.turnStart'] }] });
   const [agent, other] = [await open(), await open()];
   const asked = await agent.call('pay', { to: 'a', sum: 5 });
   assert.deepEqual([asked.decision, asked.ask_details.timeout_seconds], ['ask', 900]);
@@ -147,7 +151,8 @@ test('an ask waits in the inbox, and its approval is spent once, in its session'
   assert.equal((await agent.call('pay', { to: 'a', sum: 6 })).decision, 'ask');
   const repeats = await Promise.all([1, 2, 3].map(() => agent.call('pay', { sum: 5, to: 'a' })));
   assert.deepEqual(repeats.map(({ decision }) => decision).sort(), ['allow', 'ask', 'ask']);
-  await home.json('deny', repeats.find(({ decision }) => decision === 'ask').policy_data.approval_id);
+  const again = repeats.find(({ decision }) => decision === 'ask');
+  await home.json('deny', again.policy_data.approval_id);
   assert.equal(verdictOf(await agent.call('pay', { to: 'a', sum: 5 })), 'deny approval_denied');
 
   const turn = await agent.step('turnStart', PAYLOADS.turnStart);
@@ -189,7 +194,8 @@ test('modify rules and redaction come back as modifications', async (t) => {
   await until(() => home.records().some(({ acs }) => acs?.reason === 'modify_unsupported'));
 
   const leaks = [
-    ['toolCallResult', resultOf('Bash', { 'a/~': ['ok', `is ${TOKEN}`] }), '/outputs/0/value/a~1~0/1'],
+    ['toolCallResult', resultOf('Bash', { 'a/~': ['ok', `is ${TOKEN}`] }),
+      '/outputs/0/value/a~1~0/1'],
     ['knowledgeRetrieval', { query: { value: 'q' }, results: [{ value: `is ${TOKEN}` }] },
       '/results/0/value'],
   ];
@@ -231,7 +237,8 @@ test('untrusted provenance labels the agent, through any lineage', async (t) => 
   assert.equal(await run(undefined), -32602);
   await agent.step('userMessage', said('hello', from('user_input', 'user')));
   assert.equal(await run(from('agent_generated', 'plan', 'user')), 'allow');
-  await agent.step('memoryStore', { content: { value: 'x', provenance: from('retrieved', 'page') } });
+  await agent.step('memoryStore',
+    { content: { value: 'x', provenance: from('retrieved', 'page') } });
   assert.equal(await run(from('system')), 'deny');
   for (const tainted of [from('agent_generated', 'mixed', 'plan', 'page'),
     from('agent_generated', 'later', 'mixed'), from('agent_generated', 'odd', 'unheard'),
@@ -261,7 +268,8 @@ test('a skill loads only with the digest that was approved', async (t) => {
   });
   const [first, agent] = [await open(), await open()];
   const register = async (id, more) =>
-    (await first.step('skillRegister', { ...PAYLOADS.skillRegister, skill_id: id, ...more })).decision;
+    (await first.step('skillRegister',
+      { ...PAYLOADS.skillRegister, skill_id: id, ...more })).decision;
   const load = async (path, value, by = agent) => verdictOf(await by.step('skillLoad', {
     skill_id: path.at(-1), digest: digest(value), digest_verified: true,
     load_trigger: path.length > 1 ? 'skill_composition' : 'user',
@@ -288,7 +296,9 @@ test('snapshots and changes are judged, chained and kept', async (t) => {
   const agent = await open();
   const tool = (id, version = '1') =>
     ({ id, type: 'tool', name: id, version, provider: 'p', tool_fields: { capability: 'x' } });
-  const agbom = { agbom_version: '0.1.0', agent: { agent_id: 'a' }, components: ['a', 'b', 'c'].map((id) => tool(id)) };
+  const agbom = {
+    agbom_version: '0.1.0', agent: { agent_id: 'a' }, components: [tool('a'), tool('b'), tool('c')],
+  };
   const change = async (diff) => verdictOf(await agent.send('agbom/changed', { diff }));
   const snapshot = async (hash) =>
     verdictOf(await agent.send('agbom/snapshot', { agbom: { ...agbom, agbom_hash: hash } }));
@@ -310,7 +320,8 @@ test('wrapped MCP is judged on the way out and on the way back', async (t) => {
       { deny: 'step.resources/read', when: { uri: { glob: 'file:///etc/*' } } }],
   });
   const agent = await open();
-  const mcp = (method, message) => agent.send(`protocols/MCP/${method}`, { jsonrpc: '2.0', ...message });
+  const mcp = (method, message) =>
+    agent.send(`protocols/MCP/${method}`, { jsonrpc: '2.0', ...message });
   const ask = async (method, params) => verdictOf(await mcp(method, { id: 1, method, params }));
   assert.equal(await ask('initialize', {}), 'allow allowed');
   assert.equal(await ask('resources/read', { uri: 'file:///etc/passwd' }), 'deny denied_by_rule');
@@ -327,5 +338,6 @@ test('wrapped MCP is judged on the way out and on the way back', async (t) => {
     { direction, mcp_method: 'tools/call', mcp_id: 'x', server_id: 'crm', ...more });
   const { modifications } = await parted('request', { mcp_params: { name: 'get', arguments: {} } });
   assert.deepEqual(modifications, { parameter_overrides: { n: 1 } });
-  assert.equal(pathOf(await parted('response', { mcp_result: result })), '/mcp_result/content/0/text');
+  assert.equal(pathOf(await parted('response', { mcp_result: result })),
+    '/mcp_result/content/0/text');
 });
