@@ -32,10 +32,10 @@ static bool add_redactions(struct span old, struct span new, struct buf *pointer
 	struct jspan_items olds = jspan_items(old);
 	size_t length = pointer->len, index = 0;
 
+	if (!old.ptr || type != jspan_type(new) || out->len > MAX_REDACTION_BYTES)
+		return false;
 	if (span_equal(old, new))
 		return true;
-	if (type != jspan_type(new) || out->len > MAX_REDACTION_BYTES)
-		return false;
 	if (type == JSPAN_STRING) {
 		jspan_add_comma(out);
 		buf_add_text(out, "{\"path\":");
@@ -139,9 +139,9 @@ bool step_add_changes(struct step *step, const struct answer *answer, struct buf
 
 	if (call->kind == CALL_RESULT)
 		new = answer->result;
-	else if (!new.ptr || jspan_equal(call->arguments.ptr ? call->arguments : SPAN("{}"), new))
+	else if (!new.ptr || (old.ptr && jspan_equal(call->arguments, new)))
 		new = call->arguments;
-	if (span_equal(old, new))
+	if (!new.ptr || (old.ptr && span_equal(old, new)))
 		return true;
 	if (step->power == MAY_ASK)
 		add_argument_changes(step, new, out);
