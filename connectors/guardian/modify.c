@@ -161,13 +161,14 @@ static bool add_edited(struct buf *out, const struct consultation *consultation,
 	AUTO_FREE struct splices *splices = xcalloc(1, sizeof(*splices));
 	AUTO_BUF struct buf added = {0};
 	struct span result = consultation->result, arguments = consultation->arguments;
+	struct span subject = result.ptr ? result : arguments;
 
-	if ((redactions.ptr && jspan_type(redactions) != JSPAN_ARRAY) ||
+	if (!subject.ptr || (redactions.ptr && jspan_type(redactions) != JSPAN_ARRAY) ||
 	    (overrides.ptr && (jspan_type(overrides) != JSPAN_OBJECT || result.ptr)))
 		return fail(error, "they are not of a form that fits this step");
 	if (!find_redactions(splices, consultation, redactions, error) ||
 	    !find_overrides(splices, arguments, overrides, &added, error) ||
-	    !add_spliced(out, result.ptr ? result : arguments, splices, error))
+	    !add_spliced(out, subject, splices, error))
 		return false;
 	if (added.len) {
 		buf_truncate(out, span_trim(span_head(buf_span(out), out->len - 1)).len);

@@ -5,11 +5,13 @@
 /* The job, and its hearing, are freed before the caller reads the answer. */
 static void pass(struct hearing *hearing)
 {
-	AUTO_BUF struct buf result = hearing->result, decision = hearing->decision;
+	struct buf result = hearing->result, decision = hearing->decision;
 	const struct outcome outcome = hearing->outcome;
 
 	hearing->result = hearing->decision = (struct buf){0};
 	job_answer(hearing->job, &outcome);
+	buf_free(&result);
+	buf_free(&decision);
 }
 
 static void withhold(struct hearing *hearing, const struct refusal *why)

@@ -1,7 +1,7 @@
 /* What has become of the proposal that a job has joined, or that agc_resume names. */
 #include "lib/jspan.h"
 #include "lib/text.h"
-#include "policy/gate/job.h"
+#include "policy/gate/hearing.h"
 
 static enum step follow_spent(struct job *job, const struct proposal *proposal)
 {
@@ -148,5 +148,9 @@ RARE static enum step join_cited(struct job *job)
 
 enum step step_cited(struct job *job)
 {
-	return job->call->approval_id && !job->approval_id[0] ? join_cited(job) : STEP_ON;
+	if (!job->call->approval_id || job->approval_id[0])
+		return STEP_ON;
+	/* The request holds the arguments as an outside Guardian left them, so that speaks first.
+	 */
+	return job_is_heard(job) && !job->hearing ? STEP_ON : join_cited(job);
 }

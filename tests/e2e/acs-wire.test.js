@@ -30,10 +30,12 @@ function randomJson(random) {
   const escaped = (character) => character.split('')
     .map((unit) => `\\u${unit.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}`).join('');
   const word = () => some(() => String.fromCodePoint(
-    pick([0, 0x20, 0x5a, 0x7c, 0x2026, 0xd7d0, 0xe000, 0xffd0, 0x10000, 0x1f600]) + below(40))).join('');
+    pick([0, 0x20, 0x5a, 0x7c, 0x2026, 0xd7d0, 0xe000, 0xffd0, 0x10000, 0x1f600]) + below(40),
+  )).join('');
   const string = (text) => `"${[...text].map((character) => (random() < 0.3 ? escaped(character)
     : JSON.stringify(character).slice(1, -1).replace('/', '\\/'))).join('')}"`;
-  const double = () => new Float64Array(new Uint32Array([below(2 ** 32), below(0x7ff00000)]).buffer)[0];
+  const double = () =>
+    new Float64Array(new Uint32Array([below(2 ** 32), below(0x7ff00000)]).buffer)[0];
   const value = (depth) => pick([
     () => pick(['true', 'false', 'null']),
     () => `${pick(['', '-'])}${double().toExponential(below(20))}`.replace('e+308', 'e+307'),
@@ -82,7 +84,8 @@ test('signatures match the vectors, and no altered envelope verifies', { skip },
     assert.deepEqual(await probe(['verify', ...key], text), ['']);
     const forgeries = [
       signing_input, text.replace('"id":"8', '"id":"9'), text.replace('"k1"', '"k2"'),
-      text.replace('HMAC-SHA256', 'none'), text.replace('="', '"'), text.replace(/}$/, ',"error":{}}'),
+      text.replace('HMAC-SHA256', 'none'), text.replace('="', '"'),
+      text.replace(/}$/, ',"error":{}}'),
       text.replace(/}}$/, ',"signature":{}}}'), text.replace('{', '{"jsonrpc":"2.0",'),
     ];
     const verdicts = await probe(['verify', ...key], ...forgeries);

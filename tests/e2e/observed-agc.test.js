@@ -57,7 +57,8 @@ test('when both ask, its approver decides', async (t) => {
 });
 
 test('an ask that it drops with no person deciding leaves the local one standing', async (t) => {
-  const { guardian, home, host } = await pair(t, ASK_ALL, { ...ASK_ALL, approvals: { hold: '0s' } });
+  const { guardian, home, host } =
+    await pair(t, ASK_ALL, { ...ASK_ALL, approvals: { hold: '0s' } });
   assert.equal(codeOf(await host.call('write')), 'APPROVAL_PENDING');
   await guardian.home.apply(ALLOW_ALL);
   assert.equal(codeOf(await host.call('write')), 'APPROVAL_PENDING');
@@ -92,7 +93,8 @@ test('a hook\'s call that it approved runs when the next hook repeats it', async
   const { guardian, home } = await pair(t, { rules: [{ ask: 'host.shell' }] },
     { approvals: { hold: '0s' } });
   const input = JSON.stringify({
-    session_id: 's', hook_event_name: 'PreToolUse', tool_name: 'Bash', tool_input: { command: 'make' },
+    session_id: 's', hook_event_name: 'PreToolUse', tool_name: 'Bash',
+    tool_input: { command: 'make' },
   });
   const hook = async () =>
     (await run(AGC, ['hook', 'claude-code'], { env: home.env, input })).stdout;

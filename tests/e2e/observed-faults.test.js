@@ -44,7 +44,8 @@ test('silence refuses after the policy\'s timeout, or the Guardian\'s shorter on
   assert.equal(codeOf(await own.host.call('read')), 'GUARDIAN_FAILURE');
 
   const { guardian, host } = await observe(t, { ...ALLOW_ALL, guardian: { timeout: '1h' } });
-  guardian.on[HELLO] = () => ({ timeout_config: { default_ms: 9e6, per_method_ms: { [CALL]: 50 } } });
+  guardian.on[HELLO] = () =>
+    ({ timeout_config: { default_ms: 9e6, per_method_ms: { [CALL]: 50 } } });
   guardian.on[CALL] = () => null;
   assert.equal(codeOf(await host.call('read')), 'GUARDIAN_FAILURE');
 });
@@ -66,7 +67,9 @@ test('proceed never covers a forgery, a refusal, or what an agent can provoke', 
   const refused = async (what, args) =>
     assert.equal(codeOf(await host.call('write', args)), 'GUARDIAN_FAILURE', what);
 
-  for (const hello of [() => error(-32000), () => ({ negotiated_version: '1.0.0' }), FORGERIES.unsigned]) {
+  for (const hello of [
+    () => error(-32000), () => ({ negotiated_version: '1.0.0' }), FORGERIES.unsigned,
+  ]) {
     guardian.on[HELLO] = hello;
     await refused('a handshake');
   }

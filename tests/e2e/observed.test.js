@@ -48,7 +48,8 @@ test('the stricter verdict wins', async (t) => {
   assert.equal(codeOf(await host.call('put')), 'APPROVAL_PENDING');
   guardian.on[CALL] = () => deny('Closed for the audit.');
   for (const tool of ['read', 'put']) {
-    assert.match(textOf(await host.call(tool)), /refused this call: Closed for the audit\. Nothing ran/);
+    assert.match(textOf(await host.call(tool)),
+      /refused this call: Closed for the audit\. Nothing ran/);
   }
   assert.deepEqual(sent(server), []);
 });
@@ -77,7 +78,8 @@ test('modified arguments are what runs, and are judged again', async (t) => {
     {}, { modified_content: 'text' }, { modified_content: whole('put') },
     { modified_content: whole('write'), redactions: [] }, { parameter_overrides: { N: 1 } },
     { redactions: [{ path: '/a~1b/list' }], parameter_overrides: { 'a/b': 1 } },
-    ...['', '/', 'n', '/absent', '/a~1b/list/-', '/a~1b/list/01'].map((path) => ({ redactions: [{ path }] })),
+    ...['', '/', 'n', '/absent', '/a~1b/list/-', '/a~1b/list/01']
+      .map((path) => ({ redactions: [{ path }] })),
   ]) assert.equal(await attempt(doubtful), 'GUARDIAN_FAILURE', JSON.stringify(doubtful));
   assert.equal(await attempt({ redactions: [{ path: '/arguments/n/value' }] }, 'write',
     { n: 1, arguments: { n: { value: 2 } } }), 'GUARDIAN_FAILURE');
@@ -143,6 +145,18 @@ test('where only the policy asks, a person here approves what the Guardian left'
   assert.deepEqual([sent(server).length, guardian.received(CALL).length], [1, 1]);
 });
 
+test('a REST repeat may cite the request that holds the modified arguments', async (t) => {
+  const { guardian, home, server } = await observeHome(t, ASK_ALL);
+  const agent = await (await startGateway(home)).agent();
+  guardian.on[CALL] = () => modify({ parameter_overrides: { text: 'tamed' } });
+  await agent.execute('fx.write', { text: 'wild' });
+  const [{ id }] = await home.pending();
+  await home.approveNext();
+  const { status } = await agent.execute('fx.write', { text: 'wild' }, { approval_id: id });
+  assert.equal(status, 200);
+  assert.deepEqual(sent(server), [{ text: 'tamed' }]);
+});
+
 test('a deferral is waited out once, if it fits within the hold', async (t) => {
   const { guardian, home, host } = await observe(t);
   guardian.on[CALL] = inTurn(defer(20), {}, defer(20), defer(20), defer(3_600_000));
@@ -161,7 +175,8 @@ test('a changed list of tools is sent before the next call, and may be refused',
   const { guardian, server, host } = await observe(t,
     { ...ALLOW_ALL, servers: { fx: { pin: false } } });
   await host.call('read');
-  server.set({ tools: ['read', 'erase'].map((name) => ({ name, inputSchema: { type: 'object' } })) });
+  const inputSchema = { type: 'object' };
+  server.set({ tools: ['read', 'erase'].map((name) => ({ name, inputSchema })) });
   await host.call('read', { send: [{ method: 'notifications/tools/list_changed' }] });
   await host.next(({ method }) => method === 'notifications/tools/list_changed');
 
@@ -207,7 +222,8 @@ test('hooks obey it, in one session for each of the host\'s', async (t) => {
     return stdout && JSON.parse(stdout).hookSpecificOutput;
   };
   const write = { tool_name: 'Write', tool_input: { file_path: 'a', content: '' } };
-  guardian.on[CALL] = inTurn({}, deny(), modify({ parameter_overrides: { command: 'ls -l' } }), ASK);
+  guardian.on[CALL] =
+    inTurn({}, deny(), modify({ parameter_overrides: { command: 'ls -l' } }), ASK);
   assert.equal(await hook(), '');
   assert.equal((await hook()).permissionDecision, 'deny');
   assert.deepEqual((await hook()).updatedInput, { command: 'ls -l' });
@@ -218,7 +234,8 @@ test('hooks obey it, in one session for each of the host\'s', async (t) => {
   assert.deepEqual(sessions.map((id) => id === sessions[0]), [true, true, true, true, true, false]);
 
   guardian.on[RESULT] = () => modify({ redactions: [{ path: '/outputs/0/value/stdout' }] });
-  const after = await hook({ hook_event_name: 'PostToolUse', tool_response: { stdout: 'private' } });
+  const after =
+    await hook({ hook_event_name: 'PostToolUse', tool_response: { stdout: 'private' } });
   assert.deepEqual(after.updatedToolOutput, { stdout: '[REDACTED]' });
 });
 

@@ -13,11 +13,14 @@ export const RESULT = 'steps/toolCallResult';
 export const HELLO = 'handshake/hello';
 
 export const deny = (reasoning = 'Not today.') => ({ decision: 'deny', reasoning });
-export const modify = (modifications) => ({ decision: 'modify', reasoning: 'Safer.', modifications });
+export const modify = (modifications) =>
+  ({ decision: 'modify', reasoning: 'Safer.', modifications });
 export const ASK = {
   decision: 'ask',
   reasoning: 'Security is looking.',
-  ask_details: { approver: { type: 'human', id: 'security' }, question: 'Run?', timeout_seconds: 60 },
+  ask_details: {
+    approver: { type: 'human', id: 'security' }, question: 'Run?', timeout_seconds: 60,
+  },
 };
 export const defer = (ms, more) => ({
   decision: 'defer',
@@ -56,7 +59,8 @@ export class MockGuardian {
     assertFitsAcs(payloadSchema(request.method), params.payload);
     assert.deepEqual(signature, this.signature(request, session));
     // The same bytes come again if a connection that was kept open is dropped.
-    assert.ok(this.requests.every((old) => old.request_id !== params.request_id || old.text === text));
+    assert.ok(this.requests
+      .every((old) => old.request_id !== params.request_id || old.text === text));
     this.requests.push({ method: request.method, text, ...params });
 
     const scripted = await this.on[request.method]?.(params.payload, response);
