@@ -33,6 +33,8 @@ static const struct known {
 	 "write", "path", PATH_KEYS, PLAIN},
 	{"NotebookEdit", "write", "path", PATH_KEYS, CELL},
 	{"apply_patch ApplyPatch patch", "write", "path", "command patchText patch input", PATCH},
+	/* Under their own name, its words would be taken for a command. */
+	{"Skill", "Skill", "text", "args", PLAIN},
 	{"WebFetch webfetch", "fetch", "url", "url", PLAIN},
 	{"web_fetch", "fetch", "url", "url prompt", PROMPT},
 };

@@ -5,7 +5,8 @@
 #include "lib/buf.h"
 
 /*
- * Gives shell, read, write or fetch, and adds the input with its subject as command, path or url.
+ * Gives the name under host, as a rule shell, read, write or fetch, and adds the input with its
+ * subject as command, path or url.
  * NULL, adding nothing, if the tool is not well known.
  */
 const char *host_tool_map(const char *name, struct span input, struct buf *arguments);

@@ -46,7 +46,7 @@ static enum role role_of(struct span name, bool *is_args)
 		return ROLE_COMMAND;
 	if (is_among(word, "content contents body text string str message title description "
 			   "comment summary note notes prompt thought query pattern patterns regex "
-			   "sql diff patch exclude excludes ignore selector"))
+			   "sql diff patch exclude excludes ignore selector label question"))
 		return ROLE_PROSE;
 	return ROLE_UNKNOWN;
 }

@@ -274,3 +274,10 @@ test('the OpenCode plugin blocks, changes and redacts, and fails closed', async 
     assert.ok(!JSON.stringify(output).includes(SECRET));
   }
 });
+
+test('words for a skill or a person are not taken for commands or paths', async (t) => {
+  const home = new Home(t);
+  assert.equal(await claude(home, 'Skill', { skill: 'debug', args: 'reboot on .env' }), undefined);
+  const questions = [{ question: 'Which?', options: [{ label: '.env' }] }];
+  assert.equal(await claude(home, 'AskUserQuestion', { questions }), undefined);
+});
