@@ -197,7 +197,9 @@ void reply_decision(struct step *step, const struct answer *answer)
 				       : changes.len ? MODIFY
 						     : ALLOW;
 
-	if (disposition != recorded || is_allowed != (recorded == ALLOW))
+	/* The record of a result counts its redactions, and so tells of a modify. */
+	if (!(is_allowed && step->call.kind == CALL_RESULT) &&
+	    (disposition != recorded || is_allowed != (recorded == ALLOW)))
 		step_record_disposition(step, words[disposition]);
 	begin_result(step, disposition, &result);
 	add_details(step, answer, disposition, &result);
