@@ -296,6 +296,7 @@ agcctl_agcctl_SOURCES = \
 	agcctl/bom/received.c \
 	agcctl/bom/spdx.c \
 	agcctl/bom/swid.c \
+	agcctl/export/answers.c agcctl/export/answers.h \
 	agcctl/export/batch.c agcctl/export/batch.h \
 	agcctl/export/cursor.c agcctl/export/cursor.h \
 	agcctl/export/deliver.c \

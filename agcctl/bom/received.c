@@ -78,6 +78,20 @@ static void add_text(const struct sifter *sifter, const char *prefix, struct spa
 	jspan_add_string(sifter->out, span_of(kept));
 }
 
+/* A name or a bracketed address, and perhaps a port. */
+static bool is_host(const char *host, const char *end)
+{
+	const char *next = host + strspn(host, ALPHANUMERIC ".-_");
+
+	if (*host == '[') {
+		next = host + 1 + strspn(host + 1, "0123456789abcdefABCDEF:.");
+		if (*next++ != ']')
+			return false;
+	}
+	return next > host &&
+	       (*next == ':' ? next + 1 + strspn(next + 1, "0123456789") : next) == end;
+}
+
 /* Secrets stand in paths and user names as well as in queries, and a command can pose as a URI. */
 static void add_origin(struct buf *out, const char *uri)
 {
@@ -94,7 +108,7 @@ static void add_origin(struct buf *out, const char *uri)
 			break;
 		at = memrchr(host, '@', (size_t)(end - host));
 		host = at ? at + 1 : host;
-		if (host == end || host + strspn(host, ALPHANUMERIC ".-_:[]") != end)
+		if (!is_host(host, end))
 			break;
 		buf_printf(out, "\"%s%.*s\"", schemes[i], (int)(end - host), host);
 		return;

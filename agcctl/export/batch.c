@@ -5,15 +5,17 @@
 
 #include "policy/audit/segment.h"
 
-#define BATCH_RECORDS 512
 #define BATCH_BYTES MIB
 
 static bool add_record(struct span record, void *context)
 {
 	struct batches *batches = context;
+	struct span answer = batches->format->is_verbatim
+				     ? NO_SPAN
+				     : answers_find(&batches->answers, &batches->search, record);
 
-	batches->format->add(&batches->text, record, batches->host);
-	return ++batches->count < BATCH_RECORDS && batches->text.len < BATCH_BYTES;
+	batches->format->add(&batches->text, record, answer, batches->host);
+	return ++batches->count < batches->most && batches->text.len < BATCH_BYTES;
 }
 
 /* If the last record seen is gone, as after a power cut, some are given twice and none skipped. */
@@ -40,8 +42,9 @@ bool batch_next(struct batches *batches, struct error *error)
 	batches->search.stopped = false;
 	if (batches->format->begin)
 		batches->format->begin(&batches->text, batches->host);
-	if (!find_footing(&batches->search, error) || !search_run(&batches->search, error))
-		return false;
+	batches->answers = (struct answers){.error = error};
+	bool is_read = find_footing(&batches->search, error) && search_run(&batches->search, error);
+	answers_free(&batches->answers);
 	buf_add_text(&batches->text, batches->format->end);
-	return true;
+	return is_read && !batches->answers.failed;
 }

@@ -3,13 +3,17 @@
 #define AGCCTL_EXPORT_BATCH_H
 
 #include "agcctl/agcctl.h"
+#include "agcctl/export/answers.h"
 #include "agcctl/export/event.h"
 #include "policy/audit/search.h"
 
 /* Looking at intervals gathers batches, and leaves the log's lock to the writers. */
+#define BATCH_RECORDS 512
 #define EXPORT_PAUSE 250
 
 struct batches {
+	size_t most; /* records in a batch */
+	struct answers answers;
 	const struct export_format *format;
 	struct search search;
 	char host[256];

@@ -27,7 +27,8 @@ struct delivery {
 	size_t header_count;
 	struct http_transfer *transfer;
 	struct task next;
-	int64_t backoff; /* zero unless the batch is being tried again */
+	struct mark start; /* of the batch */
+	int64_t backoff;   /* zero unless the batch is being tried again */
 	uint64_t sent;
 };
 
@@ -99,6 +100,28 @@ static void retry(struct delivery *delivery, const struct http_response *respons
 	task_after(&delivery->next, wait);
 }
 
+/* For the rest of the run, since the endpoint's limit will stay. */
+static void send_half(struct delivery *delivery)
+{
+	delivery->batches->most = delivery->batches->count / 2;
+	delivery->batches->search.at = delivery->start;
+	delivery->backoff = 0;
+	task_soon(&delivery->next);
+}
+
+static void describe_refusal(const struct delivery *delivery, const struct http_response *response,
+			     struct error *why)
+{
+	struct error ignored;
+	struct span message = jspan_get(jspan_parse(response->body, &ignored), "message");
+
+	fail(why,
+	     "the endpoint answered with status %d to the batch that ends at record %" PRId64
+	     "%s%.*s",
+	     response->status, delivery->batches->search.at.seq, message.ptr ? ": " : "",
+	     SPAN_ARGS(utf8_head(message.ptr ? message : SPAN(""), 120)));
+}
+
 static void on_done(void *context, const struct http_response *response)
 {
 	struct delivery *delivery = context;
@@ -111,8 +134,12 @@ static void on_done(void *context, const struct http_response *response)
 		on_taken(delivery, response->body);
 		return;
 	}
+	if (status == 413 && delivery->batches->count > 1) {
+		send_half(delivery);
+		return;
+	}
 	if (status)
-		fail(&why, "the endpoint answered with status %d", status);
+		describe_refusal(delivery, response, &why);
 	if (!may_pass || !delivery->follows) {
 		finish(delivery, fail(delivery->error,
 				      "%s; the next run goes on from the same record", why.text));
@@ -127,6 +154,8 @@ static void send_next(void *context)
 {
 	struct delivery *delivery = context;
 
+	if (!delivery->backoff)
+		delivery->start = delivery->batches->search.at;
 	if (!delivery->backoff && !batch_next(delivery->batches, delivery->error))
 		finish(delivery, false);
 	else if (delivery->batches->count == 0)
@@ -155,6 +184,11 @@ static bool read_url(struct delivery *delivery, const char *given)
 		   *rest = authority + strcspn(authority, "/?");
 	size_t length = *authority == '[' ? strcspn(authority, "]") + 1 : strcspn(authority, ":/?");
 	AUTO_FREE char *host = span_dup(span_head(span_of(authority), length));
+	if (!*host ||
+	    span_contains((struct span){authority, (size_t)(rest - authority)}, SPAN("@")))
+		return fail(
+			delivery->error,
+			"--endpoint needs a host and no user; a password goes in --headers-file");
 	if (is_plain && !url_host_is_loopback(host))
 		return fail(delivery->error, "--endpoint may be plain http only on loopback");
 	delivery->url = xasprintf(

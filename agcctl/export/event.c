@@ -47,7 +47,7 @@ static const struct disposition dispositions[] = {
 /* What one pass over a record finds. */
 struct members {
 	struct span event, agent, person, tool, trace_id, decision, code, outcome, error, redacted,
-		ms, acs;
+		ms, acs, guardian;
 };
 
 static void add_own_attribute(struct buf *out, struct span key, struct span value)
@@ -72,6 +72,7 @@ static struct members read_members(struct span record, struct buf *attributes)
 		{"outcome", &found.outcome},   {"error", &found.error},
 		{"redacted", &found.redacted}, {"ms", &found.ms},
 		{"acs", &found.acs},           {"code", &found.code},
+		{"guardian", &found.guardian},
 	};
 
 	JSPAN_EACH (member, record) {
@@ -95,21 +96,35 @@ static const struct step_kind *kind_of(const struct members *found)
 	for (size_t i = 0; method.ptr && i < COUNT(kinds); i++)
 		if (jspan_is(method, kinds[i].method))
 			return &kinds[i];
+	/* ACS names no span for wrapped MCP, and not all of it is about a tool. */
+	if (method.ptr && span_starts(found->tool, SPAN("\"step.")))
+		return NULL;
 	return &kinds[is_call ? TOOL_CALL : TOOL_RESULT];
 }
 
-static const struct disposition *disposition_of(const struct members *found)
+/* The log's own words have no modify or defer, and a result has no decision. */
+static struct span verdict_of(const struct members *found)
 {
-	struct span word = jspan_get(found->acs, "disposition");
+	if (jspan_is(found->code, "GUARDIAN_DEFERRED"))
+		return SPAN("\"defer\"");
+	if (jspan_is(found->decision, "deny") || jspan_is(found->decision, "ask"))
+		return found->decision;
+	if (found->redacted.ptr || jspan_is(found->guardian, "modify"))
+		return SPAN("\"modify\"");
+	if (!found->decision.ptr && found->acs.ptr && found->outcome.ptr)
+		return found->code.ptr ? SPAN("\"deny\"") : SPAN("\"allow\"");
+	return found->decision;
+}
+
+static const struct disposition *disposition_of(const struct members *found, struct span answer)
+{
+	struct span word = answer.ptr ? answer : jspan_get(found->acs, "disposition");
 
 	/* The step's own record says the same. */
 	if (found->acs.ptr && jspan_is(found->event, "hold"))
 		return NULL;
 	if (!word.ptr)
-		word = found->redacted.ptr ? SPAN("\"modify\"") : found->decision;
-	/* A step's result is judged too, though its record has no decision. */
-	if (!word.ptr && found->acs.ptr && found->outcome.ptr)
-		word = found->code.ptr ? SPAN("\"deny\"") : SPAN("\"allow\"");
+		word = verdict_of(found);
 	if (jspan_is(word, "warn"))
 		return dispositions;
 	for (size_t i = 0; i < COUNT(dispositions); i++)
@@ -161,12 +176,12 @@ static void add_acs_attributes(struct event_view *event, const struct members *f
 			jspan_add_member(&event->attributes, others[i].name, others[i].value);
 }
 
-void event_read(struct event_view *event, struct span record)
+void event_read(struct event_view *event, struct span record, struct span answer)
 {
 	char time[TIME_LENGTH + 1];
 	struct record line = {0};
 
-	*event = (struct event_view){.record = record};
+	*event = (struct event_view){.record = record, .is_answered_later = answer.ptr};
 	record_parse(record, &line);
 	text_set(time, sizeof(time), line.time);
 	time_parse(time, &event->time);
@@ -178,8 +193,10 @@ void event_read(struct event_view *event, struct span record)
 	event->actor = found.person.ptr ? found.person : found.agent;
 	event->tool = found.tool;
 	event->kind = kind_of(&found);
-	event->disposition = disposition_of(&found);
+	event->disposition = disposition_of(&found, answer);
+	struct span ending = jspan_get(jspan_get(found.acs, "attributes"), "acs.exit_status");
 	event->failed = jspan_is_true(found.error) ||
+			(ending.ptr && !jspan_is(ending, "success")) ||
 			(found.outcome.ptr && !jspan_is(found.outcome, "executed"));
 	if (!jspan_integer(found.ms, &event->duration) || event->duration < 0 ||
 	    event->duration > event->time)

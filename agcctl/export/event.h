@@ -38,11 +38,12 @@ struct event_view {
 	const struct step_kind *kind;          /* NULL if ACS has no name for it */
 	const struct disposition *disposition; /* NULL if nothing was decided */
 	bool failed;
-	struct buf attributes; /* an object, by OpenTelemetry's names */
+	bool is_answered_later; /* by a record of its own */
+	struct buf attributes;  /* an object, by OpenTelemetry's names */
 };
 
-/* The record comes from a search. */
-void event_read(struct event_view *event, struct span record);
+/* The record comes from a search. The answer, if there is one, stands in for its verdict. */
+void event_read(struct event_view *event, struct span record, struct span answer);
 void event_view_free(struct event_view *event);
 
 /* A batch is begin, add for each record, and end: lines of JSON, each with its newline. */
@@ -50,13 +51,14 @@ struct export_format {
 	const char *name, *media_type;
 	const char *usual_path; /* for an endpoint that has none */
 	void (*begin)(struct buf *out, const char *host);
-	void (*add)(struct buf *out, struct span record, const char *host);
+	void (*add)(struct buf *out, struct span record, struct span answer, const char *host);
 	const char *end;
+	bool is_verbatim;
 };
 
 void otlp_begin(struct buf *out, const char *host);
-void otlp_add(struct buf *out, struct span record, const char *host);
+void otlp_add(struct buf *out, struct span record, struct span answer, const char *host);
 #define OTLP_END "]}]}]}\n"
-void ocsf_add(struct buf *out, struct span record, const char *host);
+void ocsf_add(struct buf *out, struct span record, struct span answer, const char *host);
 
 #endif

@@ -9,16 +9,17 @@
 
 #define LINES_TYPE "application/x-ndjson"
 
-static void add_verbatim(struct buf *out, struct span record, UNUSED const char *host)
+static void add_verbatim(struct buf *out, struct span record, UNUSED struct span answer,
+			 UNUSED const char *host)
 {
 	buf_add(out, record);
 	buf_add_char(out, '\n');
 }
 
 static const struct export_format formats[] = {
-	{"jsonl", LINES_TYPE, "/", NULL, add_verbatim, ""},
-	{"otlp", "application/json", "/v1/traces", otlp_begin, otlp_add, OTLP_END},
-	{"ocsf", LINES_TYPE, "/", NULL, ocsf_add, ""},
+	{"jsonl", LINES_TYPE, "/", NULL, add_verbatim, "", true},
+	{"otlp", "application/json", "/v1/traces", otlp_begin, otlp_add, OTLP_END, false},
+	{"ocsf", LINES_TYPE, "/", NULL, ocsf_add, "", false},
 };
 
 /* Escapes would break the chain's hashes, so only a terminal gets them. */
@@ -58,7 +59,7 @@ static enum status run_export(struct invocation *invocation)
 {
 	bool sends = flag_value(invocation, "endpoint");
 	const char *name = flag_value(invocation, "format");
-	struct batches batches = {.search.home = invocation->home};
+	struct batches batches = {.most = BATCH_RECORDS, .search.home = invocation->home};
 
 	if (!name)
 		name = sends ? "otlp" : "jsonl";

@@ -163,13 +163,14 @@ static void add_event(struct buf *out, const struct event_view *event, enum ocsf
 	buf_add_text(out, "}\n");
 }
 
-void ocsf_add(struct buf *out, struct span record, const char *host)
+void ocsf_add(struct buf *out, struct span record, struct span answer, const char *host)
 {
 	AUTO(event_view_free) struct event_view event = {0};
 
-	event_read(&event, record);
+	event_read(&event, record, answer);
 	add_event(out, &event, event.kind ? event.kind->class : OCSF_API,
 		  event.kind ? event.kind->activity : OCSF_OTHER, host);
-	if (event.disposition && event.disposition->severity > INFORMATIONAL)
+	if (event.disposition && event.disposition->severity > INFORMATIONAL &&
+	    !event.is_answered_later)
 		add_event(out, &event, OCSF_FINDING, FINDING_CREATE, host);
 }

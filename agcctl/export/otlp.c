@@ -59,6 +59,28 @@ static void add_time(struct buf *out, const char *name, int64_t wall)
 	buf_add_char(out, '"');
 }
 
+/* What the agent was told may quote its arguments, so the log has only the grounds. */
+static void add_reasoning(struct buf *out, const struct event_view *event, struct span code)
+{
+	AUTO_BUF struct buf text = {0}, string = {0};
+	const char *before = "; rules: ";
+
+	buf_printf(&text, "agc: %s", event->disposition->name);
+	if (jspan_type(code) == JSPAN_STRING) {
+		buf_add_text(&text, "; the gate's code: ");
+		jspan_decode(&text, code);
+	}
+	JSPAN_EACH (rule, jspan_get(event->record, "rules")) {
+		if (jspan_type(rule.value) != JSPAN_STRING)
+			continue;
+		buf_add_text(&text, before);
+		jspan_decode(&text, rule.value);
+		before = ", ";
+	}
+	jspan_add_string(&string, buf_span(&text));
+	add_attribute(out, SPAN("\"acs.reasoning\""), buf_span(&string));
+}
+
 static void add_decision(struct buf *out, const struct event_view *event)
 {
 	struct span code = jspan_get(event->record, "code");
@@ -69,6 +91,9 @@ static void add_decision(struct buf *out, const struct event_view *event)
 	jspan_add_member(out, "attributes", SPAN("["));
 	add_text_attribute(out, "acs.decision", event->disposition->name);
 	add_text_attribute(out, "acs.evaluator", "deterministic");
+	add_text_attribute(out, "acs.evaluator_version", PACKAGE_VERSION);
+	if (strcmp(event->disposition->name, "allow") != 0)
+		add_reasoning(out, event, code);
 	buf_printf(&codes, "[%.*s]", SPAN_ARGS(code));
 	add_attribute(out, SPAN("\"acs.reason_codes\""), code.ptr ? buf_span(&codes) : NO_SPAN);
 	add_attribute(out, SPAN("\"acs.policy.rule_ids\""), jspan_get(event->record, "rules"));
@@ -94,13 +119,13 @@ void otlp_begin(struct buf *out, const char *host)
 	buf_add_text(out, "]},\"scopeSpans\":[{\"scope\":{\"name\":\"agc\"},\"spans\":[");
 }
 
-void otlp_add(struct buf *out, struct span record, UNUSED const char *host)
+void otlp_add(struct buf *out, struct span record, struct span answer, UNUSED const char *host)
 {
 	AUTO(event_view_free) struct event_view event = {0};
 	AUTO_BUF struct buf scratch = {0};
 	struct span parent = jspan_get(record, "parent_id");
 
-	event_read(&event, record);
+	event_read(&event, record, answer);
 	jspan_add_comma(out);
 	/* A record that is sent twice has the same id, so a receiver can tell. */
 	buf_printf(out, "{\"traceId\":\"%s\",\"spanId\":\"%.*s\",\"kind\":" KIND_INTERNAL,

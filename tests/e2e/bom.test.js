@@ -36,7 +36,7 @@ const COMPONENTS = [
     a2a_peer_fields: { protocol_version: '1' },
   },
   {
-    id: 'k', type: 'knowledge_source', name: 'Wiki - all',
+    id: 'k', type: 'knowledge_source', name: 'Wiki - all', endpoint: `https://me:${HIDDEN}`,
     knowledge_source_fields: { source_type: 'other' },
   },
   {

@@ -12,7 +12,7 @@ import {
 } from '../support/agc.js';
 import { extend, fillSegment, linesOf } from '../support/audit-log.js';
 import { serveFixture } from '../support/gateway.js';
-import { exported, startCollector } from '../support/otlp.js';
+import { exported, spansOf, startCollector } from '../support/otlp.js';
 import { wrapFixture } from '../support/wrapped.js';
 
 const [TRACE, PARENT] = ['1f'.repeat(16), '2e'.repeat(8)];
@@ -64,6 +64,8 @@ test('each record is a span that decodes with OpenTelemetry\'s definitions', asy
     [Date.parse(time) - ms, Date.parse(time)].map((moment) => `${moment}000000`));
   assert.deepEqual(denied.events.map(({ name, attributes }) => [name, attributes]), [
     ['acs.decision', {
+      'acs.evaluator_version': (await home.ctl('--version')).stdout.match(/\d\S*/)[0],
+      'acs.reasoning': 'agc: deny; the gate\'s code: DENIED_BY_RULE; rules: no',
       'acs.decision': 'deny', 'acs.evaluator': 'deterministic',
       'acs.reason_codes': ['DENIED_BY_RULE'], 'acs.policy.rule_ids': ['no'],
     }]]);
@@ -119,12 +121,62 @@ test('a Guardian\'s steps keep their attributes, provenance and verdicts', async
       .map((name) => spans[0].attributes[`acs.${name}`]),
     [agent.session, ['text'], ['user_input']],
   );
-  assert.equal(spans[2].attributes['acs.exit_status'], 'timeout');
+  assert.deepEqual([spans[2].attributes['acs.exit_status'], spans[2].status],
+    ['timeout', { code: 2 }]);
   const events = await exported(home, 'ocsf');
   assert.deepEqual(events.flatMap(({ enrichments = [] }) => enrichments),
     [{ name: 'acs_provenance_origin', value: 'user_input', data: { origin: ['user_input'] } }]);
   assert.deepEqual(events.flatMap((event) => event.finding_info?.title ?? []),
     ['ask: acs.pay', 'modify: host.read']);
+});
+
+test('a step has the answer that it was given, and one finding', async (t) => {
+  const { home, gateway, open } = await startGuardian(t, { rules: [
+    { allow: '*' }, { id: 'few', limit: 'acs.mail', calls: 1, per: '1h' },
+    { modify: 'acs.page', set: { limit: 10 } }, { deny: 'step.turnEnd' }, { ask: 'step.turnStart' },
+  ] });
+  const agent = await open();
+  const answers = [
+    await agent.call('mail'), await agent.call('mail'), await agent.call('page', { limit: 99 }),
+    await agent.step('turnEnd', { turn_id: 't', outcome: 'completed' }),
+    await agent.step('turnStart', { turn_id: 't', triggered_by: 'user_message' }),
+    await agent.send('protocols/MCP/tools/list', { method: 'tools/list' }),
+  ].map(({ decision }) => decision);
+  assert.deepEqual(answers, ['allow', 'defer', 'modify', 'allow', 'deny', 'allow']);
+  await gateway.stop();
+  // A collector that takes one span at a time parts each step from its answer.
+  const collector = await startCollector(t);
+  const { answer } = collector;
+  collector.answer = (response) =>
+    (spansOf(collector.requests.at(-1).body).length > 1 ? refuse(413) : answer)(response);
+  await home.json('audit', 'export', '--endpoint', collector.url);
+  assert.deepEqual(collector.seqs(), seqsOf(home));
+  const steps = collector.taken.flatMap(spansOf)
+    .filter(({ attributes }) => attributes['agc.event'] === 'call');
+  assert.deepEqual(steps.map(({ events }) => events[0].attributes['acs.decision']), answers);
+  assert.match(steps[1].events[0].attributes['acs.reasoning'], /defer.*LIMIT_EXCEEDED.*few/);
+  assert.equal(steps.at(-1).name, 'agc.call');
+  assert.deepEqual((await exported(home, 'ocsf')).flatMap((one) => one.finding_info?.title ?? []),
+    ['defer: acs.mail', 'modify: acs.page', 'deny: step.turnStart']);
+
+  collector.answer = (response) => response.writeHead(413).end('{"message":"too much"}');
+  extend(home, filler(3));
+  const { status, stderr } = await home.ctl('audit', 'export', '--endpoint', collector.url);
+  assert.equal(status, 2);
+  assert.match(stderr, new RegExp(`413 .* record ${seqsOf(home).at(-3)}: "too much"`));
+});
+
+test('what an outside Guardian did is a verdict', async (t) => {
+  const home = await makeHome(t);
+  extend(home, [
+    { event: 'call', decision: 'allow', guardian: 'modify' },
+    { event: 'call', decision: 'deny', guardian: 'modify' },
+    { event: 'call', decision: 'deny', code: 'GUARDIAN_DEFERRED', guardian: 'defer' },
+    { event: 'result', decision: 'allow', guardian: 'modify' },
+  ]);
+  const spans = (await exported(home, 'otlp')).slice(-4);
+  assert.deepEqual(spans.map(({ events }) => events[0].attributes['acs.decision']),
+    ['modify', 'deny', 'defer', 'modify']);
 });
 
 test('jsonl is the log byte for byte, and odd records export in every format', async (t) => {
@@ -229,6 +281,8 @@ test('a cursor in use, damaged or of a newer format is refused, as is bad usage'
   await refused(/damaged/, ...endpoint);
   await refused(/one of otlp/, '--format', 'xml');
   await refused(/needs a URL/, '--endpoint', collector.url.slice('http://'.length));
+  await refused(/no user/, '--endpoint', collector.url.replace('//', '//me:word@'));
+  await refused(/needs a host/, '--endpoint', 'http://');
   await refused(/skip later/, ...endpoint, '--until', '1h');
   await refused(/line 1 of/, ...endpoint, '--headers-file', home.file('headers', 'Bearer x'));
 });
