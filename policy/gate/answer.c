@@ -187,8 +187,7 @@ static void explain(struct job *job, const struct refusal *why, const char *own_
 			     .decision = buf_span(&decision)});
 }
 
-/* A name that is no tool's is whatever the agent typed. */
-static void redact_address(struct job *job)
+void job_redact_address(struct job *job)
 {
 	AUTO_BUF struct buf address = {0};
 
@@ -205,7 +204,7 @@ void job_refuse(struct job *job)
 	if (job->verdict.effect == EFFECT_ALLOW)
 		job_denial(job);
 	if (!job->known)
-		redact_address(job);
+		job_redact_address(job);
 	job_add_record(job, "call", &record);
 	if (job->call->kind != CALL_RECONCILE &&
 	    !audit_commit(job->gate->audit, buf_span(&record), false, &error) &&

@@ -270,6 +270,8 @@ void job_abort(struct job *job, const struct refusal *why);
 void job_refuse(struct job *job);
 void job_answer(struct job *job, const struct outcome *outcome);
 void job_begin_record(const struct job *job, const char *event, struct buf *out);
+/* For a name that no server has listed, and so is whatever the agent typed. */
+void job_redact_address(struct job *job);
 void job_add_notes(const struct job *job, struct buf *out);
 /* A whole record of the call and its verdict. */
 void job_add_record(struct job *job, const char *event, struct buf *out);

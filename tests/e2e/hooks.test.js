@@ -281,3 +281,9 @@ test('words for a skill or a person are not taken for commands or paths', async 
   const questions = [{ question: 'Which?', options: [{ label: '.env' }] }];
   assert.equal(await claude(home, 'AskUserQuestion', { questions }), undefined);
 });
+
+test("a secret in a tool's name stays out of the log", async (t) => {
+  const home = new Home(t);
+  await claude(home, SECRET, {});
+  assert.match(home.records()[0].tool, /^host\.\[agc:redacted:/);
+});
