@@ -75,14 +75,19 @@ void guardian_session_cancel(struct consultation *consultation)
 	free(visit);
 }
 
+/* With client_may_proceed, which is not ACS's, a Guardian says that its deny is only a default. */
+static bool forbids_proceeding(struct span terms)
+{
+	return jspan_is(jspan_get(terms, "on_decision_failure"), "deny") &&
+	       !span_is(jspan_get(terms, "client_may_proceed"), "true");
+}
+
 static void conclude(struct visit *visit, struct counsel counsel)
 {
 	struct consultation *consultation = visit->consultation;
 	const struct guardian_session *session = visit->session;
 
-	if (counsel.kind == COUNSEL_SILENT)
-		counsel.forbids_proceeding = jspan_is(
-			jspan_get(buf_span(&session->terms), "on_decision_failure"), "deny");
+	counsel.forbids_proceeding = forbids_proceeding(buf_span(&session->terms));
 	SET_TEXT(counsel.session_id, session->parties.session_id);
 	SET_TEXT(counsel.request_id, visit->message.id);
 	guardian_session_cancel(consultation);

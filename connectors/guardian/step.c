@@ -75,5 +75,10 @@ void counsel_read(struct counsel *counsel, const struct guardian_reply *reply, c
 	/* The words are free. This is agc's own, as against "approved" and "granted". */
 	JSPAN_EACH (code, jspan_get(reply->result, "reason_codes"))
 		counsel->is_by_rule |= jspan_is(code.value, "allowed");
-	read_deferral(counsel, jspan_get(reply->result, "defer_details"));
+	if (counsel->kind == COUNSEL_ASK)
+		counsel->is_by_rule = jspan_is(
+			jspan_get(jspan_get(reply->result, "ask_details"), "timeout_disposition"),
+			"allow");
+	if (counsel->kind == COUNSEL_DEFER)
+		read_deferral(counsel, jspan_get(reply->result, "defer_details"));
 }

@@ -14,32 +14,52 @@ static bool is_cleared(const struct counsel *counsel)
 	return counsel->kind == COUNSEL_ALLOW || counsel->kind == COUNSEL_MODIFY;
 }
 
-/* The ledger keeps an ask, since the repeat that gets its answer may be another process's. */
-static bool recall_ask(struct hearing *hearing, struct error *error)
+/* The session in which a later allow would be an approver's; empty if there is none. */
+static const char *approving_session(const struct counsel *counsel, const struct guardian_ask *open)
+{
+	if (counsel->kind == COUNSEL_DEFER)
+		return open->lapses > clock_wall() ? open->session_id : "";
+	return counsel->is_by_rule ? "" : counsel->session_id;
+}
+
+/* True if the ledger's note must change, which is then done unless txn only reads. */
+static bool follow_ask(struct hearing *hearing, struct txn *txn, bool writes)
 {
 	const struct counsel *counsel = &hearing->counsel;
-	struct ledger *ledger = hearing->job->gate->home->ledger;
 	int64_t lifetime = hearing->job->policy->approvals.expires;
-	AUTO_TXN struct txn txn = txn_read(ledger);
-	struct guardian_ask ask;
+	struct guardian_ask open, next = {.lapses = clock_wall() + lifetime + counsel->delay};
+	bool is_open = guardian_ask_load(txn, hearing->subject.hex, &open);
+	bool waits = counsel->kind == COUNSEL_ASK || counsel->kind == COUNSEL_DEFER;
 
-	hearing->is_open_ask = guardian_ask_load(&txn, hearing->subject.hex, &ask);
-	bool is_fresh = hearing->is_open_ask && ask.lapses - clock_wall() > lifetime / 2 &&
-			strcmp(ask.session_id, counsel->session_id) == 0;
-	bool opens = counsel->kind == COUNSEL_ASK && !is_fresh;
-	bool closes =
-		hearing->is_open_ask && (is_cleared(counsel) || counsel->kind == COUNSEL_DENY);
+	SET_TEXT(next.session_id, approving_session(counsel, &open));
+	hearing->is_open_ask = is_open;
+	hearing->is_overtaken = hearing->was_asked && !is_open && hearing->job->writes &&
+				counsel->kind > COUNSEL_DENY;
+	hearing->is_approved = is_open && is_cleared(counsel) && !counsel->is_by_rule &&
+			       strcmp(open.session_id, counsel->session_id) == 0;
+	bool is_fresh = is_open && next.lapses - open.lapses < lifetime / 2 &&
+			strcmp(open.session_id, next.session_id) == 0;
+	bool changes = waits ? !is_fresh && !hearing->is_overtaken
+			     : is_open && counsel->kind >= COUNSEL_DENY;
+
+	if (changes && writes)
+		guardian_ask_save(txn, hearing->subject.hex, waits ? &next : NULL);
+	return changes;
+}
+
+/* The ledger keeps an ask or a deferral, since the repeat may be another process's. */
+static bool recall_ask(struct hearing *hearing, struct error *error)
+{
+	struct ledger *ledger = hearing->job->gate->home->ledger;
+	AUTO_TXN struct txn txn = txn_read(ledger);
+	bool changes = follow_ask(hearing, &txn, false);
+
 	if (!txn_end(&txn, error))
 		return false;
-	if (!opens && !closes)
+	if (!changes)
 		return true;
 	txn = txn_write(ledger);
-	hearing->is_approved = is_cleared(counsel) && !counsel->is_by_rule &&
-			       guardian_ask_load(&txn, hearing->subject.hex, &ask) &&
-			       strcmp(ask.session_id, counsel->session_id) == 0;
-	ask.lapses = clock_wall() + lifetime;
-	SET_TEXT(ask.session_id, counsel->session_id);
-	guardian_ask_save(&txn, hearing->subject.hex, opens ? &ask : NULL);
+	follow_ask(hearing, &txn, true);
 	return txn_end(&txn, error);
 }
 
@@ -73,11 +93,16 @@ static void on_counsel(struct consultation *consultation, const struct counsel *
 		job->counselled = buf_span(&hearing->arguments);
 	}
 	plan_next_round(hearing);
-	if (recall_ask(hearing, &error)) {
+	if (!recall_ask(hearing, &error)) {
+		refuse(job_denial(job), CODE_LEDGER_FAILURE, "%s.", error.text);
+	} else if (hearing->is_overtaken) {
+		refuse(job_denial(job), CODE_APPROVAL_SPENT,
+		       "An identical call has just taken the answer of the Guardian's approver.");
+	} else {
+		hearing->was_asked |= counsel->kind == COUNSEL_ASK;
 		task_soon(&job->wake);
 		return;
 	}
-	refuse(job_denial(job), CODE_LEDGER_FAILURE, "%s.", error.text);
 	job_refuse(job);
 }
 
@@ -152,8 +177,7 @@ static enum step heed_clearance(const struct hearing *hearing)
 /* Silence never turns the Guardian's ask or deferral into an allow. */
 static enum step heed_refusal(struct hearing *hearing)
 {
-	hearing->is_unguarded =
-		hearing_may_proceed(hearing) && !hearing->is_open_ask && !hearing->deferral_ends;
+	hearing->is_unguarded = hearing_may_proceed(hearing) && !hearing->is_open_ask;
 	if (hearing->is_unguarded)
 		return STEP_ON;
 	hearing_explain(hearing, "call", job_denial(hearing->job));
@@ -175,7 +199,7 @@ RARE static enum step heed(struct job *job)
 					"A modify rule would undo what the Guardian changed.");
 	if (strcmp(subject.hex, hearing->subject.hex) != 0) {
 		hearing->subject = subject;
-		hearing->is_approved = false;
+		hearing->is_approved = hearing->was_asked = false;
 		return consult(hearing);
 	}
 	if (hearing->counsel.kind == COUNSEL_ASK)

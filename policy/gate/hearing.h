@@ -15,7 +15,9 @@ struct hearing {
 	/* About the call. */
 	struct digest subject; /* what the counsel is about; empty before there is any */
 	struct buf arguments;  /* as the Guardian modified them */
-	bool is_open_ask;      /* its approver has yet to decide */
+	bool is_open_ask;      /* it has asked or deferred, and not yet decided */
+	bool was_asked;        /* this job has waited for its approver */
+	bool is_overtaken;     /* and an identical write got the answer */
 	bool is_approved;      /* it asked, and now allows */
 	bool has_lapsed;       /* it still defers, and its time for that is over */
 	unsigned rounds;

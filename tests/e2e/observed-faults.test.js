@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import test from 'node:test';
 
 import { ALLOW_ALL, codeOf, makeHome, textOf } from '../support/agc.js';
-import { ASK, CALL, HELLO, RESULT, deny, observe } from '../support/mock-guardian.js';
+import { ASK, CALL, HELLO, RESULT, defer, deny, observe } from '../support/mock-guardian.js';
 
 const PROCEED = { ...ALLOW_ALL, approvals: { hold: '0s' }, guardian: { on_failure: 'proceed' } };
 const error = (code) => ({ error: { code, message: 'No.' } });
@@ -95,6 +95,26 @@ test('a handshake can forbid proceeding', async (t) => {
   const { guardian, host } = await observe(t, PROCEED);
   guardian.on = { [HELLO]: () => ({ on_decision_failure: 'deny' }), [CALL]: hangUp };
   assert.equal(codeOf(await host.call('read')), 'GUARDIAN_FAILURE');
+});
+
+test('a handshake whose deny is only a default leaves the choice to the policy', async (t) => {
+  const hello = () => ({ on_decision_failure: 'deny', client_may_proceed: true });
+  for (const [config, code] of [[PROCEED, undefined], [ALLOW_ALL, 'GUARDIAN_FAILURE']]) {
+    const { guardian, host } = await observe(t, config);
+    guardian.on = { [HELLO]: hello, [CALL]: hangUp };
+    assert.equal(codeOf(await host.call('read')), code);
+  }
+});
+
+test('proceed does not cover the repeat of a deferred call, until it is decided', async (t) => {
+  const { guardian, host } = await observe(t, PROCEED);
+  for (const [reply, code] of [
+    [() => defer(3_600_000), 'GUARDIAN_DEFERRED'], [hangUp, 'GUARDIAN_FAILURE'],
+    [() => ({}), undefined], [hangUp, undefined],
+  ]) {
+    guardian.on[CALL] = reply;
+    assert.equal(codeOf(await host.call('write')), code);
+  }
 });
 
 test('a session that was forgotten is opened again, once for each call', async (t) => {

@@ -136,6 +136,25 @@ test('when both ask, the Guardian\'s approver decides, once', async (t) => {
   assert.deepEqual(sent(server), [{ text: 'one' }]);
 });
 
+test('an allow that may be nobody\'s leaves the local ask standing', async (t) => {
+  const { guardian, home, server, host } = await observe(t, ASK_ALL);
+  const lenient = { ...ASK, ask_details: { ...ASK.ask_details, timeout_disposition: 'allow' } };
+  for (const [text, first] of [['lapsed', lenient], ['deferred', defer(3_600_000)]]) {
+    guardian.on[CALL] = inTurn(first);
+    await host.call('write', { text });
+    assert.equal(codeOf(await host.call('write', { text })), 'APPROVAL_PENDING');
+  }
+  assert.deepEqual([sent(server), (await home.json('approvals')).length], [[], 2]);
+});
+
+test('of identical writes that wait for its approver, one runs', async (t) => {
+  const { guardian, server, host } = await observe(t);
+  guardian.on[CALL] = inTurn(ASK, ASK);
+  const results = await Promise.all([1, 2].map(() => host.call('write', { text: 'one' })));
+  assert.deepEqual(results.map(codeOf).sort(), ['APPROVAL_SPENT', undefined]);
+  assert.deepEqual(sent(server), [{ text: 'one' }]);
+});
+
 test('where only the policy asks, a person here approves what the Guardian left', async (t) => {
   const { guardian, home, server, host } = await observe(t, { default: 'ask' });
   guardian.on[CALL] = () => modify({ parameter_overrides: { text: 'tamed' } });
