@@ -6,6 +6,7 @@
 #include "proxy/acs/step.h"
 
 #define MAX_AGBOM_BYTES (4 * MIB)
+#define MAX_COMPOSED_BYTES (16 * KIB) /* as they outlast the session */
 
 /* An approval holds for one digest, in every session of the agent. */
 static char *skill_key(const struct step *step, struct span digest)
@@ -21,11 +22,22 @@ static char *skill_key(const struct step *step, struct span digest)
 				 .hex);
 }
 
+static struct span composed_skills(const struct step *step)
+{
+	return jspan_get(jspan_get(step->payload, "composition"), "composed_skills");
+}
+
+void prepare_skill(struct step *step, UNUSED struct txn *txn)
+{
+	if (composed_skills(step).len > MAX_COMPOSED_BYTES)
+		step_deny(step, "skill_too_large", "composed_skills is over the limit of 16 KiB");
+}
+
 void settle_skill(struct step *step, struct txn *txn, bool is_allowed)
 {
 	AUTO_FREE char *key =
 		skill_key(step, jspan_get(jspan_get(step->payload, "definition"), "digest"));
-	struct span parts = jspan_get(jspan_get(step->payload, "composition"), "composed_skills");
+	struct span parts = composed_skills(step);
 
 	if (is_allowed)
 		ledger_put(txn, TABLE_SKILL, key, parts.ptr ? parts : SPAN("[]"));

@@ -5,6 +5,7 @@
 /* clang-format off */
 #define TEXTS(name) LIST(name, TEXT(NULL))
 #define PROVENANCE(name) {name, SHAPE_PROVENANCE, NULL, provenance}
+#define ANY_PROVENANCE {"provenance?", SHAPE_ANY_PROVENANCE, NULL, provenance}
 
 const struct shape request_shape[] = {
 	ONE_OF("jsonrpc", "2.0"), ANY("id"), TEXT("method"),
@@ -58,7 +59,7 @@ static const struct shape agbom[] = {
 };
 static const struct shape mcp[] = {
 	TEXT("method?"), TEXT("mcp_method?"), TEXT("server_id?"),
-	ONE_OF("direction?", "request response notification"), OBJECT("provenance?", provenance),
+	ONE_OF("direction?", "request response notification"), ANY_PROVENANCE,
 	{0},
 };
 
@@ -85,7 +86,8 @@ static const struct method methods[] = {
 	 .payload = MEMBERS(OBJECT("query", datum), LIST("results", OBJECT(NULL, datum))),
 	 .attributes = "acs.source.type=source.type acs.results.count=results.#"},
 	{"steps/memoryContextRetrieval", MAY_MODIFY,
-	 .payload = MEMBERS(LIST("results", OBJECT(NULL, datum)), OBJECT("memory_store?", store)),
+	 .payload = MEMBERS(LIST("results", OBJECT(NULL, datum)), OBJECT("memory_store?", store),
+		OBJECT("query?", MEMBERS(ANY_PROVENANCE))),
 	 .attributes = "acs.memory_store.name=memory_store.name acs.results.count=results.#"},
 	{"steps/memoryStore", MAY_MODIFY,
 	 .payload = MEMBERS(OBJECT("content", datum), OBJECT("memory_store?", store),
@@ -125,7 +127,7 @@ static const struct method methods[] = {
 		OBJECT("summary?", summary)),
 	 .attributes = "acs.subagent.session_id=subagent_session_id acs.subagent.outcome=outcome "
 		       "acs.subagent.final_chain_hash=final_chain_hash"},
-	{"steps/skillRegister", MAY_DENY, .settle = settle_skill,
+	{"steps/skillRegister", MAY_DENY, .prepare = prepare_skill, .settle = settle_skill,
 	 .payload = MEMBERS(TEXT("skill_id"), TEXTS("declared_capabilities"),
 		OBJECT("definition", MEMBERS(OBJECT("digest", digest))),
 		OBJECT("composition?", MEMBERS(TEXTS("composed_skills?"))),

@@ -77,6 +77,7 @@ static bool fits(struct shape_check *check, const struct shape *shape, struct sp
 		return (jspan_integer(value, &number) && number >= 0) ||
 		       fail(&check->error, " is not a whole number");
 	case SHAPE_PROVENANCE:
+	case SHAPE_ANY_PROVENANCE:
 		*ARRAY_PUSH(check->provenances, check->provenance_count) = value;
 		return members_fit(check, shape->inner, value);
 	case SHAPE_OBJECT:

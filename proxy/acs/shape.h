@@ -11,8 +11,9 @@ enum shape_kind {
 	SHAPE_UUID,
 	SHAPE_COUNT,
 	SHAPE_OBJECT,
-	SHAPE_PROVENANCE, /* an object, which must be there if the session gives provenance */
-	SHAPE_MAP,        /* an object whose members are all of one shape */
+	SHAPE_PROVENANCE,     /* an object, which must be there if the session gives provenance */
+	SHAPE_ANY_PROVENANCE, /* the same, but never demanded */
+	SHAPE_MAP,            /* an object whose members are all of one shape */
 	SHAPE_LIST,
 	SHAPE_SOME, /* a list that is not empty */
 };

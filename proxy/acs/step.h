@@ -94,6 +94,7 @@ void prepare_tool_result(struct step *step, struct txn *txn);
 void prepare_mcp(struct step *step, struct txn *txn);
 
 /* inventory.c */
+void prepare_skill(struct step *step, struct txn *txn);
 void settle_skill(struct step *step, struct txn *txn, bool is_allowed);
 void prepare_skill_load(struct step *step, struct txn *txn);
 void settle_skill_load(struct step *step, struct txn *txn, bool is_allowed);

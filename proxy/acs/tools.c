@@ -50,13 +50,26 @@ static void name_tool(struct step *step, struct span provider, struct span name)
 	step->call.arguments = buf_span(&step->input);
 }
 
-/* Nor is a Delete that names no path. */
-static bool has_subject(const char *known, struct span mapped)
+/* Whether a search with no path, which is mapped to ".", has anything of a search of files. */
+static bool searches_files(struct span input)
 {
-	return jspan_get(mapped, strcmp(known, "shell") == 0   ? "command"
-				 : strcmp(known, "fetch") == 0 ? "url"
-							       : "path")
-		.ptr;
+	JSPAN_EACH (argument, input)
+		if (jspan_is(argument.key, "pattern") || jspan_is(argument.value, "."))
+			return true;
+	return false;
+}
+
+/* Nor is a Delete or a patch that names no path, or a list that may be of anything. */
+static bool has_subject(const struct step *step, const char *known, struct span provider)
+{
+	const char *name = strcmp(known, "shell") == 0   ? "command"
+			   : strcmp(known, "fetch") == 0 ? "url"
+							 : "path";
+	struct span subject = jspan_get(buf_span(&step->mapped), name);
+
+	if (!provider.ptr && jspan_is(subject, "."))
+		return searches_files(buf_span(&step->input));
+	return subject.ptr && !span_is(subject, "[]");
 }
 
 static void name_hook_tool(struct step *step, bool needs_subject)
@@ -69,7 +82,7 @@ static void name_hook_tool(struct step *step, bool needs_subject)
 			? host_tool_map(step->tool, buf_span(&step->input), &step->mapped)
 			: NULL;
 
-	if (!known || (needs_subject && !has_subject(known, buf_span(&step->mapped))))
+	if (!known || (needs_subject && !has_subject(step, known, provider)))
 		return;
 	step->host_name = xstrdup(step->tool);
 	SET_TEXT(step->server, "host");
@@ -130,12 +143,25 @@ static void make_result(struct step *step, const char *member)
 	step->call.result = jspan_get(step->payload, member);
 }
 
+/* The operation and the raw command also say what runs, so rules and approvals must see them. */
+static void unwrap_arguments(struct step *step)
+{
+	struct span arguments = jspan_get(step->payload, "arguments");
+	struct span command = jspan_get(jspan_get(arguments, "command"), "value");
+	struct span raw = jspan_get(step->payload, "raw_command");
+
+	buf_add_char(&step->input, '{');
+	JSPAN_EACH (argument, arguments)
+		jspan_add_pair(&step->input, argument.key, jspan_get(argument.value, "value"));
+	jspan_add_member(&step->input, "acs_operation", jspan_get(step->payload, "operation"));
+	if (raw.ptr && !(command.ptr && jspan_equal(raw, command)))
+		jspan_add_member(&step->input, "acs_command", raw);
+	buf_add_char(&step->input, '}');
+}
+
 void prepare_tool_call(struct step *step, struct txn *txn)
 {
-	buf_add_char(&step->input, '{');
-	JSPAN_EACH (argument, jspan_get(step->payload, "arguments"))
-		jspan_add_pair(&step->input, argument.key, jspan_get(argument.value, "value"));
-	buf_add_char(&step->input, '}');
+	unwrap_arguments(step);
 	name_hook_tool(step, true);
 	keep_call(step, txn, "call", span_of(step->request_id));
 	ledger_put_number(
@@ -170,6 +196,17 @@ static struct span mcp_part(const struct step *step, const char *parted)
 	return jspan_get(step->payload, mcp_name(step, parted));
 }
 
+/* The message goes on as it is, to a parser that may not mind a key's case. */
+static void deny_ambiguity(struct step *step, struct span object, const char *const *names)
+{
+	struct span value;
+
+	for (; *names; names++)
+		if (!jspan_get_unambiguous(object, *names, &value))
+			step_deny(step, "mcp_ambiguous",
+				  "a key of the MCP message is spelled in another case");
+}
+
 static void prepare_mcp_request(struct step *step, struct txn *txn, bool calls_tool)
 {
 	struct span params = mcp_part(step, "mcp_params"), input = jspan_get(params, "arguments");
@@ -180,7 +217,10 @@ static void prepare_mcp_request(struct step *step, struct txn *txn, bool calls_t
 		return;
 	}
 	buf_add(&step->input, input.ptr ? input : SPAN("{}"));
+	deny_ambiguity(step, params, (const char *[]){"name", "arguments", NULL});
 	name_tool(step, jspan_get(step->payload, "server_id"), jspan_get(params, "name"));
+	if (strcmp(step->server, "host") == 0)
+		step_deny(step, "tool_unnamed", "an MCP server cannot be named \"host\"");
 	step->power = MAY_ASK;
 	keep_call(step, txn, "mcp", mcp_part(step, "mcp_id"));
 }
@@ -212,6 +252,8 @@ void prepare_mcp(struct step *step, struct txn *txn)
 	bool calls_tool = strcmp(method, "tools/call") == 0;
 
 	SET_TEXT(step->tool, method);
+	deny_ambiguity(step, step->payload,
+		       (const char *[]){"id", "method", "params", "result", "error", NULL});
 	if ((named.ptr && !jspan_is(named, method)) || answers != is_response)
 		step_fault(
 			step, RPC_INVALID_PARAMS, "invalid_payload",

@@ -101,6 +101,9 @@ test('only a live ACS key is heard, and it names the agent', async (t) => {
   assert.equal(home.records().find(({ acs }) => acs).agent, 'worker');
 
   const bearer = await home.signed('token', 'issue', 'worker');
+  const statusOf = async (token) => (await fetch(`${gateway.url}/api/v1/gateway/tools`,
+    { headers: { authorization: `Bearer ${token}` } })).status;
+  assert.deepEqual([await statusOf(bearer.token), await statusOf(key.secret)], [200, 401]);
   const changes = [
     ({ params }) => (params.payload.tool.name = 'other'),
     ({ params }) => (params.metadata.session_id = crypto.randomUUID()),
@@ -126,7 +129,7 @@ test('only a live ACS key is heard, and it names the agent', async (t) => {
   await home.json('token', 'revoke', key.id);
   assert.equal((await agent.post(text)).error.code, -32004);
   await gateway.stop();
-  assert.equal(home.records().filter(({ event }) => event === 'unauthenticated').length, 9);
+  assert.equal(home.records().filter(({ event }) => event === 'unauthenticated').length, 10);
 });
 
 test('a malformed request gets an error that names the cause', async (t) => {

@@ -6,6 +6,7 @@ import test from 'node:test';
 
 import {
   HOOKS, SKIP_WITHOUT_ACS, assertFitsAcs, hashOf, payloadSchema, schemaOf, startGuardian,
+  wrapped,
 } from '../support/acs.js';
 import { ALLOW_ALL, until } from '../support/agc.js';
 
@@ -128,6 +129,13 @@ test('tools are host.*, PROVIDER.NAME or acs.NAME, and paths are text', async (t
     ['deny no_matching_rule', 'lookup'],
     ['deny no_matching_rule', { provider: 'fs', name: 'write_file' }, { path: '/x' }],
     ['deny no_matching_rule', 'Delete', { customer: 5 }],
+    ['deny no_matching_rule', 'list', { table: 'salaries' }],
+    ['deny no_matching_rule', 'list'],
+    ['deny no_matching_rule', 'patch', { id: 5, input: 'x' }],
+    ['deny no_matching_rule', 'web_fetch', { prompt: 'x' }],
+    ['allow allowed', { provider: 'host', name: 'TodoWrite' }],
+    ['deny denied_by_rule', 'list', { path: `${home.user}/private` }],
+    ['deny denied_by_rule', 'Grep', { pattern: 'x' }],
     ['deny tool_unnamed', { provider: 'step', name: 'turnEnd' }],
     ['deny tool_unnamed', 'add\0more'],
     ['deny denied_by_rule', 'Read', { file_path: `${home.user}/a/../private/x` }],
@@ -159,6 +167,32 @@ test('an ask waits in the inbox, and its approval is spent once, in its session'
   assert.equal(verdictOf(turn), 'deny approver_unavailable');
   await home.signed('approve', turn.policy_data.approval_id);
   assert.equal(verdictOf(await agent.step('turnStart', PAYLOADS.turnStart)), 'allow approved');
+});
+
+test('rules and approvals see the operation, the raw command and every digit', async (t) => {
+  const { home, open } = await startGuardian(t, {
+    include: ['destructive-shell'],
+    rules: [{ ask: 'acs.db' }, { deny: 'acs.db', when: { acs_operation: 'grant' } }],
+  });
+  const agent = await open();
+  const payload = (name, input, more) => ({ tool: { name }, arguments: wrapped(input), ...more });
+  const shell = async (raw) => verdictOf(
+    await agent.step('toolCallRequest', payload('Bash', { command: 'ls' }, { raw_command: raw })));
+  assert.deepEqual([await shell('ls'), await shell('rm -rf /')],
+    ['allow allowed', 'deny denied_by_rule']);
+
+  // RFC 8785 gives both numbers the same signature.
+  const [even, odd] = ['9007199254740992', '9007199254740993'];
+  const db = async (operation, row) => (await agent.post(JSON.stringify(agent.request(
+    'steps/toolCallRequest', payload('db', { row: 2 ** 53 }, { operation }),
+  )).replace(even, row))).result;
+  const { approval_id: id } = (await db('select', odd)).policy_data;
+  assert.match((await home.ctl('show', id)).stdout, /acs_operation: "select"/);
+  await home.signed('approve', id);
+  for (const [decision, ...call] of [['deny', 'grant', odd], ['ask', 'drop', odd],
+    ['ask', 'select', even], ['allow', 'select', odd]]) {
+    assert.equal((await db(...call)).decision, decision, `${call}`);
+  }
 });
 
 test('a spent limit defers, 64 times in a session', async (t) => {
@@ -247,6 +281,14 @@ test('untrusted provenance labels the agent, through any lineage', async (t) => 
     assert.equal(await run(from('agent_generated', undefined, 'plan')), 'allow');
     assert.equal(await run(tainted), 'deny', tainted.provenance_id);
   }
+  const provenance = from('tool_output');
+  for (const step of [
+    ['protocols/MCP/resources/read', { direction: 'response', mcp_result: {}, provenance }],
+    ['steps/memoryContextRetrieval', { results: [], query: { value: 'q', provenance } }]]) {
+    await home.signed('labels', 'clear', 'worker');
+    await agent.send(...step);
+    assert.equal(await run(from('system')), 'deny', step[0]);
+  }
 });
 
 test('the first intent is fixed', async (t) => {
@@ -279,6 +321,8 @@ test('a skill loads only with the digest that was approved', async (t) => {
     await register('b'), await register('c'),
     await register('spy', { declared_capabilities: ['network.egress'] })],
   ['allow', 'allow', 'allow', 'deny']);
+  assert.equal(await register('big', { composition: { composed_skills: ['x'.repeat(16384)] } }),
+    'deny');
   assert.equal(await load(['spy']), 'deny skill_unverifiable');
   assert.equal(await load(['a'], 'cd'.repeat(32)), 'deny skill_unverifiable');
   assert.equal(await load(['a']), 'allow allowed');
@@ -326,6 +370,13 @@ test('wrapped MCP is judged on the way out and on the way back', async (t) => {
   assert.equal(await ask('initialize', {}), 'allow allowed');
   assert.equal(await ask('resources/read', { uri: 'file:///etc/passwd' }), 'deny denied_by_rule');
   assert.equal(await ask('tools/call', { name: 'drop' }), 'deny no_matching_rule');
+  const get = { id: 1, method: 'tools/call', params: { name: 'get' } };
+  assert.equal(verdictOf(await mcp('tools/call', { ...get, server_id: 'host' })),
+    'deny tool_unnamed');
+  for (const more of [{ Params: { name: 'drop' } }, { Method: 'x' },
+    { params: { name: 'get', Name: 'drop' } }, { params: { name: 'get', Arguments: {} } }]) {
+    assert.equal(verdictOf(await mcp('tools/call', { ...get, ...more })), 'deny mcp_ambiguous');
+  }
   assert.equal(await ask('tools/call', { name: 'get' }), 'allow allowed');
   const result = { content: [{ type: 'text', text: TOKEN }] };
   const pathOf = ({ modifications }) => modifications.redactions[0].path;
