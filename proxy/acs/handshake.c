@@ -89,7 +89,8 @@ void hello_reply(struct step *step)
 		   "{\"negotiated_version\":\"" ACS_VERSION "\",\"selected_transport\":\"%s\","
 		   "\"timeout_config\":{\"default_ms\":10000},\"skew_window_ms\":%d,"
 		   "\"signature_algorithms_supported\":[\"" ACS_ALGORITHM "\"],"
-		   "\"on_decision_failure\":\"deny\",\"approver_types_supported\":[\"human\"],"
+		   "\"on_decision_failure\":\"deny\",\"client_may_proceed\":true,"
+		   "\"approver_types_supported\":[\"human\"],"
 		   "\"policy_requires_provenance\":false,\"agbom_serializations_supported\":"
 		   "[\"canonical\",\"cyclonedx-1.6\",\"spdx-3.0\",\"swid\"]",
 		   shared_transport(step), (int)ACS_SKEW_WINDOW);

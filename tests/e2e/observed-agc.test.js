@@ -113,3 +113,13 @@ test('a home may be its own Guardian, and a revoked key is named as the cause', 
   await home.json('token', 'revoke', key.id);
   assert.match(textOf(await host.call('read')), /does not accept agc's key/);
 });
+
+test('a sidecar whose own policy says proceed does so, and counts it', async (t) => {
+  const { guardian, home, host } = await pair(t, ALLOW_ALL);
+  await home.apply(
+    { ...ALLOW_ALL, guardian: { ...section(guardian, home), on_failure: 'proceed' } });
+  assert.equal(textOf(await host.call('read', { text: 'a' })), 'a');
+  await kill(guardian);
+  assert.equal(textOf(await host.call('read', { text: 'b' })), 'b');
+  assert.match((await home.ctl('status')).stdout, /Unguarded +1/);
+});
