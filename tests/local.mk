@@ -3,7 +3,7 @@ EXTRA_DIST += tests/.npmrc tests/conformance tests/e2e tests/eslint.config.js te
 	tests/package-lock.json tests/run tests/support tests/host/.npmrc tests/host/gemini.js \
 	tests/host/gemini.test.js tests/host/package.json tests/host/package-lock.json tests/host/run
 
-noinst_PROGRAMS = tests/support/acs-probe
+noinst_PROGRAMS = tests/unit/acs-probe
 
 if HAVE_CMOCKA
 check_PROGRAMS = \

@@ -13,7 +13,7 @@ const vector = (name) => JSON.parse(fs.readFileSync(sharedData(`acs/vectors/${na
 
 async function probe(words, ...lines) {
   const input = lines.map((line) => `${typeof line === 'string' ? line : JSON.stringify(line)}\n`);
-  const { stdout } = await run(path.join(BUILD, 'tests/support/acs-probe'), words,
+  const { stdout } = await run(path.join(BUILD, 'tests/unit/acs-probe'), words,
     { input: input.join('') });
   return stdout.split('\n').slice(0, -1);
 }
