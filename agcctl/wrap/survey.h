@@ -1,0 +1,37 @@
+/* What the hosts' settings say, as far as agc is concerned. This only reads. */
+#ifndef AGCCTL_WRAP_SURVEY_H
+#define AGCCTL_WRAP_SURVEY_H
+
+#include "lib/buf.h"
+
+struct host_entry {
+	char *name;   /* in the host's settings */
+	bool wrapped; /* it starts agc */
+	bool disabled;
+	char *program;          /* NULL for a remote server */
+	char *agent, *server;   /* of a wrapped entry; server is NULL without --name */
+	char *url;              /* of a remote server, wrapped or not */
+	struct strings command; /* the server's own, placeholders and all; may be empty */
+	char *obstacle;         /* why agcctl wrap would leave it alone, or NULL */
+};
+
+struct host_config {
+	const char *host; /* as agcctl wrap takes it, and the agent's name that it gives */
+	char *path;
+	char *problem; /* why the file cannot be read, or NULL */
+	struct host_entry *entries;
+	size_t count;
+	bool takes_hooks; /* the host's hooks belong in this file */
+	bool hooked;      /* and agc's are there */
+};
+
+struct survey {
+	struct host_config *configs;
+	size_t count;
+};
+
+/* The files that exist, under HOME and in the working directory. */
+struct survey survey_hosts(void);
+void survey_free(struct survey *survey);
+
+#endif
