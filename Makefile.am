@@ -84,7 +84,9 @@ libagc_a_SOURCES = \
 	lib/process.c lib/process.h \
 	lib/reaper.c lib/reaper.h \
 	lib/rpc.c lib/rpc.h \
+	lib/sandbox.c lib/sandbox.h \
 	lib/scan.c lib/scan.h \
+	lib/seccomp.c lib/seccomp.h \
 	lib/secret.c lib/secret.h \
 	lib/sse.c lib/sse.h \
 	lib/stream.c lib/stream.h \
@@ -303,7 +305,8 @@ agcctl_agcctl_SOURCES = \
 	agcctl/export/event.c agcctl/export/event.h \
 	agcctl/export/export.c \
 	agcctl/export/ocsf.c \
-	agcctl/export/otlp.c
+	agcctl/export/otlp.c \
+	agcctl/wrap/survey.h
 
 include agcctl/web.mk
 include tests/local.mk

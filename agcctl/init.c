@@ -19,12 +19,14 @@ static enum status check_unclaimed(struct invocation *invocation, struct txn *tx
 		       invocation->home->path);
 }
 
-static bool read_valid(const char *path, struct buf *text, struct error *error)
+static bool read_valid(const struct home *home, const char *path, struct buf *text,
+		       struct error *error)
 {
 	struct policy *policy = policy_read(path, text, error);
+	bool valid = policy && policy_spares_home(policy, home->path, error);
 
 	policy_free(policy);
-	return policy;
+	return valid;
 }
 
 /* A login such as first.last is no valid name as it stands. */
@@ -75,8 +77,8 @@ static enum status run(struct invocation *invocation)
 		return status;
 	if (!name_check("approver", name, error) ||
 	    !file_create(own_path, span_of(starter_policy), error) ||
-	    !read_valid(own_path, &own_text, error) ||
-	    !read_valid(invocation->config_path, &text, error) ||
+	    !read_valid(invocation->home, own_path, &own_text, error) ||
+	    !read_valid(invocation->home, invocation->config_path, &text, error) ||
 	    !signer_create(name, flag_value(invocation, "passphrase-file"), &signer, &approver,
 			   error))
 		return STATUS_BROKEN;

@@ -121,6 +121,39 @@ static void compare_value(struct widenings *widenings, const struct server_confi
 			     keys[key].key);
 }
 
+static void compare_paths(struct widenings *widenings, const char *server, const char *verb,
+			  const struct strings *before, const struct strings *after)
+{
+	AUTO(strings_free) struct strings gained = {0};
+
+	for (size_t i = 0; i < after->count; i++)
+		if (!strings_have(before, after->items[i]))
+			strings_add(&gained, xstrdup(after->items[i]));
+	AUTO_FREE char *paths = strings_join(&gained);
+	if (gained.count)
+		widening_add(widenings, "server", NULL,
+			     "The sandbox of the server %s now lets it %s: %s.", server, verb,
+			     paths);
+}
+
+static void compare_sandbox(struct widenings *widenings, const struct server_config *before,
+			    const struct server_config *after)
+{
+	const struct sandbox *was = &before->sandbox, *is = &after->sandbox;
+
+	if (!before->sandbox_line)
+		return;
+	if (!after->sandbox_line)
+		widening_add(widenings, "server", NULL, "The server %s no longer has a sandbox.",
+			     before->name);
+	compare_paths(widenings, before->name, "read", &was->read, &is->read);
+	compare_paths(widenings, before->name, "write", &was->write, &is->write);
+	if (is->network && !was->network)
+		widening_add(widenings, "server", NULL,
+			     "The sandbox of the server %s now lets it use the network.",
+			     before->name);
+}
+
 static void compare(struct widenings *widenings, const struct server_config *before,
 		    const struct server_config *after)
 {
@@ -130,6 +163,7 @@ static void compare(struct widenings *widenings, const struct server_config *bef
 	for (size_t key = 0; key < COUNT(keys); key++)
 		(keys[key].how <= WORDS ? compare_value : compare_list)(widenings, before, after,
 									key);
+	compare_sandbox(widenings, before, after);
 	if (after->unpinned && !before->unpinned)
 		widening_add(widenings, "server", NULL,
 			     "The server %s may change its tools unnoticed (pin: false).",

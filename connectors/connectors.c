@@ -12,6 +12,6 @@ struct connector *connector_new(const struct server_config *config, struct vault
 		return drive_new(config, vault);
 	return mcp_new(config,
 		       config->url ? remote_transport_new(config, vault)
-				   : stdio_transport_new(config),
+				   : stdio_transport_new(config, vault_home(vault)),
 		       listener, context);
 }

@@ -14,6 +14,7 @@
 #include "lib/reaper.h"
 
 #define CONTROL_FD 3
+#define RULESET_FD 4
 #define OUTPUT_PIPE_BYTES (256 * 1024)
 #define DETACHED_SECONDS 60
 
@@ -40,18 +41,21 @@ void children_await(void)
 }
 
 static _Noreturn void become_child(const struct strings *argv, const struct strings *env,
-				   const char *directory)
+				   const char *directory, const struct confinement *confinement)
 {
-	struct fate fate = {FATE_NO_DIRECTORY, 0};
-
 	setpgid(0, 0);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	process_restore_signals();
 	if (env)
 		environ = env->items;
-	if (!directory || chdir(directory) == 0) {
-		fate.kind = FATE_NO_PROGRAM;
+	struct fate fate;
+	if (directory && chdir(directory) != 0) {
+		fate.kind = FATE_NO_DIRECTORY;
+	} else if (confinement && !sandbox_enter(confinement)) {
+		fate.kind = FATE_NO_SANDBOX;
+	} else {
 		execvp(argv->items[0], argv->items);
+		fate.kind = confinement && errno == EACCES ? FATE_PROGRAM_BARRED : FATE_NO_PROGRAM;
 	}
 	fate.value = errno;
 	fate_report(CONTROL_FD, fate);
@@ -60,16 +64,22 @@ static _Noreturn void become_child(const struct strings *argv, const struct stri
 
 /* Keeps none of this process's descriptors: they hold locks, and the host's pipes. */
 static _Noreturn void become_reaper(const int ends[4], const struct strings *argv,
-				    const struct strings *env, const char *directory)
+				    const struct strings *env, const char *directory,
+				    const struct confinement *confinement)
 {
+	/* Out of the way first, since it may have one of the numbers that are given out below. */
+	int ruleset = confinement ? fcntl(confinement->ruleset, F_DUPFD, RULESET_FD + 1) : -1;
+	struct confinement kept = {.network = confinement && confinement->network};
+
 	for (int fd = 0; fd <= CONTROL_FD; fd++)
 		dup2(ends[fd], fd);
 	fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC);
-	closefrom(CONTROL_FD + 1);
+	kept.ruleset = confinement ? dup3(ruleset, RULESET_FD, O_CLOEXEC) : -1;
+	closefrom(kept.ruleset < 0 ? RULESET_FD : RULESET_FD + 1);
 	reaper_prepare();
 	pid_t child = fork();
 	if (child == 0)
-		become_child(argv, env, directory);
+		become_child(argv, env, directory, confinement ? &kept : NULL);
 	if (child < 0)
 		fate_report(CONTROL_FD, (struct fate){FATE_NO_PROGRAM, errno});
 	for (int fd = 0; fd < CONTROL_FD; fd++)
@@ -95,7 +105,7 @@ static bool make_channels(int ours[4], int theirs[4])
 }
 
 bool child_start(struct child *child, const struct strings *argv, const struct strings *env,
-		 const char *directory, struct error *error)
+		 const char *directory, const struct confinement *confinement, struct error *error)
 {
 	int ours[] = {-1, -1, -1, -1}, theirs[] = {-1, -1, -1, -1};
 	sigset_t all, before;
@@ -105,7 +115,7 @@ bool child_start(struct child *child, const struct strings *argv, const struct s
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	pid_t reaper = make_channels(ours, theirs) ? fork() : -1;
 	if (reaper == 0)
-		become_reaper(theirs, argv, env, directory);
+		become_reaper(theirs, argv, env, directory, confinement);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	for (size_t i = 0; i < COUNT(ours); i++) {
 		close_pointee(&theirs[i]);
@@ -137,6 +147,14 @@ bool child_fate(const struct child *child, const struct strings *argv, const str
 	errno = fate.value;
 	if (fate.kind == FATE_NO_DIRECTORY)
 		return fail_errno(how, "could not be started in its working directory");
+	if (fate.kind == FATE_NO_SANDBOX)
+		return fail_errno(how,
+				  "could not be started: the kernel cannot enforce its sandbox");
+	if (fate.kind == FATE_PROGRAM_BARRED)
+		return fail(how,
+			    "could not be started: %s may not be run; list its folder, and its "
+			    "interpreter's, under read in the sandbox",
+			    program);
 	if (fate.kind == FATE_NO_PROGRAM && errno == ENOENT && !strchr(program, '/'))
 		return fail(how, "could not be started: %s was not found in PATH (%s)", program,
 			    search_path(env));

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "lib/base.h"
+#include "lib/sandbox.h"
 
 struct child {
 	int input, output, errors; /* its stdin, stdout and stderr; none of them blocks */
@@ -15,9 +15,10 @@ struct child {
 	pid_t reaper;              /* zero if there is no child */
 };
 
-/* env is NULL to pass this process's on, and directory may be NULL. */
+/* env is NULL to pass this process's on, and directory and confinement may be NULL. */
 MUST_CHECK bool child_start(struct child *child, const struct strings *argv,
-			    const struct strings *env, const char *directory, struct error *error);
+			    const struct strings *env, const char *directory,
+			    const struct confinement *confinement, struct error *error);
 /* Once control is readable: true if it exited with 0. Either way, says how it ended. */
 bool child_fate(const struct child *child, const struct strings *argv, const struct strings *env,
 		struct error *how);

@@ -8,7 +8,9 @@ struct fate {
 	enum {
 		FATE_ENDED,
 		FATE_NO_PROGRAM,
-		FATE_NO_DIRECTORY
+		FATE_NO_DIRECTORY,
+		FATE_NO_SANDBOX,
+		FATE_PROGRAM_BARRED
 	} kind;
 	int value; /* a wait status, or else an errno */
 };

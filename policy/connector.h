@@ -6,6 +6,7 @@
 #define POLICY_CONNECTOR_H
 
 #include "lib/acs.h"
+#include "lib/sandbox.h"
 #include "policy/code.h"
 
 #define NAME_SIZE 65 /* of an agent, a server or a person, with the NUL */
@@ -44,7 +45,9 @@ struct server_config {
 	struct strings command;
 	char *cwd;
 	struct settings env;
-	bool inherits_env; /* true only of a command given to agc itself */
+	struct sandbox sandbox;
+	unsigned sandbox_line; /* zero if it is not confined */
+	bool inherits_env;     /* true only of a command given to agc itself */
 	char *url;
 	struct settings headers;
 	struct strings pass;     /* globs of methods unknown to agc that may go through */
@@ -258,5 +261,7 @@ MUST_CHECK bool vault_put(struct vault *vault, const char *name, struct span sec
 /* Takes, without waiting, the sole right to renew a secret. A process that dies gives it up. */
 MUST_CHECK bool vault_try_claim(struct vault *vault, const char *name);
 void vault_release(struct vault *vault, const char *name);
+/* The folder that holds it, which no sandbox may take in. */
+const char *vault_home(struct vault *vault);
 
 #endif

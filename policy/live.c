@@ -138,8 +138,10 @@ static bool adopt_text(struct live *live, struct span text, struct error *error)
 	bool is_applied = live->is_signed && span_equal(text, buf_span(&live->text));
 	struct policy *policy = is_applied ? NULL : policy_parse(text, live->path, error);
 
-	if (!is_applied && !policy)
+	if (!is_applied && !(policy && policy_spares_home(policy, live->home->path, error))) {
+		policy_free(policy);
 		return false;
+	}
 	buf_set(&live->file_text, text);
 	replace(live, live->is_signed ? &live->edited : &live->policy, policy);
 	if (!live->is_signed)

@@ -155,6 +155,9 @@ static bool line_up_wrapped(const struct options *options, const struct policy *
 			error,
 			"%s is a built-in connector in %s; give the wrapped server another --name",
 			name, policy->path);
+	if (options->url && wrapped->sandbox_line)
+		return fail(error, "%s:%u: %s has a sandbox, which cannot confine a remote server",
+			    policy->path, wrapped->sandbox_line, name);
 	/* The entry's secrets are for the server that it describes, not for any that takes its
 	 * name. */
 	if (wrapped->kind != SERVER_SETTINGS &&

@@ -128,7 +128,7 @@ static bool start_child(struct child *child, const struct invocation *invocation
 	strings_add(&argv, xasprintf("--home=%s", invocation->home->path));
 	if (invocation->config_given)
 		strings_add(&argv, xasprintf("--config=%s", invocation->config_path));
-	return child_start(child, &argv, NULL, NULL, error);
+	return child_start(child, &argv, NULL, NULL, NULL, error);
 }
 
 void worker_start(struct console *console, struct visit *visit, const struct route *route)

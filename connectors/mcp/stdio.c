@@ -16,6 +16,7 @@
 struct stdio {
 	struct transport base;
 	const struct server_config *config;
+	const char *home;
 	struct strings env;
 	struct child child;
 	struct stream stream;
@@ -185,6 +186,23 @@ static void on_message(void *context, const struct rpc_message *message)
 		upstream_received(upstream, message, 0);
 }
 
+static bool start_child(struct stdio *stdio, struct error *error)
+{
+	const struct server_config *config = stdio->config;
+	struct confinement confinement = {.ruleset = -1};
+	struct error cause;
+	bool started;
+
+	if (config->sandbox_line &&
+	    !sandbox_prepare(&config->sandbox, stdio->home, &confinement, &cause))
+		started = fail(error, "could not be started: %s", cause.text);
+	else
+		started = child_start(&stdio->child, &config->command, &stdio->env, config->cwd,
+				      config->sandbox_line ? &confinement : NULL, error);
+	close_pointee(&confinement.ruleset);
+	return started;
+}
+
 static bool start(struct transport *transport, struct refusal *why)
 {
 	static const struct stream_handler handler = {on_message, on_end, on_end, NULL};
@@ -195,7 +213,7 @@ static bool start(struct transport *transport, struct refusal *why)
 	if (!build_env(config, &stdio->env, &error))
 		return refuse(why, CODE_CREDENTIAL_UNAVAILABLE,
 			      "The server %s could not be started: %s.", config->name, error.text);
-	if (!child_start(&stdio->child, &config->command, &stdio->env, config->cwd, &error))
+	if (!start_child(stdio, &error))
 		return refuse(why, CODE_SERVER_UNAVAILABLE, "The server %s %s.", config->name,
 			      error.text);
 	stream_open(&stdio->stream, stdio->child.output, stdio->child.input, &handler, stdio);
@@ -252,7 +270,7 @@ static void release(struct transport *transport)
 	free(transport);
 }
 
-struct transport *stdio_transport_new(const struct server_config *config)
+struct transport *stdio_transport_new(const struct server_config *config, const char *home)
 {
 	static const struct transport_ops ops = {start, send_line, abandon, set_paused,
 						 NULL,  stop,      release};
@@ -260,6 +278,7 @@ struct transport *stdio_transport_new(const struct server_config *config)
 
 	stdio->base = (struct transport){.ops = &ops, .is_local = true};
 	stdio->config = config;
+	stdio->home = home;
 	stdio->silence = (struct task){on_silence, stdio, NULL};
 	return &stdio->base;
 }

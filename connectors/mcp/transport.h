@@ -45,7 +45,7 @@ struct transport {
 	bool (*is_mended)(struct transport *transport);
 };
 
-struct transport *stdio_transport_new(const struct server_config *config);
+struct transport *stdio_transport_new(const struct server_config *config, const char *home);
 
 /* What a transport calls. Cause is the id of the request on whose stream it came, or zero. */
 void upstream_received(struct upstream *upstream, const struct rpc_message *message, int64_t cause);

@@ -43,14 +43,15 @@ static void spell_lineup(struct buf *out, const struct policy *policy)
 					     server->url,       server->api_url,
 					     server->proxy,     server->ca_file,
 					     server->client_id, server->client_secret_file};
-		const struct strings *const lists[] = {&server->command,      &server->pass,
-						       &server->withhold,     &server->oauth_scopes,
-						       &server->repositories, &server->files,
-						       &server->folders};
+		const struct strings *const lists[] = {
+			&server->command,      &server->pass,         &server->withhold,
+			&server->oauth_scopes, &server->repositories, &server->files,
+			&server->folders,      &server->sandbox.read, &server->sandbox.write};
 
 		if (server->kind == SERVER_SETTINGS)
 			continue;
 		buf_add_char(out, (char)('a' + server->kind));
+		buf_printf(out, "%d%d", server->sandbox_line != 0, server->sandbox.network);
 		for (size_t j = 0; j < COUNT(texts); j++)
 			spell(out, texts[j]);
 		for (size_t j = 0; j < COUNT(lists); j++)

@@ -34,6 +34,9 @@ extern const char starter_policy[];
 
 /* Errors start with "PATH:LINE: ". Relative paths in the text start from path's directory. */
 struct policy *policy_parse(struct span text, const char *path, struct error *error);
+/* Fails if a sandbox would let its server into the home. */
+MUST_CHECK bool policy_spares_home(const struct policy *policy, const char *home,
+				   struct error *error);
 struct policy *policy_share(struct policy *policy);
 /* An array, for the caller to free, of the servers that are more than settings. */
 const struct server_config **policy_startable(const struct policy *policy, size_t *count);

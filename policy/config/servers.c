@@ -24,6 +24,7 @@ static const struct {
 	{"command", LOCAL},
 	{"cwd", LOCAL},
 	{"env", LOCAL},
+	{"sandbox", LOCAL},
 	{"url", REMOTE},
 	{"headers", REMOTE},
 	{"timeout", MCP | BUILT_IN},
@@ -162,6 +163,27 @@ static void read_mcp(struct reader *reader, const struct node *entry, struct ser
 		       WORDS("roots", "sampling", "elicitation"));
 }
 
+static struct strings read_paths(struct reader *reader, const struct node *node)
+{
+	struct strings paths = read_texts(reader, node);
+
+	for (size_t i = 0; i < paths.count; i++)
+		paths.items[i] = read_path(reader, node->count ? &node->items[i] : node);
+	return paths;
+}
+
+static void read_sandbox(struct reader *reader, const struct node *node,
+			 struct server_config *server)
+{
+	const struct node *map =
+		read_map(reader, node, "sandbox", WORDS("read", "write", "network"));
+
+	server->sandbox_line = node ? node->line : 0;
+	server->sandbox.read = read_paths(reader, node_get(map, "read"));
+	server->sandbox.write = read_paths(reader, node_get(map, "write"));
+	server->sandbox.network = read_flag(reader, node_get(map, "network"), false);
+}
+
 static void read_http(struct reader *reader, const struct node *entry, struct server_config *server)
 {
 	const struct node *oauth = read_map(reader, node_get(entry, "oauth"), "oauth",
@@ -259,11 +281,23 @@ void read_servers(struct reader *reader, const struct node *node)
 		server->timeout =
 			read_duration(reader, node_get(entry, "timeout"), DEFAULT_TIMEOUT);
 		read_mcp(reader, entry, server);
+		read_sandbox(reader, node_get(entry, "sandbox"), server);
 		read_http(reader, entry, server);
 		read_connector(reader, entry, server);
 		if (1U << server->kind & BUILT_IN)
 			check_connector(reader, member, server);
 	}
+}
+
+bool policy_spares_home(const struct policy *policy, const char *home, struct error *error)
+{
+	struct error cause;
+
+	for (size_t i = 0; i < policy->server_count; i++)
+		if (!sandbox_check(&policy->servers[i].sandbox, home, &cause))
+			return fail(error, "%s:%u: %s", policy->path,
+				    policy->servers[i].sandbox_line, cause.text);
+	return true;
 }
 
 const struct server_config *policy_server(const struct policy *policy, const char *name)
