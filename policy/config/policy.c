@@ -38,7 +38,11 @@ static void read_approvals(struct reader *reader, const struct node *node)
 	node = read_map(reader, node, "approvals", WORDS("hold", "expires", "notify"));
 	policy->approvals.hold = read_hold(reader, node_get(node, "hold"));
 	policy->approvals.expires = read_duration(reader, node_get(node, "expires"), 15 * MINUTE);
-	policy->approvals.notify = read_argv(reader, node_get(node, "notify"));
+	node = node_get(node, "notify");
+	if (node && node->text && !node->quoted && strcmp(node->text, "true") == 0)
+		return;
+	policy->approvals.is_quiet = node && span_is(span_of(node->text), "false");
+	policy->approvals.notify = read_argv(reader, node);
 }
 
 static void read_audit(struct reader *reader, const struct node *node)

@@ -19,7 +19,8 @@ struct policy {
 	size_t server_count;
 	struct {
 		int64_t hold, expires;
-		struct strings notify;
+		struct strings notify; /* if empty, the desktop is told */
+		bool is_quiet;         /* notify: false */
 	} approvals;
 	struct {
 		enum audit_mode mode;

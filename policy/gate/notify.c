@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "lib/child.h"
+#include "lib/desktop.h"
 #include "policy/gate/job.h"
 
 /* A server chooses its tools' names, and notifiers read markup. */
@@ -13,16 +14,36 @@ static char *plain(char *text)
 	return text;
 }
 
+/* A request is critical, so that it stays on the screen until it is seen. */
+static void choose_desktop(struct strings *argv, struct strings *env, bool is_request)
+{
+	AUTO_FREE char *bus = desktop_bus();
+	char *program = bus ? program_find(DESKTOP_NOTIFIER) : NULL;
+
+	if (!program)
+		return;
+	strings_add(env, xasprintf("DBUS_SESSION_BUS_ADDRESS=%s", bus));
+	strings_add(argv, program);
+	strings_add(argv, xstrdup("--app-name=agc"));
+	strings_add(argv, xstrdup(is_request ? "--urgency=critical" : "--urgency=normal"));
+	strings_add(argv, xstrdup("--"));
+	strings_add(argv, xstrdup(is_request ? "A call waits for you" : "A server has changed"));
+}
+
 void gate_notify(struct gate *gate, const char *text, const struct proposal *proposal)
 {
 	const struct strings *command = &gate->live.policy->approvals.notify;
 	AUTO(strings_free) struct strings argv = {0}, env = {0};
 
 	notice("%s", text);
-	if (command->count == 0)
+	if (gate->live.policy->approvals.is_quiet)
 		return;
+	if (command->count == 0)
+		choose_desktop(&argv, &env, proposal);
 	for (size_t i = 0; i < command->count; i++)
 		strings_add(&argv, xstrdup(command->items[i]));
+	if (argv.count == 0)
+		return;
 	strings_add(&argv, plain(xstrdup(text)));
 	if (proposal) {
 		strings_add(&env, xasprintf("AGC_APPROVAL_ID=%s", proposal->id));
