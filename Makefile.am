@@ -12,6 +12,13 @@ dist_man_MANS = man/agc.1 man/agcctl.1 man/agc-audit.5 man/agc.yaml.5 man/agc-co
 	man/agc-export.7 man/agc-gateway.7 man/agc-hooks.7 man/agc-redaction.7 man/agc-remote.7
 dist_doc_DATA = docs/openapi.json docs/agc.schema.json
 
+bashcompletiondir = $(datadir)/bash-completion/completions
+zshcompletiondir = $(datadir)/zsh/site-functions
+fishcompletiondir = $(datadir)/fish/vendor_completions.d
+dist_bashcompletion_DATA = completions/agcctl
+dist_zshcompletion_DATA = completions/_agcctl
+dist_fishcompletion_DATA = completions/agcctl.fish
+
 libagc_a_SOURCES = \
 	connectors/builtin.h \
 	connectors/connectors.c connectors/connectors.h \
@@ -68,6 +75,7 @@ libagc_a_SOURCES = \
 	lib/buf.c lib/buf.h \
 	lib/child.c lib/child.h \
 	lib/clock.c lib/clock.h \
+	lib/desktop.c lib/desktop.h \
 	lib/dirwatch.c lib/dirwatch.h \
 	lib/file.c lib/file.h \
 	lib/http.c lib/http.h \
@@ -249,6 +257,7 @@ agcctl_agcctl_SOURCES = \
 	agcctl/cases.c agcctl/cases.h \
 	agcctl/check.c \
 	agcctl/commands.h \
+	agcctl/complete.c agcctl/complete.h \
 	agcctl/deed.c agcctl/deed.h \
 	agcctl/deny.c \
 	agcctl/drafting.c agcctl/drafting.h \
@@ -266,6 +275,7 @@ agcctl_agcctl_SOURCES = \
 	agcctl/offline.c agcctl/offline.h \
 	agcctl/operations.c agcctl/operations.h \
 	agcctl/output.c agcctl/output.h \
+	agcctl/progress.c agcctl/progress.h \
 	agcctl/query.c agcctl/query.h \
 	agcctl/quoting.c agcctl/quoting.h \
 	agcctl/rehearing.c agcctl/rehearing.h \

@@ -37,8 +37,14 @@ struct command {
 	const struct flag *flags;
 	bool signs; /* takes --approver and --passphrase-file */
 	bool creates_home;
+	bool examines_home; /* runs even if it does not open: home is NULL, and error says why */
 	enum status (*run)(struct invocation *invocation);
 };
+
+/* Ends with NULL. */
+extern const struct command *const commands[];
+/* The nth flag that a command takes, or NULL. With no command, only the common ones. */
+const struct flag *flag_at(const struct command *command, size_t n);
 
 /* The value of a flag: "" if it takes none, NULL if it was not given. */
 const char *flag_value(const struct invocation *invocation, const char *name);

@@ -77,7 +77,7 @@ static void print_json(const struct verification *result)
 
 static void print_fault(const struct home *home, const struct verification *result)
 {
-	say("The audit log is NOT sound: %s.", result->finding.text);
+	say_in(TONE_BAD, "The audit log is NOT sound: %s.", result->finding.text);
 	if (result->segment)
 		say("See line %" PRId64 " of %s/%s.", result->line, home->path,
 		    segment_name(result->segment, "jsonl").text);

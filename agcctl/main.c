@@ -5,6 +5,8 @@
 
 #include "agcctl/agcctl.h"
 #include "agcctl/commands.h"
+#include "agcctl/complete.h"
+#include "agcctl/progress.h"
 #include "lib/process.h"
 #include "lib/text.h"
 
@@ -12,7 +14,7 @@
 #define ADDRESS(name) &name##_command,
 
 COMMANDS(DECLARE)
-static const struct command *const commands[] = {COMMANDS(ADDRESS) NULL};
+const struct command *const commands[] = {COMMANDS(ADDRESS) NULL};
 
 static const struct flag common_flags[] = {
 	{"home", "DIR", "use this home, not ~/.agc"},
@@ -48,8 +50,7 @@ enum status give_up(struct invocation *invocation, enum status status, const cha
 	return status;
 }
 
-/* The nth flag that a command takes, or NULL. With no command, only the common ones. */
-static const struct flag *flag_at(const struct command *command, size_t n)
+const struct flag *flag_at(const struct command *command, size_t n)
 {
 	const struct flag *lists[] = {command ? command->flags : NULL,
 				      command && command->signs ? signing_flags : NULL,
@@ -185,6 +186,8 @@ static enum status explain_commands(struct invocation *invocation)
 		is_group |= span_starts(span_of(commands[i]->name), span_of(group));
 	}
 	if (words->count < 1 + (size_t)is_group) {
+		if (invocation->error.text[0])
+			return STATUS_BROKEN;
 		print_commands(group);
 		return flag_value(invocation, "help") ? STATUS_OK : STATUS_BROKEN;
 	}
@@ -200,7 +203,8 @@ static enum status run(struct invocation *invocation, char **words)
 {
 	const struct command *command = NULL;
 
-	if (!read_words(invocation, words, &command))
+	/* A misspelt command makes its options unknown too, but it is the thing to name. */
+	if (!read_words(invocation, words, &command) && (command || !invocation->operands.count))
 		return STATUS_BROKEN;
 	if (!command)
 		return explain_commands(invocation);
@@ -218,8 +222,10 @@ static enum status run(struct invocation *invocation, char **words)
 	invocation->home = home_open(flag_value(invocation, "home"), command->creates_home,
 				     &invocation->error);
 	if (!invocation->home)
-		return STATUS_BROKEN;
+		return command->examines_home ? command->run(invocation) : STATUS_BROKEN;
 	invocation->config_path = home_config_path(invocation->home, config);
+	if (span_starts(span_of(command->name), SPAN("audit ")))
+		progress_begin(invocation->home);
 	return command->run(invocation);
 }
 
@@ -230,7 +236,12 @@ int main(int argc, char **argv)
 	process_prepare();
 	if (argc == 2 && strcmp(argv[1], "--version") == 0)
 		return puts("agcctl " PACKAGE_VERSION) == EOF;
+	if (argc >= 2 && strcmp(argv[1], "--complete") == 0) {
+		complete(argv + 2);
+		return STATUS_OK;
+	}
 	enum status status = run(&invocation, argv + (argc > 0));
+	progress_erase();
 	if (status == STATUS_OK)
 		invocation.error.text[0] = '\0';
 	if (fflush(stdout) != 0 || ferror(stdout))

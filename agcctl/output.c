@@ -3,20 +3,39 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "agcctl/progress.h"
 #include "lib/clock.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
 
 #define MAX_COLUMNS 12
 
-static void print_line(const struct buf *line)
+bool takes_escapes(int fd)
 {
-	fwrite(buf_text(line), 1, line->len, stdout);
+	const char *kind = getenv("TERM");
+
+	return kind && *kind && strcmp(kind, "dumb") != 0 && isatty(fd);
+}
+
+static void print_in(enum tone tone, const char *text)
+{
+	progress_erase();
+	if (tone != TONE_PLAIN && !span_of(getenv("NO_COLOR")).len && takes_escapes(STDOUT_FILENO))
+		printf("\033[%dm%s\033[0m", (int)tone, text);
+	else
+		fputs(text, stdout);
+}
+
+static void print_line(enum tone tone, const struct buf *line)
+{
+	print_in(tone, buf_text(line));
 	putchar('\n');
 }
 
-__attribute__((format(printf, 1, 0))) static void say_formatted(const char *format, va_list values)
+__attribute__((format(printf, 2, 0))) static void say_formatted(enum tone tone, const char *format,
+								va_list values)
 {
 	AUTO_BUF struct buf line = {0};
 	AUTO_FREE char *text = NULL;
@@ -25,7 +44,7 @@ __attribute__((format(printf, 1, 0))) static void say_formatted(const char *form
 	if (length < 0)
 		fatal("out of memory");
 	text_add_visible(&line, (struct span){text, (size_t)length});
-	print_line(&line);
+	print_line(tone, &line);
 }
 
 void say(const char *format, ...)
@@ -33,7 +52,16 @@ void say(const char *format, ...)
 	va_list values;
 
 	va_start(values, format);
-	say_formatted(format, values);
+	say_formatted(TONE_PLAIN, format, values);
+	va_end(values);
+}
+
+void say_in(enum tone tone, const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	say_formatted(tone, format, values);
 	va_end(values);
 }
 
@@ -50,7 +78,7 @@ void say_done(bool json, const char *member, const char *value, const char *form
 		return;
 	}
 	va_start(values, format);
-	say_formatted(format, values);
+	say_formatted(TONE_PLAIN, format, values);
 	va_end(values);
 }
 
@@ -83,7 +111,7 @@ void say_json(struct span json)
 			buf_add(&line, span_head(json, length));
 		json = span_skip(json, length ? length : 1);
 	}
-	print_line(&line);
+	print_line(TONE_PLAIN, &line);
 }
 
 static size_t column_count(const struct listing *listing)
@@ -115,17 +143,43 @@ static size_t width_of(const char *text)
 	return width;
 }
 
-static void print_row(const char *const *cells, const size_t *widths, size_t columns)
+/* Only columns of agc's own words are coloured, so that no agent or server picks a colour. */
+static enum tone tone_of(const char *heading, const char *cell)
 {
-	for (size_t i = 0; i + 1 < columns; i++)
-		printf("%s%*s", cells[i], (int)(widths[i] + 2 - width_of(cells[i])), "");
-	puts(cells[columns - 1]);
+	static const struct {
+		const char *word;
+		enum tone tone;
+	} tones[] = {
+		{"allow", TONE_GOOD},   {"approved", TONE_GOOD},  {"executed", TONE_GOOD},
+		{"trusted", TONE_GOOD}, {"ask", TONE_WARY},       {"pending", TONE_WARY},
+		{"changed", TONE_WARY}, {"uncertain", TONE_WARY}, {"deny", TONE_BAD},
+		{"denied", TONE_BAD},   {"failed", TONE_BAD},
+	};
+
+	if (strcmp(heading, "STATE") != 0 && strcmp(heading, "ACCESS") != 0)
+		return TONE_PLAIN;
+	for (size_t i = 0; i < COUNT(tones); i++)
+		if (span_starts(span_of(cell), span_of(tones[i].word)))
+			return tones[i].tone;
+	return TONE_PLAIN;
+}
+
+static void print_row(const struct listing *listing, const char *const *cells, const size_t *widths)
+{
+	for (size_t i = 0, columns = column_count(listing); i < columns; i++) {
+		print_in(cells == listing->headings ? TONE_STRONG
+						    : tone_of(listing->headings[i], cells[i]),
+			 cells[i]);
+		if (i + 1 < columns)
+			printf("%*s", (int)(widths[i] + 2 - width_of(cells[i])), "");
+	}
+	putchar('\n');
 }
 
 void listing_print(const struct listing *listing, const char *if_empty)
 {
 	const char *const *cells = (const char *const *)listing->cells.items;
-	size_t columns = column_count(listing), widths[MAX_COLUMNS];
+	size_t columns = column_count(listing), widths[MAX_COLUMNS] = {0};
 
 	if (listing->json) {
 		AUTO_FREE char *array = xasprintf("[%s]", buf_text(&listing->objects));
@@ -143,9 +197,9 @@ void listing_print(const struct listing *listing, const char *if_empty)
 				widths[i] = width_of(cells[at]);
 	}
 
-	print_row(listing->headings, widths, columns);
+	print_row(listing, listing->headings, widths);
 	for (size_t i = 0; i < listing->cells.count; i += columns)
-		print_row(cells + i, widths, columns);
+		print_row(listing, cells + i, widths);
 }
 
 void listing_free(struct listing *listing)

@@ -6,6 +6,20 @@
 
 /* One line, with controls and invisible characters made visible. */
 void say(const char *format, ...) PRINTF(1);
+
+/* The numbers are the terminal's. */
+enum tone {
+	TONE_PLAIN,
+	TONE_STRONG,
+	TONE_BAD = 31,
+	TONE_GOOD = 32,
+	TONE_WARY = 33,
+};
+
+/* Whether it is a terminal that knows escape sequences. */
+bool takes_escapes(int fd);
+/* As say; in colour on such a terminal, unless NO_COLOR is set. */
+void say_in(enum tone tone, const char *format, ...) PRINTF(2);
 /* One line of JSON, with the same characters as \u escapes. */
 void say_json(struct span json);
 

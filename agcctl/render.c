@@ -204,8 +204,12 @@ void say_difference(const struct strings *before, const struct strings *after)
 	add_edits(&script, ' ', a + before->count - tail, tail);
 	for (size_t i = 0; i < script.count; i++) {
 		bool shown = is_near_change(&script, i);
+		char mark = script.edits[i].mark;
+		enum tone tone = mark == '+' ? TONE_GOOD : TONE_BAD;
+
 		if (shown)
-			say("%c %s", script.edits[i].mark, script.edits[i].line);
+			say_in(mark == ' ' ? TONE_PLAIN : tone, "%c %s", mark,
+			       script.edits[i].line);
 		else if (!skipping)
 			say("  ...");
 		skipping = !shown;

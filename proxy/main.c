@@ -102,6 +102,20 @@ static bool take_verb(const char *word, struct options *options, struct error *e
 	return true;
 }
 
+/* getopt has said what is wrong with the word. */
+static bool suggest_option(const struct option *known, const char *word, struct error *error)
+{
+	AUTO(strings_free) struct strings names = {0};
+	struct span typed = span_skip((struct span){word, strcspn(word, "=")}, strspn(word, "-"));
+
+	for (; known->name; known++)
+		strings_add(&names, xstrdup(known->name));
+	const char *nearest = text_nearest(typed, (const char *const *)names.items);
+	return nearest && !optopt && !span_is(typed, nearest)
+		       ? fail(error, "did you mean --%s?", nearest)
+		       : fail(error, "see agc --help");
+}
+
 static bool read_options(int argc, char **argv, struct options *options, struct error *error)
 {
 	static const struct option known[] = {
@@ -132,7 +146,7 @@ static bool read_options(int argc, char **argv, struct options *options, struct 
 			exit(fputs(option == 'h' ? usage : "agc " PACKAGE_VERSION "\n", stdout) ==
 			     EOF);
 		else if (option != 's' && option != -1)
-			return fail(error, "see agc --help");
+			return suggest_option(known, argv[optind - 1], error);
 	}
 
 	return (!options->command || *options->command ||

@@ -144,6 +144,8 @@ static bool read_more(struct lines *lines)
 }
 
 /* What is too long to be a record is handed out in pieces, which bounds the memory. */
+void (*lines_on_progress)(struct audit_position at);
+
 bool lines_next(struct lines *lines, struct span *line)
 {
 	const char *newline = NULL;
@@ -161,6 +163,8 @@ bool lines_next(struct lines *lines, struct span *line)
 	size_t taken = line->len + (newline != NULL);
 	lines->used += taken;
 	lines->next.offset += (int64_t)taken;
+	if (lines_on_progress && (size_t)lines->next.offset % MIB < taken)
+		lines_on_progress(lines->next);
 	return true;
 }
 

@@ -55,6 +55,8 @@ struct lines {
 MUST_CHECK bool lines_open(struct lines *lines, const struct home *home,
 			   struct audit_position start, const struct audit_position *end,
 			   struct error *error);
+/* If set, hears where a reader is each time that it has read another MiB. */
+extern void (*lines_on_progress)(struct audit_position at);
 /* The next whole line, without its newline. It lasts until the next call. */
 bool lines_next(struct lines *lines, struct span *line);
 /* Call it after the last line: false if reading failed. */
