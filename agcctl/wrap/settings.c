@@ -1,0 +1,185 @@
+#include "agcctl/wrap/settings.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "lib/file.h"
+
+#define LARGEST_FILE (64 * MIB)
+
+bool settings_is_toml(const struct settings_file *file)
+{
+	return file->holds_servers && file->host->is_toml;
+}
+
+bool settings_is_plugin(const struct settings_file *file)
+{
+	return file->holds_hooks && !file->host->hook.events[0];
+}
+
+bool settings_differ(const struct settings_file *file)
+{
+	return !span_equal(buf_span(&file->before), buf_span(&file->after));
+}
+
+/* What a new file starts from. No editor writes it so, which marks the file as wrap's own. */
+static struct span seed_of(const struct settings_file *file)
+{
+	if (settings_is_plugin(file))
+		return SPAN("");
+	if (settings_is_toml(file))
+		return SPAN("# Made by agcctl wrap.\n");
+	return file->holds_hooks && file->host->hook.is_flat ? SPAN("{\n  \"version\":  1\n}\n\n")
+							     : SPAN("{\n}\n\n");
+}
+
+static bool read_regular(const char *path, struct buf *text, struct error *error)
+{
+	struct stat status;
+
+	text->limit = LARGEST_FILE;
+	if (stat(path, &status) != 0)
+		return fail_errno(error, "cannot read it");
+	return S_ISREG(status.st_mode) ? file_read(path, text, error)
+				       : fail(error, "it is not a regular file");
+}
+
+static void load(struct settings_file *file)
+{
+	if (!file->exists)
+		buf_set(&file->before, seed_of(file));
+	else if (!read_regular(file->target, &file->before, &file->problem))
+		buf_reset(&file->before);
+	buf_set(&file->after, buf_span(&file->before));
+}
+
+static void add_file(struct settings_files *files, const struct agent_host *host, const char *place,
+		     bool is_for_hooks, bool may_be_missing)
+{
+	AUTO_FREE char *path = host_path(place), *target = realpath(path, NULL) ?: xstrdup(path);
+	struct stat status;
+	bool exists = lstat(path, &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
+
+	for (size_t i = 0; i < files->count; i++) {
+		if (strcmp(files->items[i].target, target) == 0) {
+			files->items[i].holds_hooks |= is_for_hooks && files->items[i].host == host;
+			return;
+		}
+	}
+	if (!exists && !may_be_missing)
+		return;
+	struct settings_file *file = ARRAY_PUSH(files->items, files->count);
+	*file = (struct settings_file){host, take(&path), take(&target), exists, !is_for_hooks, is_for_hooks,
+				       .is_in_project = !strchr("~/", place[0])};
+	load(file);
+}
+
+void settings_find(struct settings_files *files, const struct agent_host *host, const char *given)
+{
+	if (given)
+		add_file(files, host, given, false, false);
+	for (size_t i = 0; !given && host->paths[i]; i++)
+		add_file(files, host, host->paths[i], false, i == 0);
+	if (host->hook.dialect)
+		add_file(files, host, host->hook.path, true, true);
+}
+
+void settings_files_free(struct settings_files *files)
+{
+	for (size_t i = 0; i < files->count; i++) {
+		free(files->items[i].path);
+		free(files->items[i].target);
+		buf_free(&files->items[i].before);
+		buf_free(&files->items[i].after);
+	}
+	free(files->items);
+}
+
+bool settings_check_writable(struct settings_file *file)
+{
+	struct stat status;
+
+	if (!file->exists)
+		return true;
+	if (stat(file->target, &status) != 0)
+		return fail_errno(&file->problem, "cannot read it");
+	if (!(status.st_mode & S_IWUSR) || access(file->target, W_OK) != 0)
+		return fail(&file->problem, "it is read-only");
+	if (status.st_nlink > 1 || getxattr(file->target, "system.posix_acl_access", NULL, 0) > 0)
+		return fail(&file->problem, "saving it would lose a hard link or an access list");
+	return true;
+}
+
+static bool check_unchanged(struct settings_file *file)
+{
+	AUTO_FREE char *target = realpath(file->path, NULL);
+	AUTO_BUF struct buf now = {0};
+	struct error unused;
+
+	bool is_same = file->exists ? span_is(span_of(target), file->target) &&
+					      read_regular(target, &now, &unused) &&
+					      span_equal(buf_span(&now), buf_span(&file->before))
+				    : !target;
+	return is_same || fail(&file->problem, "it changed meanwhile; run this again");
+}
+
+static bool back_up(struct settings_file *file, const struct home *home)
+{
+	AUTO_FREE char *directory = home_file(home, "backups");
+	AUTO_FREE char *path =
+		xasprintf("%s/%s-%.8s-%s", directory, file->host->name,
+			  HOME_DIGEST(home, buf_span(&file->before)).hex, strrchr(file->path, '/') + 1);
+
+	return directory_ensure(directory, &file->problem) &&
+	       file_create(path, buf_span(&file->before), &file->problem);
+}
+
+static bool create(struct settings_file *file)
+{
+	AUTO_FREE char *path = xstrdup(file->target);
+
+	/* Creating the file reports a folder that could not be made. */
+	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(path, S_IRWXU);
+	}
+	return check_unchanged(file) && file_create(path, buf_span(&file->after), &file->problem);
+}
+
+static bool replace(struct settings_file *file)
+{
+	AUTO_FREE char *draft = xasprintf("%s.agc-XXXXXX", file->target);
+	AUTO_CLOSE int fd = mkstemp(draft);
+	struct error *error = &file->problem;
+	struct stat status;
+
+	if (fd < 0)
+		return fail_errno(error, "cannot write in its folder");
+	bool written = stat(file->target, &status) == 0 && fd_write_all(fd, buf_span(&file->after)) &&
+		       fchown(fd, status.st_uid, status.st_gid) == 0 &&
+		       fchmod(fd, status.st_mode & ALLPERMS) == 0 && fsync(fd) == 0;
+	if ((written || fail_errno(error, "cannot write it")) && check_unchanged(file) &&
+	    (rename(draft, file->target) == 0 || fail_errno(error, "cannot replace it")))
+		return true;
+	unlink(draft);
+	return false;
+}
+
+bool settings_save(struct settings_file *file, const struct home *home)
+{
+	struct stat status;
+
+	if (!file->exists)
+		return create(file);
+	if (!back_up(file, home))
+		return false;
+	if (!span_equal(buf_span(&file->after), seed_of(file)) || lstat(file->path, &status) != 0 ||
+	    S_ISLNK(status.st_mode))
+		return replace(file);
+	return check_unchanged(file) &&
+	       (unlink(file->target) == 0 || fail_errno(&file->problem, "cannot remove it"));
+}
