@@ -316,7 +316,24 @@ agcctl_agcctl_SOURCES = \
 	agcctl/export/export.c \
 	agcctl/export/ocsf.c \
 	agcctl/export/otlp.c \
-	agcctl/wrap/survey.h
+	agcctl/wrap/document.c agcctl/wrap/document.h \
+	agcctl/wrap/entries.c agcctl/wrap/entries.h \
+	agcctl/wrap/entries_edit.c \
+	agcctl/wrap/hooks.c agcctl/wrap/hooks.h \
+	agcctl/wrap/hosts.c agcctl/wrap/hosts.h \
+	agcctl/wrap/plan.c agcctl/wrap/plan.h \
+	agcctl/wrap/revision.c agcctl/wrap/revision.h \
+	agcctl/wrap/settings.c agcctl/wrap/settings.h \
+	agcctl/wrap/survey.c agcctl/wrap/survey.h \
+	agcctl/wrap/wrap.c
 
 include agcctl/web.mk
+
+nodist_agcctl_agcctl_SOURCES += agcctl/wrap/plugin.c
+CLEANFILES += agcctl/wrap/plugin.c
+agcctl/wrap/plugin.c: examples/hooks/opencode.js
+	$(AM_V_GEN)$(MKDIR_P) agcctl/wrap && { \
+		echo 'extern const char opencode_plugin[]; const char opencode_plugin[] ='; \
+		sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $(srcdir)/examples/hooks/opencode.js; \
+		echo ';'; } >$@.tmp && mv $@.tmp $@
 include tests/local.mk

@@ -47,8 +47,7 @@ static void report(const struct invocation *invocation, const char *name)
 	if (!invocation->json) {
 		say("%s is now the approver of %s, and %s is applied.", name,
 		    invocation->home->path, invocation->config_path);
-		say("Next, put \"agc --\" before a server's command in your host's settings, and "
-		    "run: agcctl review");
+		say("Next, to put agc in front of your hosts' servers, run: agcctl wrap");
 		return;
 	}
 	buf_add_char(&object, '{');

@@ -4,7 +4,12 @@
 
 #include "lib/buf.h"
 
-enum part_kind { PART_OTHER, PART_TEXT, PART_LIST, PART_TABLE };
+enum part_kind {
+	PART_OTHER,
+	PART_TEXT,
+	PART_LIST,
+	PART_TABLE
+};
 
 struct part {
 	enum part_kind kind;

@@ -8,12 +8,25 @@
 
 /* What means the same for a local server. Any other key of a remote one would be lost. */
 static const char *const portable_keys[] = {
-	"type", "enabled", "disabled", "timeout", "description", "trust", "includeTools",
-	"excludeTools", "disabledTools", "enabled_tools", "disabled_tools", "required",
-	"startup_timeout_sec", "tool_timeout_sec", "default_tools_approval_mode", "tools",
+	"type",
+	"enabled",
+	"disabled",
+	"timeout",
+	"description",
+	"trust",
+	"includeTools",
+	"excludeTools",
+	"disabledTools",
+	"enabled_tools",
+	"disabled_tools",
+	"required",
+	"startup_timeout_sec",
+	"tool_timeout_sec",
+	"default_tools_approval_mode",
+	"tools",
 };
 
-bool names_agc(const char *program)
+static bool names_agc(const char *program)
 {
 	const char *slash = program ? strrchr(program, '/') : NULL;
 
@@ -115,23 +128,28 @@ static size_t read_agc_options(struct entry *entry, size_t first)
 	return at + 1;
 }
 
-static void find_parts(struct document *document, const struct agent_host *host, struct entry *entry)
+static void find_parts(struct document *document, const struct agent_host *host,
+		       struct entry *entry)
 {
 	const struct part *part = entry->part, *command = document_get(document, part, "command");
 	bool is_nested = command && command->kind == PART_TABLE;
 
 	entry->type = document_get(document, part, "type");
-	entry->url = document_get(document, part, host->url_key) ?: document_get(document, part, "url");
+	entry->url =
+		document_get(document, part, host->url_key) ?: document_get(document, part, "url");
 	if (host->has_command_list) {
 		entry->args = command;
-		entry->program = command && command->kind == PART_LIST && command->count ? command->items[0] : NULL;
+		entry->program = command && command->kind == PART_LIST && command->count
+					 ? command->items[0]
+					 : NULL;
 	} else {
 		entry->program = is_nested ? document_get(document, command, "path") : command;
 		entry->args = document_get(document, is_nested ? command : part, "args");
 	}
 }
 
-static void read_entry(struct document *document, const struct agent_host *host, struct entry *entry)
+static void read_entry(struct document *document, const struct agent_host *host,
+		       struct entry *entry)
 {
 	struct host_entry *facts = &entry->facts;
 	size_t first = host->has_command_list;

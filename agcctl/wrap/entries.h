@@ -34,7 +34,8 @@ struct launcher {
 struct entries entries_read(struct document *document, const struct agent_host *host);
 void entries_free(struct entries *entries);
 void host_entry_free(struct host_entry *entry);
-bool names_agc(const char *program);
+/* A valid server name, with filler for each byte that cannot stand in one. */
+char *name_with(const char *given, char filler);
 /* Whether the entry serves the servers in agc.yaml. */
 bool entry_is_own(const struct host_entry *entry);
 

@@ -20,13 +20,13 @@ static void add_options(struct buf *words, const struct agent_host *host,
 		add_word(words, launcher->options.items[i]);
 }
 
-static char *valid_name(const char *given)
+char *name_with(const char *given, char filler)
 {
 	char *name = xasprintf("%.*s", NAME_SIZE - 1, given[0] ? given : "server");
 
 	for (char *at = name; *at; at++)
-		if (!isalnum((unsigned char)*at) && *at != '_')
-			*at = '-';
+		if (!isalnum((unsigned char)*at) && !strchr("_-", *at))
+			*at = filler;
 	return name;
 }
 
@@ -38,7 +38,7 @@ static bool is_taken(const char *name, const struct entry *entry, const struct p
 
 	for (size_t i = 0; strcmp(name, entry->part->key) != 0 && i < entry->table->count; i++) {
 		const struct part *other = entry->table->items[i];
-		AUTO_FREE char *theirs = valid_name(other->key);
+		AUTO_FREE char *theirs = name_with(other->key, '-');
 
 		is_earlier &= other != entry->part;
 		if (strcmp(name, is_earlier ? theirs : other->key) == 0)
@@ -51,7 +51,7 @@ static bool is_taken(const char *name, const struct entry *entry, const struct p
 static void add_wrapping(struct buf *words, const struct entry *entry,
 			 const struct agent_host *host, const struct launcher *launcher)
 {
-	AUTO_FREE char *name = valid_name(entry->facts.name), *stem = xstrdup(name);
+	AUTO_FREE char *name = name_with(entry->facts.name, '-'), *stem = xstrdup(name);
 	size_t place = 0;
 
 	while (place < entry->table->count && entry->table->items[place++] != entry->part)
@@ -93,7 +93,8 @@ static void set_key(struct revision *revision, const struct part *member, const 
 	struct span old = member->key_source;
 	size_t quoted = old.ptr[0] == '"' || old.ptr[0] == '\'';
 
-	revision_replace(revision, (struct span){old.ptr + quoted, old.len - 2 * quoted}, span_of(key));
+	revision_replace(revision, (struct span){old.ptr + quoted, old.len - 2 * quoted},
+			 span_of(key));
 }
 
 static void wrap_entry(struct revision *revision, const struct entry *entry,
@@ -113,7 +114,8 @@ static void wrap_entry(struct revision *revision, const struct entry *entry,
 		set_text(revision, entry->type, host->local_type);
 	}
 	if (host->has_command_list) {
-		revision_replace(revision, target->source, entry->url ? span_of(list) : buf_span(&words));
+		revision_replace(revision, target->source,
+				 entry->url ? span_of(list) : buf_span(&words));
 		return;
 	}
 	set_text(revision, target, launcher->program);
@@ -152,7 +154,8 @@ void entries_add_own(struct revision *revision, const struct agent_host *host,
 	} else if (host->is_toml) {
 		buf_printf(&text, "%s[%s." OWN_ENTRY "]%scommand = %s%sargs = [%s]%s", end,
 			   host->servers_key, end, buf_text(&program), end, buf_text(&words), end);
-		revision_replace(revision, span_skip(revision->document.text, SIZE_MAX), buf_span(&text));
+		revision_replace(revision, span_skip(revision->document.text, SIZE_MAX),
+				 buf_span(&text));
 	} else {
 		buf_add_text(&text, "\"" OWN_ENTRY "\": {\n  ");
 		if (host->local_type)
@@ -212,7 +215,8 @@ static void remove_own(struct revision *revision, const struct entry *entry,
 	const char *end = part_end(part->items[members - 1]);
 	if (!part->source.ptr && span_starts(span_of(end), span_of(revision->line_end)) &&
 	    (!end[strlen(revision->line_end)] || strchr("\r\n", end[strlen(revision->line_end)])))
-		revision_replace(revision, (struct span){end, strlen(revision->line_end)}, SPAN(""));
+		revision_replace(revision, (struct span){end, strlen(revision->line_end)},
+				 SPAN(""));
 }
 
 void entries_unwrap(struct revision *revision, const struct agent_host *host)

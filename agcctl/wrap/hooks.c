@@ -34,7 +34,8 @@ static bool matches(const struct part *command, const char *pattern)
 
 static bool is_as_wrap_writes(const struct part *command)
 {
-	return (matches(command, "/*/agc hook * --agent *") || matches(command, "'/*/agc' hook * --agent *"));
+	return (matches(command, "/*/agc hook * --agent *") ||
+		matches(command, "'/*/agc' hook * --agent *"));
 }
 
 static const struct part *event_of(struct document *document, const char *event)
@@ -56,7 +57,8 @@ static struct hook find_hook(struct document *document, const char *event)
 
 			if (matches(command, "agc hook *") || matches(command, "*/agc hook *") ||
 			    matches(command, "*/agc? hook *"))
-				return (struct hook){command, inner && inner->count > 1 ? hook : group};
+				return (struct hook){command,
+						     inner && inner->count > 1 ? hook : group};
 		}
 	}
 	return (struct hook){0};
@@ -80,7 +82,8 @@ static void add_missing_skips(struct revision *revision, const struct part *pres
 		buf_add_text(&skip, " --skip");
 		add_shell_word(&skip, command->items[i]);
 		buf_add_char(&skip, ' ');
-		if (strcmp(command->items[i - 1], "--skip") == 0 && !strstr(padded, buf_text(&skip)))
+		if (strcmp(command->items[i - 1], "--skip") == 0 &&
+		    !strstr(padded, buf_text(&skip)))
 			buf_add(&line, span_head(buf_span(&skip), skip.len - 1));
 	}
 	jspan_add_string(&quoted, buf_span(&line));
@@ -95,13 +98,15 @@ static char *spell_hook(const struct hook_form *form, const struct strings *comm
 	for (size_t i = 0; i < command->count; i++)
 		add_shell_word(&line, command->items[i]);
 	jspan_add_string(&quoted, buf_span(&line));
-	return xasprintf(form->is_flat ? "{\n  \"command\": %s,\n  %s\n}"
-				       : "{\n  \"matcher\": \".*\",\n  \"hooks\": [{\n"
-					 "    \"type\": \"command\",\n    \"command\": %s,\n    %s\n  }]\n}",
-			 buf_text(&quoted), form->settings);
+	return xasprintf(
+		form->is_flat ? "{\n  \"command\": %s,\n  %s\n}"
+			      : "{\n  \"matcher\": \".*\",\n  \"hooks\": [{\n"
+				"    \"type\": \"command\",\n    \"command\": %s,\n    %s\n  }]\n}",
+		buf_text(&quoted), form->settings);
 }
 
-void hooks_add(struct revision *revision, const struct hook_form *form, const struct strings *command)
+void hooks_add(struct revision *revision, const struct hook_form *form,
+	       const struct strings *command)
 {
 	struct document *document = &revision->document;
 	AUTO_FREE char *hook = spell_hook(form, command);
@@ -110,7 +115,8 @@ void hooks_add(struct revision *revision, const struct hook_form *form, const st
 		const char *event = form->events[i];
 
 		revision_ensure(revision, document->root, "hooks", "{}");
-		revision_ensure(revision, document_get(document, document->root, "hooks"), event, "[]");
+		revision_ensure(revision, document_get(document, document->root, "hooks"), event,
+				"[]");
 		const struct part *present = find_hook(document, event).command;
 		if (!present)
 			revision_prepend(revision, event_of(document, event), hook);
@@ -137,7 +143,8 @@ void hooks_remove(struct revision *revision, const struct hook_form *form)
 
 static struct span plugin_head(void)
 {
-	return span_between(opencode_plugin, strstr(opencode_plugin, PLUGIN_COMMAND) + strlen(PLUGIN_COMMAND));
+	return span_between(opencode_plugin,
+			    strstr(opencode_plugin, PLUGIN_COMMAND) + strlen(PLUGIN_COMMAND));
 }
 
 static const char *plugin_tail(void)

@@ -8,7 +8,8 @@
 /* Whether agc is asked before a call. */
 bool hooks_present(struct document *document, const struct hook_form *form);
 /* A hook that is already there only gains the --skip options that it lacks. */
-void hooks_add(struct revision *revision, const struct hook_form *form, const struct strings *command);
+void hooks_add(struct revision *revision, const struct hook_form *form,
+	       const struct strings *command);
 void hooks_remove(struct revision *revision, const struct hook_form *form);
 
 void plugin_write(struct buf *text, const struct strings *command);

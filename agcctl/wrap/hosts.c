@@ -11,9 +11,15 @@
 const struct agent_host agent_hosts[] = {
 	{"claude-code",
 	 {"~/.claude.json", ".mcp.json"},
-	 "mcpServers", "url", "stdio", "http",
-	 .hook = {"claude-code", "~/.claude/settings.json", {"PreToolUse", "PostToolUse"},
-		  "\"timeout\": 600, \"onFailure\": \"block\"", false},
+	 "mcpServers",
+	 "url",
+	 "stdio",
+	 "http",
+	 .hook = {"claude-code",
+		  "~/.claude/settings.json",
+		  {"PreToolUse", "PostToolUse"},
+		  "\"timeout\": 600, \"onFailure\": \"block\"",
+		  false},
 	 .quieting = "add \"mcp__NAME\" to permissions.allow in ~/.claude/settings.json"},
 	{"claude-desktop",
 	 {"~/.config/Claude/claude_desktop_config.json", MAC "Claude/claude_desktop_config.json"},
@@ -21,36 +27,63 @@ const struct agent_host agent_hosts[] = {
 	 .quieting = "choose to always allow the server's tools when it asks"},
 	{"codex",
 	 {"~/.codex/config.toml", ".codex/config.toml"},
-	 "mcp_servers", "url", .is_toml = true,
-	 .hook = {"codex", "~/.codex/hooks.json", {"PreToolUse", "PostToolUse"}, "\"timeout\": 600", false},
+	 "mcp_servers",
+	 "url",
+	 .is_toml = true,
+	 .hook = {"codex",
+		  "~/.codex/hooks.json",
+		  {"PreToolUse", "PostToolUse"},
+		  "\"timeout\": 600",
+		  false},
 	 .quieting = "set default_tools_approval_mode = \"approve\" in the server's table"},
 	{"cursor",
 	 {"~/.cursor/mcp.json", ".cursor/mcp.json"},
-	 "mcpServers", "url", "stdio", "http",
-	 .hook = {"cursor", "~/.cursor/hooks.json", {"preToolUse", "postToolUse"},
-		  "\"timeout\": 60, \"failClosed\": true", true},
+	 "mcpServers",
+	 "url",
+	 "stdio",
+	 "http",
+	 .hook = {"cursor",
+		  "~/.cursor/hooks.json",
+		  {"preToolUse", "postToolUse"},
+		  "\"timeout\": 60, \"failClosed\": true",
+		  true},
 	 .quieting = "put the server's tools on its allowlist when it asks"},
 	{"vscode",
 	 {"~/.config/Code/User/mcp.json", MAC "Code/User/mcp.json", ".vscode/mcp.json"},
-	 "servers", "url", "stdio", "http",
+	 "servers",
+	 "url",
+	 "stdio",
+	 "http",
 	 .quieting = "choose to always allow the server's tools when it asks"},
 	{"gemini",
 	 {"~/.gemini/settings.json", ".gemini/settings.json"},
-	 "mcpServers", "httpUrl",
-	 .hook = {"gemini", "~/.gemini/settings.json", {"BeforeTool", "AfterTool"}, "\"timeout\": 60000", false},
+	 "mcpServers",
+	 "httpUrl",
+	 .hook = {"gemini",
+		  "~/.gemini/settings.json",
+		  {"BeforeTool", "AfterTool"},
+		  "\"timeout\": 60000",
+		  false},
 	 .quieting = "set \"trust\": true in the server's entry"},
 	{"opencode",
-	 {"~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc", "opencode.json", "opencode.jsonc"},
-	 "mcp", "url", "local", "remote", .has_command_list = true,
+	 {"~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc", "opencode.json",
+	  "opencode.jsonc"},
+	 "mcp",
+	 "url",
+	 "local",
+	 "remote",
+	 .has_command_list = true,
 	 .hook = {"opencode", .path = "~/.config/opencode/plugins/agc.js"},
 	 .quieting = "set \"NAME_*\" to \"allow\" under \"permission\""},
 	{"windsurf",
 	 {"~/.codeium/windsurf/mcp_config.json"},
-	 "mcpServers", "serverUrl",
+	 "mcpServers",
+	 "serverUrl",
 	 .quieting = "allow the server's tools in its MCP settings"},
 	{"zed",
 	 {"~/.config/zed/settings.json", ".zed/settings.json"},
-	 "context_servers", "url",
+	 "context_servers",
+	 "url",
 	 .quieting = "choose to always allow the server's tools when it asks"},
 	{0},
 };
@@ -67,7 +100,8 @@ const struct agent_host *host_named(const char *name)
 static bool is_named_like(struct span path, const char *known)
 {
 	const char *name = strrchr(known, '/') ? strrchr(known, '/') + 1 : known;
-	bool is_common = span_is(span_of(name), "settings.json") || span_is(span_of(name), "mcp.json");
+	bool is_common =
+		span_is(span_of(name), "settings.json") || span_is(span_of(name), "mcp.json");
 	AUTO_FREE char *ending = xasprintf("/%s", is_common ? known + strspn(known, "~/") : name);
 
 	return span_is(span_skip(path, path.len - strlen(ending)), ending);
@@ -85,7 +119,8 @@ const struct agent_host *host_of_file(const char *path)
 	if (!file_read(path, &text, &unused))
 		return NULL;
 	for (const struct agent_host *host = agent_hosts; host->name; host++) {
-		AUTO_DOCUMENT struct document document = document_parse(buf_span(&text), host->is_toml);
+		AUTO_DOCUMENT struct document document =
+			document_parse(buf_span(&text), host->is_toml);
 
 		if (document_get(&document, document.root, host->servers_key))
 			return host;

@@ -61,35 +61,41 @@ static void advise(struct plan *plan, char *advice)
 		strings_add(&plan->advice, advice);
 }
 
-static void note_entries(struct plan *plan, const struct settings_file *file, struct sidecars *sidecars)
+static void note_entries(struct plan *plan, const struct settings_file *file,
+			 struct sidecars *sidecars)
 {
-	AUTO_DOCUMENT struct document document =
-		document_parse(buf_span(is_sound(file) ? &file->after : &file->before), settings_is_toml(file));
+	AUTO_DOCUMENT struct document document = document_parse(
+		buf_span(is_sound(file) ? &file->after : &file->before), settings_is_toml(file));
 	AUTO_ENTRIES struct entries entries = entries_read(&document, file->host);
 
 	for (size_t i = 0; i < entries.count; i++) {
 		const struct host_entry *entry = &entries.items[i].facts;
 		AUTO_FREE char *suggestion =
-			entry->obstacle ? entry_suggestion(&entries.items[i], file->host, &plan->launcher) : NULL;
+			entry->obstacle
+				? entry_suggestion(&entries.items[i], file->host, &plan->launcher)
+				: NULL;
 
 		if (entry->obstacle && !entry->disabled)
-			strings_add(&plan->leftovers,
-				    xasprintf("%s in %s is not wrapped: %s. Once that is mended, its command is %s",
-					      entry->name, file->path, entry->obstacle, suggestion));
+			strings_add(&plan->leftovers, xasprintf("%s in %s is not wrapped: %s. Once "
+								"that is mended, its command is %s",
+								entry->name, file->path,
+								entry->obstacle, suggestion));
 		if (!entry->wrapped)
 			continue;
 		strings_add(&sidecars->names, xstrdup(entry->name));
 		strings_add(&sidecars->agents, xstrdup(entry->agent));
 		strings_add(&sidecars->servers, xstrdup(entry->server ?: ""));
 		if (entry->url && entry->server && is_sound(file) && settings_differ(file))
-			advise(plan, xasprintf("If %s needs signing in, run: agcctl login %s --url %s",
-					       entry->name, entry->server, entry->url));
+			advise(plan,
+			       xasprintf("If %s needs signing in, run: agcctl login %s --url %s",
+					 entry->name, entry->server, entry->url));
 	}
 }
 
 static void wrap_servers(struct plan *plan, struct settings_file *file, bool adds_own_entry)
 {
-	AUTO_REVISION struct revision revision = revision_start(&file->after, settings_is_toml(file));
+	AUTO_REVISION struct revision revision =
+		revision_start(&file->after, settings_is_toml(file));
 
 	if (!is_sound(file))
 		return;
@@ -100,12 +106,27 @@ static void wrap_servers(struct plan *plan, struct settings_file *file, bool add
 	check_reversible(file);
 }
 
+/* Some hosts tell a hook the name with _ for each odd character. */
+static void add_skip(struct strings *command, const char *name)
+{
+	AUTO_FREE char *plain = name_with(name, '_');
+
+	strings_add(command, xstrdup("--skip"));
+	strings_add(command, xstrdup(name));
+	if (strcmp(plain, name) == 0)
+		return;
+	strings_add(command, xstrdup("--skip"));
+	strings_add(command, take(&plain));
+}
+
 static struct strings hook_command(const struct plan *plan, const struct agent_host *host,
 				   const struct sidecars *sidecars)
 {
 	const struct strings *agents = &sidecars->agents, *options = &plan->launcher.options;
-	const char *agent = !agents->count || strings_have(agents, host->name) ? host->name : agents->items[0];
-	const char *words[] = {plan->launcher.program, "hook", host->hook.dialect, "--agent", agent};
+	const char *agent =
+		!agents->count || strings_have(agents, host->name) ? host->name : agents->items[0];
+	const char *words[] = {plan->launcher.program, "hook", host->hook.dialect, "--agent",
+			       agent};
 	struct strings command = {0};
 
 	for (size_t i = 0; i < COUNT(words); i++)
@@ -115,15 +136,16 @@ static struct strings hook_command(const struct plan *plan, const struct agent_h
 	for (size_t i = 0; i < agents->count; i++) {
 		const char *name = sidecars->names.items[i];
 
-		if (strcmp(name, sidecars->servers.items[i]) == 0 && strcmp(agents->items[i], agent) == 0)
+		if (strcmp(name, sidecars->servers.items[i]) == 0 &&
+		    strcmp(agents->items[i], agent) == 0)
 			continue;
-		strings_add(&command, xstrdup("--skip"));
-		strings_add(&command, xstrdup(name));
+		add_skip(&command, name);
 	}
 	return command;
 }
 
-static void wrap_hooks(struct plan *plan, struct settings_file *file, const struct sidecars *sidecars)
+static void wrap_hooks(struct plan *plan, struct settings_file *file,
+		       const struct sidecars *sidecars)
 {
 	AUTO(strings_free) struct strings command = hook_command(plan, file->host, sidecars);
 	AUTO_REVISION struct revision revision = revision_start(&file->after, false);
@@ -156,7 +178,8 @@ static struct settings_file *place_for_own_entry(const struct plan *plan, size_t
 
 	for (size_t i = first; i < plan->files.count; i++) {
 		struct settings_file *file = &plan->files.items[i];
-		AUTO_DOCUMENT struct document document = document_parse(buf_span(&file->before), settings_is_toml(file));
+		AUTO_DOCUMENT struct document document =
+			document_parse(buf_span(&file->before), settings_is_toml(file));
 		AUTO_ENTRIES struct entries entries = entries_read(&document, file->host);
 
 		for (size_t j = 0; j < entries.count; j++)
@@ -171,7 +194,8 @@ static struct settings_file *place_for_own_entry(const struct plan *plan, size_t
 void plan_wrap(struct plan *plan, size_t first)
 {
 	AUTO(sidecars_free) struct sidecars sidecars = {0};
-	const struct settings_file *place = plan->adds_own_entry ? place_for_own_entry(plan, first) : NULL;
+	const struct settings_file *place =
+		plan->adds_own_entry ? place_for_own_entry(plan, first) : NULL;
 	const struct agent_host *host = plan->files.items[first].host;
 
 	for (size_t i = first; i < plan->files.count; i++) {
@@ -181,21 +205,26 @@ void plan_wrap(struct plan *plan, size_t first)
 			wrap_servers(plan, file, file == place);
 		if (!is_sound(file) || !settings_differ(file))
 			continue;
-		advise(plan, xasprintf("So that %s does not ask as well, %s.", host->name, host->quieting));
+		advise(plan, xasprintf("So that %s does not ask as well, %s.", host->name,
+				       host->quieting));
 		if (file->is_in_project)
-			advise(plan, xasprintf("%s now has a path of this machine; think before you commit it.", file->path));
+			advise(plan, xasprintf("%s now has a path of this machine; think before "
+					       "you commit it.",
+					       file->path));
 	}
 	note_all(plan, first, &sidecars);
 	for (size_t i = first; plan->adds_hooks && i < plan->files.count; i++)
 		if (plan->files.items[i].holds_hooks && is_sound(&plan->files.items[i]))
 			wrap_hooks(plan, &plan->files.items[i], &sidecars);
 	if (!plan->adds_hooks && host->hook.dialect && plan->advice.count)
-		advise(plan, xstrdup("To govern a host's own shell and file tools too, run: agcctl wrap --hooks"));
+		advise(plan, xstrdup("To govern a host's own shell and file tools too, run: agcctl "
+				     "wrap --hooks"));
 }
 
 static void note_still_wrapped(struct plan *plan, const struct settings_file *file)
 {
-	AUTO_DOCUMENT struct document document = document_parse(buf_span(&file->after), settings_is_toml(file));
+	AUTO_DOCUMENT struct document document =
+		document_parse(buf_span(&file->after), settings_is_toml(file));
 	AUTO_ENTRIES struct entries entries = entries_read(&document, file->host);
 
 	for (size_t i = 0; i < entries.count; i++)
@@ -204,7 +233,9 @@ static void note_still_wrapped(struct plan *plan, const struct settings_file *fi
 				    xasprintf("%s in %s was written by hand, and still starts agc.",
 					      entries.items[i].facts.name, file->path));
 	if (file->holds_hooks && hooks_present(&document, &file->host->hook))
-		strings_add(&plan->leftovers, xasprintf("The hooks in %s were written by hand, and stay.", file->path));
+		strings_add(
+			&plan->leftovers,
+			xasprintf("The hooks in %s were written by hand, and stay.", file->path));
 }
 
 void plan_unwrap(struct plan *plan, size_t first)

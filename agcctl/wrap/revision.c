@@ -90,9 +90,9 @@ void revision_prepend(struct revision *revision, const struct part *container, c
 	const char *open = container->source.ptr;
 	const char *first = container->count ? container->items[0]->start : NULL;
 	bool breaks = first ? starts_line(revision, first) : strchr(item, '\n') != NULL;
-	AUTO_FREE char *gap = xasprintf("%s%.*s%s", revision->line_end,
-					SPAN_ARGS(indent_of(revision, first ?: open)),
-					first ? "" : "  ");
+	AUTO_FREE char *gap =
+		xasprintf("%s%.*s%s", revision->line_end,
+			  SPAN_ARGS(indent_of(revision, first ?: open)), first ? "" : "  ");
 	AUTO_BUF struct buf text = {0};
 	struct span rest = span_of(item), line;
 

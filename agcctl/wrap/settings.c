@@ -73,7 +73,12 @@ static void add_file(struct settings_files *files, const struct agent_host *host
 	if (!exists && !may_be_missing)
 		return;
 	struct settings_file *file = ARRAY_PUSH(files->items, files->count);
-	*file = (struct settings_file){host, take(&path), take(&target), exists, !is_for_hooks, is_for_hooks,
+	*file = (struct settings_file){host,
+				       take(&path),
+				       take(&target),
+				       exists,
+				       !is_for_hooks,
+				       is_for_hooks,
 				       .is_in_project = !strchr("~/", place[0])};
 	load(file);
 }
@@ -130,9 +135,9 @@ static bool check_unchanged(struct settings_file *file)
 static bool back_up(struct settings_file *file, const struct home *home)
 {
 	AUTO_FREE char *directory = home_file(home, "backups");
-	AUTO_FREE char *path =
-		xasprintf("%s/%s-%.8s-%s", directory, file->host->name,
-			  HOME_DIGEST(home, buf_span(&file->before)).hex, strrchr(file->path, '/') + 1);
+	AUTO_FREE char *path = xasprintf("%s/%s-%.8s-%s", directory, file->host->name,
+					 HOME_DIGEST(home, buf_span(&file->before)).hex,
+					 strrchr(file->path, '/') + 1);
 
 	return directory_ensure(directory, &file->problem) &&
 	       file_create(path, buf_span(&file->before), &file->problem);
@@ -159,7 +164,8 @@ static bool replace(struct settings_file *file)
 
 	if (fd < 0)
 		return fail_errno(error, "cannot write in its folder");
-	bool written = stat(file->target, &status) == 0 && fd_write_all(fd, buf_span(&file->after)) &&
+	bool written = stat(file->target, &status) == 0 &&
+		       fd_write_all(fd, buf_span(&file->after)) &&
 		       fchown(fd, status.st_uid, status.st_gid) == 0 &&
 		       fchmod(fd, status.st_mode & ALLPERMS) == 0 && fsync(fd) == 0;
 	if ((written || fail_errno(error, "cannot write it")) && check_unchanged(file) &&

@@ -8,7 +8,8 @@
 
 static void read_config(struct host_config *config, const struct settings_file *file)
 {
-	AUTO_DOCUMENT struct document document = document_parse(buf_span(&file->before), settings_is_toml(file));
+	AUTO_DOCUMENT struct document document =
+		document_parse(buf_span(&file->before), settings_is_toml(file));
 	AUTO_ENTRIES struct entries entries = {0};
 
 	if (file->holds_servers)
@@ -35,11 +36,13 @@ struct survey survey_hosts(void)
 		if (!file->exists)
 			continue;
 		struct host_config *config = ARRAY_PUSH(survey.configs, survey.count);
-		*config = (struct host_config){file->host->name, xstrdup(file->path), .takes_hooks = file->holds_hooks};
+		*config = (struct host_config){file->host->name, xstrdup(file->path),
+					       .takes_hooks = file->holds_hooks};
 		if (file->problem.text[0])
 			config->problem = xstrdup(file->problem.text);
 		else if (settings_is_plugin(file))
-			config->hooked = span_contains(buf_span(&file->before), SPAN("tool.execute.before"));
+			config->hooked =
+				span_contains(buf_span(&file->before), SPAN("tool.execute.before"));
 		else
 			read_config(config, file);
 	}

@@ -16,7 +16,8 @@ typedef void planner(struct plan *plan, size_t first);
 
 static bool may_ask(const struct invocation *invocation)
 {
-	return !invocation->json && !flag_value(invocation, "yes") && !flag_value(invocation, "dry-run");
+	return !invocation->json && !flag_value(invocation, "yes") &&
+	       !flag_value(invocation, "dry-run");
 }
 
 static bool agrees(const char *question)
@@ -26,6 +27,7 @@ static bool agrees(const char *question)
 	fflush(stdout);
 	terminal_discard_input();
 	terminal_read_line(question, &line);
+	terminal_restore();
 	AUTO_FREE char *answer = span_dup(span_trim(buf_span(&line)));
 	return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
 }
@@ -36,7 +38,8 @@ static bool explain_hosts(const char *word, struct error *error)
 
 	for (const struct agent_host *host = agent_hosts; host->name; host++)
 		buf_printf(&names, "%s%s", names.len ? ", " : "", host->name);
-	return fail(error, "%s is no host, nor a file of a known one; the hosts are %s", word, buf_text(&names));
+	return fail(error, "%s is no host, nor a file of a known one; the hosts are %s", word,
+		    buf_text(&names));
 }
 
 static bool any_exists(const struct agent_host *host)
@@ -50,7 +53,8 @@ static bool any_exists(const struct agent_host *host)
 	return exists;
 }
 
-static void plan_host(struct plan *plan, const struct agent_host *host, const char *path, planner *work_out)
+static void plan_host(struct plan *plan, const struct agent_host *host, const char *path,
+		      planner *work_out)
 {
 	size_t first = plan->files.count;
 
@@ -128,7 +132,8 @@ static size_t save_all(const struct invocation *invocation, struct plan *plan)
 			if (!is_due(file) || (plan->adds_hooks && file->holds_hooks) != hooks)
 				continue;
 			if (hooks && failed)
-				fail(&file->problem, "a file of %s could not be saved", failed->name);
+				fail(&file->problem, "a file of %s could not be saved",
+				     failed->name);
 			else if (settings_save(file, invocation->home))
 				saved++;
 			else if (!hooks)
@@ -156,7 +161,11 @@ static void report_json(const struct plan *plan, bool saved)
 		buf_add_char(&out, '{');
 		jspan_add_text_member(&out, "id", file->path);
 		jspan_add_text_member(&out, "host", file->host->name);
-		jspan_add_text_member(&out, "state", problem ? "left" : !is_due(file) ? "unchanged" : saved ? "changed" : "planned");
+		jspan_add_text_member(&out, "state",
+				      problem         ? "left"
+				      : !is_due(file) ? "unchanged"
+				      : saved         ? "changed"
+						      : "planned");
 		jspan_add_text_member(&out, "problem", problem);
 		buf_add_char(&out, '}');
 	}
@@ -172,7 +181,8 @@ static void report(const struct invocation *invocation, const struct plan *plan,
 {
 	if (saved == 0) {
 		say(plan->files.count ? "Nothing was changed."
-				      : "No host's settings are under HOME or in this folder. Name a host or a file.");
+				      : "No host's settings are under HOME or in this folder. Name "
+					"a host or a file.");
 		return;
 	}
 	say("Changed %zu file%s; earlier versions are in %s/backups.", saved, saved == 1 ? "" : "s",
@@ -184,7 +194,8 @@ static void report(const struct invocation *invocation, const struct plan *plan,
 
 static enum status carry_out(struct invocation *invocation, struct plan *plan)
 {
-	bool any_due = false, any_left = plan->leftovers.count, is_dry = flag_value(invocation, "dry-run");
+	bool any_due = false, any_left = plan->leftovers.count,
+	     is_dry = flag_value(invocation, "dry-run");
 
 	for (size_t i = 0; i < plan->files.count; i++) {
 		any_due |= is_due(&plan->files.items[i]);
@@ -194,7 +205,8 @@ static enum status carry_out(struct invocation *invocation, struct plan *plan)
 	for (size_t i = 0; !invocation->json && i < plan->leftovers.count; i++)
 		say("%s", plan->leftovers.items[i]);
 	bool saves = any_due && !is_dry &&
-		     (may_ask(invocation) ? agrees("Make these changes? [y/N] ") : flag_value(invocation, "yes") != NULL);
+		     (may_ask(invocation) ? agrees("Make these changes? [y/N] ")
+					  : flag_value(invocation, "yes") != NULL);
 	size_t saved = saves ? save_all(invocation, plan) : 0;
 
 	if (invocation->json)
@@ -205,7 +217,8 @@ static enum status carry_out(struct invocation *invocation, struct plan *plan)
 		return give_up(invocation, STATUS_NO, "answer yes, or give --yes");
 	for (size_t i = 0; i < plan->files.count; i++)
 		any_left |= plan->files.items[i].problem.text[0] != '\0';
-	return any_left ? give_up(invocation, STATUS_NO, "some settings were left as they were") : STATUS_OK;
+	return any_left ? give_up(invocation, STATUS_NO, "some settings were left as they were")
+			: STATUS_OK;
 }
 
 /* The agc that belongs to this agcctl: beside it, or where the build leaves it. */
@@ -215,7 +228,8 @@ static char *find_agc(void)
 	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
 
 	for (size_t i = 0; self && i < COUNT(places); i++) {
-		AUTO_FREE char *path = xasprintf("%.*s/%s", (int)(strrchr(self, '/') - self), self, places[i]);
+		AUTO_FREE char *path =
+			xasprintf("%.*s/%s", (int)(strrchr(self, '/') - self), self, places[i]);
 
 		if (access(path, X_OK) == 0)
 			return i == 0 ? take(&path) : realpath(path, NULL);
@@ -223,7 +237,8 @@ static char *find_agc(void)
 	return NULL;
 }
 
-static void pass_on(struct invocation *invocation, struct launcher *launcher, const char *flag, const char *value)
+static void pass_on(struct invocation *invocation, struct launcher *launcher, const char *flag,
+		    const char *value)
 {
 	if (!flag_value(invocation, flag))
 		return;
@@ -240,20 +255,25 @@ static enum status prepare_launcher(struct invocation *invocation, struct launch
 	if (!txn_end(&txn, &invocation->error))
 		return STATUS_BROKEN;
 	if (!has_approver)
-		return give_up(invocation, STATUS_BROKEN, "nobody could approve a call yet; first run: agcctl init");
-	if (!live_start(&live, invocation->home, invocation->config_path, POLICY_APPLIED, &invocation->error))
+		return give_up(invocation, STATUS_BROKEN,
+			       "nobody could approve a call yet; first run: agcctl init");
+	if (!live_start(&live, invocation->home, invocation->config_path, POLICY_APPLIED,
+			&invocation->error))
 		return STATUS_BROKEN;
 	launcher->policy = policy_share(live.policy);
 	launcher->program = find_agc();
 	pass_on(invocation, launcher, "home", invocation->home->path);
 	pass_on(invocation, launcher, "config", invocation->config_path);
-	return launcher->program ? STATUS_OK : give_up(invocation, STATUS_BROKEN, "agc is not installed beside agcctl");
+	return launcher->program
+		       ? STATUS_OK
+		       : give_up(invocation, STATUS_BROKEN, "agc is not installed beside agcctl");
 }
 
 static enum status run_wrap(struct invocation *invocation)
 {
-	AUTO(plan_free) struct plan plan = {.adds_hooks = flag_value(invocation, "hooks"),
-					    .adds_own_entry = flag_value(invocation, "servers")};
+	AUTO(plan_free)
+	struct plan plan = {.adds_hooks = flag_value(invocation, "hooks"),
+			    .adds_own_entry = flag_value(invocation, "servers")};
 	enum status status = prepare_launcher(invocation, &plan.launcher);
 	size_t servers = 0;
 
@@ -267,7 +287,8 @@ static enum status run_wrap(struct invocation *invocation)
 	if (!make_plan(invocation, &plan, plan_wrap))
 		return STATUS_BROKEN;
 	if (servers && !plan.adds_own_entry)
-		strings_add(&plan.advice, xstrdup("To add the servers in agc.yaml, run: agcctl wrap --servers"));
+		strings_add(&plan.advice,
+			    xstrdup("To add the servers in agc.yaml, run: agcctl wrap --servers"));
 	return carry_out(invocation, &plan);
 }
 
@@ -275,7 +296,8 @@ static enum status run_unwrap(struct invocation *invocation)
 {
 	AUTO(plan_free) struct plan plan = {0};
 
-	return make_plan(invocation, &plan, plan_unwrap) ? carry_out(invocation, &plan) : STATUS_BROKEN;
+	return make_plan(invocation, &plan, plan_unwrap) ? carry_out(invocation, &plan)
+							 : STATUS_BROKEN;
 }
 
 /* unwrap takes all but the first two. */
