@@ -308,6 +308,10 @@ agcctl_agcctl_SOURCES = \
 	agcctl/bom/received.c \
 	agcctl/bom/spdx.c \
 	agcctl/bom/swid.c \
+	agcctl/doctor/doctor.c \
+	agcctl/doctor/exam.c agcctl/doctor/exam.h \
+	agcctl/doctor/hosts.c \
+	agcctl/doctor/servers.c \
 	agcctl/export/answers.c agcctl/export/answers.h \
 	agcctl/export/batch.c agcctl/export/batch.h \
 	agcctl/export/cursor.c agcctl/export/cursor.h \

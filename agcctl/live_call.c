@@ -7,10 +7,14 @@
 #include "connectors/guardian/client.h"
 #include "connectors/remote.h"
 #include "lib/child.h"
+#include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/loop.h"
 #include "lib/text.h"
 #include "policy/ledger/sealed.h"
+#include "policy/server.h"
+
+#define PROBE_PATIENCE (30 * SECOND)
 
 static void on_answer(struct call *call, const struct answer *answer)
 {
@@ -51,6 +55,28 @@ struct server *live_server_add(struct gate *gate, const char *name, bool opens, 
 	if (!connector->built_in && opens)
 		mcp_open(connector, &(struct mcp_host){.revision = MCP_LEGACY});
 	return server;
+}
+
+static void wake(UNUSED void *context)
+{
+	loop_stop();
+}
+
+const struct toolset *live_server_await(struct server *server, struct refusal *why)
+{
+	AUTO(task_cancel) struct task deadline = {.run = wake};
+	AUTO_BUF struct buf detail = {0};
+	const struct toolset *set;
+
+	gate_observe(server->gate, wake, NULL);
+	task_after(&deadline, PROBE_PATIENCE);
+	while (!(set = server_tools(server, why)) && !why->code && task_is_due(&deadline))
+		loop_run();
+	if (!set && !why->code)
+		refuse(why, CODE_TIMED_OUT, "It listed no tools within 30 seconds.");
+	gate_redact_text(server->gate, span_of(why->detail), &detail);
+	SET_TEXT(why->detail, buf_text(&detail));
+	return set;
 }
 
 void live_gate_free(struct gate *gate)

@@ -16,6 +16,8 @@ struct live_call {
 /* Gives the gate a server of agc.yaml and, with opens, starts it. */
 struct server *live_server_add(struct gate *gate, const char *name, bool opens,
 			       struct error *error);
+/* Runs the loop until it has listed its tools. Else NULL, and why, without secrets. */
+const struct toolset *live_server_await(struct server *server, struct refusal *why);
 /* Also waits for its servers to end. */
 void live_gate_free(struct gate *gate);
 /* Starts the server, and runs the loop until the answer or a signal comes. */

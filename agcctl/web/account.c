@@ -5,7 +5,7 @@
 #include "lib/jspan.h"
 #include "policy/ledger/sealed.h"
 
-static const char *sign_in_state(struct home *home, const struct server_config *config)
+const char *sign_in_state(struct home *home, const struct server_config *config)
 {
 	if (config->token_file || config->token_env || config->token_command.count)
 		return "token";

@@ -5,6 +5,8 @@
 #include "policy/connector.h"
 #include "policy/home.h"
 
+/* One of token, headers, signed_in, lapsed, unreadable and none. */
+const char *sign_in_state(struct home *home, const struct server_config *config);
 /* Adds members to an open object; none for a local server. */
 void account_add_json(struct buf *out, struct home *home, const struct server_config *config);
 

@@ -6,12 +6,10 @@
 #include "agcctl/web/routes.h"
 #include "agcctl/words.h"
 #include "lib/clock.h"
-#include "lib/loop.h"
 #include "policy/audit/search.h"
 
 #define LOOK_BACK (30 * DAY)
 #define RECORDS_LOOKED_AT 20
-#define PROBE_PATIENCE (30 * SECOND)
 
 static void add_config(struct buf *out, struct home *home, const struct server_config *config)
 {
@@ -108,25 +106,6 @@ enum status list_servers(struct order *order)
 	return STATUS_OK;
 }
 
-static void wake(UNUSED void *context)
-{
-	loop_stop();
-}
-
-static const struct toolset *await_tools(struct server *server, struct refusal *why)
-{
-	AUTO(task_cancel) struct task deadline = {.run = wake};
-	const struct toolset *set;
-
-	gate_observe(server->gate, wake, NULL);
-	task_after(&deadline, PROBE_PATIENCE);
-	while (!(set = server_tools(server, why)) && !why->code && task_is_due(&deadline))
-		loop_run();
-	if (!set && !why->code)
-		refuse(why, CODE_TIMED_OUT, "It listed no tools within 30 seconds.");
-	return set;
-}
-
 static void add_tools(struct buf *out, const struct toolset *set)
 {
 	static const char *const standings[] = {[STANDING_NEW] = "new",
@@ -147,20 +126,18 @@ static void add_tools(struct buf *out, const struct toolset *set)
 
 enum status probe_server(struct order *order)
 {
-	AUTO_BUF struct buf detail = {0};
 	struct invocation *call = &order->call;
 	struct gate *gate = gate_new(call->home, call->config_path, POLICY_IN_FORCE, &call->error);
 	struct server *server =
 		gate ? live_server_add(gate, field(order, "server"), true, &call->error) : NULL;
 	struct refusal why = {0};
-	const struct toolset *set = server ? await_tools(server, &why) : NULL;
+	const struct toolset *set = server ? live_server_await(server, &why) : NULL;
 
 	if (set) {
 		add_tools(&order->reply, set);
 	} else if (server) {
-		gate_redact_text(gate, span_of(why.detail), &detail);
 		jspan_add_text_member(&order->reply, "code", code_name(why.code));
-		jspan_add_text_member(&order->reply, "why", buf_text(&detail));
+		jspan_add_text_member(&order->reply, "why", why.detail);
 	}
 	live_gate_free(gate);
 	return server ? STATUS_OK : STATUS_BROKEN;
