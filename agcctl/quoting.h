@@ -1,4 +1,4 @@
-/* Writes YAML that holds text from agents and servers, and keeps it text. */
+/* Writes YAML and command lines that hold text from others, and keeps it text. */
 #ifndef AGCCTL_QUOTING_H
 #define AGCCTL_QUOTING_H
 
@@ -8,5 +8,7 @@
 void yaml_add_text(struct buf *out, struct span text);
 /* One string, or else a list of them. */
 void yaml_add_texts(struct buf *out, const struct strings *texts);
+/* Adds one word for a shell, after a space unless it is the first. */
+void shell_add_word(struct buf *line, const char *word);
 
 #endif

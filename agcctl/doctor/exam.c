@@ -4,9 +4,8 @@
 #include <stdio.h>
 
 #include "agcctl/output.h"
+#include "agcctl/quoting.h"
 #include "lib/jspan.h"
-
-#define NEEDS_NO_QUOTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@+,"
 
 static const struct {
 	const char *word;
@@ -68,11 +67,8 @@ const char *shell_word(struct exam *exam, const char *text)
 {
 	AUTO_BUF struct buf word = {0};
 
-	if (*text && !text[strspn(text, NEEDS_NO_QUOTES)])
-		return lend(exam, xstrdup(text));
-	for (; *text; text++)
-		buf_add(&word, *text == '\'' ? SPAN("'\\''") : (struct span){text, 1});
-	return lend(exam, xasprintf("'%s'", buf_text(&word)));
+	shell_add_word(&word, text);
+	return lend(exam, xstrdup(buf_text(&word)));
 }
 
 const char *mend_by_agcctl(struct exam *exam, const char *command, const char *operand)

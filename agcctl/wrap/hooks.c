@@ -1,9 +1,9 @@
 #include "agcctl/wrap/hooks.h"
 
+#include "agcctl/quoting.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
 
-#define PLAIN "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-./"
 #define PLUGIN_COMMAND "const COMMAND = "
 
 /* examples/hooks/opencode.js */
@@ -13,19 +13,6 @@ struct hook {
 	const struct part *command; /* NULL if there is none */
 	const struct part *item;    /* what to remove, so that others' hooks stay */
 };
-
-static void add_shell_word(struct buf *line, const char *word)
-{
-	buf_add_text(line, line->len ? " " : "");
-	if (word[0] && !word[strspn(word, PLAIN)]) {
-		buf_add_text(line, word);
-		return;
-	}
-	buf_add_char(line, '\'');
-	for (; *word; word++)
-		buf_add(line, *word == '\'' ? SPAN("'\\''") : (struct span){word, 1});
-	buf_add_char(line, '\'');
-}
 
 static bool matches(const struct part *command, const char *pattern)
 {
@@ -80,7 +67,7 @@ static void add_missing_skips(struct revision *revision, const struct part *pres
 		AUTO_BUF struct buf skip = {0};
 
 		buf_add_text(&skip, " --skip");
-		add_shell_word(&skip, command->items[i]);
+		shell_add_word(&skip, command->items[i]);
 		buf_add_char(&skip, ' ');
 		if (strcmp(command->items[i - 1], "--skip") == 0 &&
 		    !strstr(padded, buf_text(&skip)))
@@ -96,7 +83,7 @@ static char *spell_hook(const struct hook_form *form, const struct strings *comm
 	AUTO_BUF struct buf line = {0}, quoted = {0};
 
 	for (size_t i = 0; i < command->count; i++)
-		add_shell_word(&line, command->items[i]);
+		shell_add_word(&line, command->items[i]);
 	jspan_add_string(&quoted, buf_span(&line));
 	return xasprintf(
 		form->is_flat ? "{\n  \"command\": %s,\n  %s\n}"

@@ -23,7 +23,8 @@ async function mendOnly(home, pattern, { more = '', args = [], editor } = {}) {
   assert.equal(problems.length, 1, JSON.stringify(problems));
   assert.match(problems[0].text, pattern);
   const env = { ...home.env, PATH: `${path.dirname(AGCCTL)}:${home.env.PATH}`, EDITOR: editor };
-  const mended = await run('sh', ['-c', `${problems[0].mend} ${more}`], { env, cwd: home.user });
+  const line = problems[0].mend.replace(/agcctl [^&]*/g, (command) => `${command} ${more} `);
+  const mended = await run('sh', ['-c', line], { env, cwd: home.user });
   assert.equal(mended.status, 0, mended.stderr);
   assert.deepEqual(await problemsOf(home, ...args), []);
 }
@@ -98,7 +99,12 @@ test('ungoverned servers, unlisted agents and an agc that has moved', async (t) 
   await mendOnly(home, /agent cursor, which the policy does not list/,
     { editor: saving(home, 'agents: {cursor: {scopes: ["*"]}}\n'), more: signing(home) });
   fs.writeFileSync(file, fs.readFileSync(file, 'utf8').replace(AGC, `${home.user}/old/agc`));
-  assert.match((await problemsOf(home))[0].text, /old\/agc, which is not there/);
+  await mendOnly(home, /old\/agc, which is not there/, { more: '--yes' });
+  home.file('.gemini/settings.json', '{}');
+  assert.match((await home.ctl('doctor')).stdout,
+    /^note +host +gemini: .* ungoverned\n +Run: agcctl wrap --hooks gemini$/m);
+  await home.json('wrap', '--hooks', 'gemini', '--yes');
+  assert.doesNotMatch((await home.ctl('doctor')).stdout, /gemini: .* ungoverned/);
   fs.writeFileSync(file, '{"mcpServers": ');
   await mendOnly(home, /^cursor: /, { editor: saving(home, '{}') });
 });
