@@ -6,7 +6,7 @@ import net from 'node:net';
 import path from 'node:path';
 import test from 'node:test';
 
-import { AGC, AGCCTL, Home, ROOT, makeHome, npmBin, run } from '../support/agc.js';
+import { AGC, AGCCTL, Home, ROOT, codeOf, makeHome, npmBin, run } from '../support/agc.js';
 
 const read = (name) => fs.readFileSync(path.join(ROOT, name), 'utf8');
 const under = (folder) => fs.readdirSync(path.join(ROOT, folder))
@@ -69,7 +69,7 @@ async function freePort() {
   return port;
 }
 
-// Runs a guide's commands as one script. The passphrase stands in for the person at the terminal.
+// Runs a guide's commands as one script. Options stand in for the person at the terminal.
 async function walk(home, name, policyFile) {
   const site = path.dirname(path.dirname(home.file('site/reports/.keep', '')));
   const port = await freePort();
@@ -80,6 +80,7 @@ async function walk(home, name, policyFile) {
     agcctl() {
       case "$*" in *--passphrase-file*) ;;
       approver*) set -- "$@" --passphrase-file passphrase --new-passphrase-file passphrase ;;
+      wrap*) set -- "$@" --yes ;;
       init*|'token issue'*) set -- "$@" --passphrase-file passphrase ;;
       esac
       command agcctl "$@"
@@ -104,4 +105,25 @@ test('the guide for CI runs', async (t) => {
   await walk(home, 'docs/unattended.md', 'ci/agc.yaml');
   assert.equal(fs.readFileSync(`${home.user}/site/reports/a.md`, 'utf8'), 'ok');
   assert.match(fs.readFileSync(`${home.user}/agc-log.jsonl`, 'utf8'), /"outcome":"executed"/);
+});
+
+test("the README's commands protect a host's server, as does its snippet", async (t) => {
+  const home = new Home(t);
+  const { files: snippet } = JSON.parse(`{${fenced('README.md', 'json')[0]}}`);
+  const [command, site] = [npmBin('mcp-server-filesystem'), `${home.user}/site`];
+  const settings = home.file('.claude.json',
+    JSON.stringify({ mcpServers: { files: { command, args: [site] } } }));
+  assert.match(await walk(home, 'README.md'), /No problems/);
+
+  const { files: wrapped } = JSON.parse(fs.readFileSync(settings)).mcpServers;
+  const byHand = [...snippet.args.slice(0, snippet.args.indexOf('--') + 1), command, site];
+  for (const [n, args] of [wrapped.args, byHand].entries()) {
+    const host = await home.start(args).open();
+    assert.equal(codeOf(await host.call('read_text_file', { path: `${site}/.env` })),
+      'DENIED_BY_RULE');
+    const held = host.call('write_file', { path: `${site}/${n}`, content: 'Ship it.' });
+    await home.approveNext();
+    await held;
+    assert.equal(fs.readFileSync(`${site}/${n}`, 'utf8'), 'Ship it.');
+  }
 });
