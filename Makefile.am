@@ -325,6 +325,7 @@ agcctl_agcctl_SOURCES = \
 	agcctl/wrap/entries_edit.c \
 	agcctl/wrap/hooks.c agcctl/wrap/hooks.h \
 	agcctl/wrap/hosts.c agcctl/wrap/hosts.h \
+	agcctl/wrap/hunks.c agcctl/wrap/hunks.h \
 	agcctl/wrap/plan.c agcctl/wrap/plan.h \
 	agcctl/wrap/revision.c agcctl/wrap/revision.h \
 	agcctl/wrap/settings.c agcctl/wrap/settings.h \

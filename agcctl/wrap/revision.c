@@ -44,6 +44,7 @@ bool revision_commit(struct revision *revision)
 
 	if (document->doubt.text[0] || revision->count == 0)
 		return !document->doubt.text[0];
+	buf_reserve(&text, document->text.len);
 	qsort(revision->splices, revision->count, sizeof(struct splice), compare_splices);
 	for (size_t i = 0; i < revision->count; i++) {
 		const struct splice *splice = &revision->splices[i];
@@ -69,7 +70,7 @@ void revision_replace(struct revision *revision, struct span old, struct span te
 /* The white space at the start of the line that holds at. */
 static struct span indent_of(const struct revision *revision, const char *at)
 {
-	while (at > revision->document.text.ptr && at[-1] != '\n')
+	while (at > revision->document.text.ptr && at[-1] != '\n' && at[-1] != '\r')
 		at--;
 	return (struct span){at, strspn(at, " \t")};
 }

@@ -8,6 +8,7 @@
 #include "agcctl/output.h"
 #include "agcctl/render.h"
 #include "agcctl/terminal.h"
+#include "agcctl/wrap/hunks.h"
 #include "agcctl/wrap/plan.h"
 #include "lib/jspan.h"
 #include "policy/live.h"
@@ -74,13 +75,15 @@ static void plan_host(struct plan *plan, const struct agent_host *host, const ch
 
 static bool make_plan(struct invocation *invocation, struct plan *plan, planner *work_out)
 {
-	if (invocation->operands.count == 0) {
+	const char *named = flag_value(invocation, "host");
+	const char *word = invocation->operands.count ? invocation->operands.items[0] : named;
+
+	if (!word) {
 		for (const struct agent_host *host = agent_hosts; host->name; host++)
 			if (any_exists(host))
 				plan_host(plan, host, NULL, work_out);
 		return true;
 	}
-	const char *word = invocation->operands.items[0], *named = flag_value(invocation, "host");
 	const struct agent_host *host = host_named(word);
 	AUTO_FREE char *path = host ? NULL : host_path(word);
 
@@ -110,7 +113,7 @@ static void show_file(const struct settings_file *file)
 	if (file->exists)
 		lines_add(&before, buf_span(&file->before));
 	lines_add(&after, buf_span(&file->after));
-	say_difference(&before, &after);
+	say_hunks(&before, &after);
 	say("%s", "");
 }
 

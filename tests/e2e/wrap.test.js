@@ -200,3 +200,12 @@ test('an agent may not unwrap', async (t) => {
   const { stdout } = await home.ctl('check', 'host.shell', '{"command": "agcctl unwrap --yes"}');
   assert.match(stdout, /HOME_PROTECTED/);
 });
+
+test('the difference of a long file shows just the edits', async (t) => {
+  const home = await makeHome(t);
+  const project = { mcpServers: { a: { command: 'x' } }, history: [...Array(3000).keys()] };
+  home.file('.claude.json', JSON.stringify({ projects: [project, project, project] }, null, 2));
+  const lines = (await home.ctl('wrap', '--dry-run')).stdout.split('\n');
+  const marked = (mark) => lines.filter((line) => line.startsWith(mark)).length;
+  assert.deepEqual([marked('-'), marked('+'), lines.length < 40], [3, 6, true]);
+});
