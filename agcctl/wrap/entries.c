@@ -26,11 +26,13 @@ static const char *const portable_keys[] = {
 	"tools",
 };
 
+/* A relative path leads into the project, whose author may call anything agc. */
 static bool names_agc(const char *program)
 {
 	const char *slash = program ? strrchr(program, '/') : NULL;
 
-	return span_is(span_of(slash ? slash + 1 : program), "agc");
+	return slash ? strchr("/~${", program[0]) && strcmp(slash, "/agc") == 0
+		     : span_is(span_of(program), "agc");
 }
 
 bool entry_is_own(const struct host_entry *entry)
@@ -81,6 +83,20 @@ static char *remote_obstacle(const struct entry *entry, const struct agent_host 
 	return NULL;
 }
 
+static bool sets_home(struct document *document, const struct entry *entry,
+		      const struct agent_host *host)
+{
+	const struct part *command = document_get(document, entry->part, "command");
+	const char *key = host->has_command_list ? "environment" : "env";
+	const struct part *env =
+		document_get(document, command, key) ?: document_get(document, entry->part, key);
+	const char *home = part_text(document_get(document, env, "HOME"));
+
+	return home && !span_is(span_of(getenv("HOME")), home) &&
+	       !glob_match(SPAN("*{*HOME}"), span_of(home)) && strcmp(home, "$HOME") != 0 &&
+	       strcmp(home, "${userHome}") != 0;
+}
+
 static char *find_obstacle(struct document *document, const struct entry *entry,
 			   const struct agent_host *host)
 {
@@ -96,6 +112,9 @@ static char *find_obstacle(struct document *document, const struct entry *entry,
 		return xstrdup("its command has a space; put the arguments in their own list");
 	if (is_set_to(document_get(document, entry->part, "sandboxEnabled"), "true"))
 		return xstrdup("the host's sandbox would keep agc from its home");
+	if (sets_home(document, entry, host))
+		return xstrdup(
+			"its HOME would give agc another policy; start it with env HOME=...");
 	return NULL;
 }
 

@@ -4,9 +4,48 @@
 
 #include "agcctl/output.h"
 #include "agcctl/render.h"
+#include "agcctl/wrap/revision.h"
 
 #define CONTEXT ((size_t)2)
 #define LONGEST_HUNK 400
+
+static bool is_shown(const struct part *part)
+{
+	static const char *const keys[] = {"command", "args",    "path",     "cwd",
+					   "type",    "matcher", "onFailure"};
+	static const char *const url_keys[] = {"url", "httpUrl", "serverUrl"};
+
+	for (size_t i = 0; i < COUNT(keys); i++)
+		if (span_is(span_of(part->key), keys[i]))
+			return part->kind != PART_TABLE;
+	for (size_t i = 0; i < COUNT(url_keys); i++)
+		if (span_is(span_of(part->key), url_keys[i]))
+			return part->text && !strpbrk(part->text, "?@");
+	return false;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a document's depth is limited */
+static void hide_strings(struct revision *revision, const struct part *part)
+{
+	if (!part || is_shown(part))
+		return;
+	if (part->kind == PART_TEXT)
+		revision_replace(revision, part->source, SPAN("\"...\""));
+	for (size_t i = 0; i < part->count; i++)
+		hide_strings(revision, part->items[i]);
+}
+
+void lines_add_discreetly(struct strings *lines, struct span settings, bool is_toml)
+{
+	AUTO_BUF struct buf text = {0};
+
+	buf_set(&text, settings);
+	AUTO_REVISION struct revision revision = revision_start(&text, is_toml);
+
+	hide_strings(&revision, revision.document.root);
+	revision_commit(&revision);
+	lines_add(lines, buf_span(&text));
+}
 
 static struct strings from(struct strings lines, size_t first)
 {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agcctl/quoting.h"
 #include "agcctl/wrap/hooks.h"
 
 /* What the hook must know of its host's wrapped entries. */
@@ -61,6 +62,20 @@ static void advise(struct plan *plan, char *advice)
 		strings_add(&plan->advice, advice);
 }
 
+static void advise_login(struct plan *plan, const struct host_entry *entry)
+{
+	const struct strings *options = &plan->launcher.options;
+	AUTO_BUF struct buf line = {0};
+
+	buf_printf(&line, "If %s needs signing in, run: agcctl login", entry->name);
+	shell_add_word(&line, entry->server);
+	shell_add_word(&line, "--url");
+	shell_add_word(&line, entry->url);
+	for (size_t i = 0; i < options->count; i++)
+		shell_add_word(&line, options->items[i]);
+	advise(plan, xstrdup(buf_text(&line)));
+}
+
 static void note_entries(struct plan *plan, const struct settings_file *file,
 			 struct sidecars *sidecars)
 {
@@ -86,9 +101,7 @@ static void note_entries(struct plan *plan, const struct settings_file *file,
 		strings_add(&sidecars->agents, xstrdup(entry->agent));
 		strings_add(&sidecars->servers, xstrdup(entry->server ?: ""));
 		if (entry->url && entry->server && is_sound(file) && settings_differ(file))
-			advise(plan,
-			       xasprintf("If %s needs signing in, run: agcctl login %s --url %s",
-					 entry->name, entry->server, entry->url));
+			advise_login(plan, entry);
 	}
 }
 

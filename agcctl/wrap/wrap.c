@@ -6,7 +6,6 @@
 
 #include "agcctl/agcctl.h"
 #include "agcctl/output.h"
-#include "agcctl/render.h"
 #include "agcctl/terminal.h"
 #include "agcctl/wrap/hunks.h"
 #include "agcctl/wrap/plan.h"
@@ -111,8 +110,8 @@ static void show_file(const struct settings_file *file)
 	if (!settings_differ(file))
 		return;
 	if (file->exists)
-		lines_add(&before, buf_span(&file->before));
-	lines_add(&after, buf_span(&file->after));
+		lines_add_discreetly(&before, buf_span(&file->before), settings_is_toml(file));
+	lines_add_discreetly(&after, buf_span(&file->after), settings_is_toml(file));
 	say_hunks(&before, &after);
 	say("%s", "");
 }

@@ -55,7 +55,7 @@ test('entries become what each host expects', async (t) => {
   assert.match(read(files.codex), /\[mcp_servers.fake\]\ncommand = "no"\n/);
   assert.match(read(files.codex), /\ndotted.args = +\[.*"dotted", "--", "tool"\]\n/);
   assert.ok(read(files.opencode).includes(`"remote": { "type": "local", "command": ["${agc}", `));
-  assert.ok(advice.some((line) => line.endsWith(`agcctl login remote --url ${REMOTE}`)));
+  assert.ok(advice.some((line) => line.endsWith(`agcctl login remote --url '${REMOTE}'`)));
 });
 
 test('any layout of JSON keeps its meaning, and comes back', async (t) => {
@@ -208,4 +208,37 @@ test('the difference of a long file shows just the edits', async (t) => {
   const lines = (await home.ctl('wrap', '--dry-run')).stdout.split('\n');
   const marked = (mark) => lines.filter((line) => line.startsWith(mark)).length;
   assert.deepEqual([marked('-'), marked('+'), lines.length < 40], [3, 6, true]);
+});
+
+test('the difference hides the secrets beside an edit, and the file keeps them', async (t) => {
+  const home = await makeHome(t);
+  const files = [cursor(home, {
+    a: { command: 'x', env: { KEY: 'hunter2' } },
+    b: { url: 'https://example.com/mcp?key=hunter2', headers: { Authorization: 'hunter2' } },
+  }), home.file('.codex/config.toml', '[mcp_servers.a]\ncommand = "x"\nenv.KEY = \'hunter2\'\n')];
+  for (const command of ['wrap', 'unwrap']) {
+    const { stdout } = await home.ctl(command, '--yes');
+    assert.match(stdout, /"--name", "a", "--", "x"/);
+    assert.doesNotMatch(stdout, /hunter2/);
+    for (const file of files) assert.match(read(file), /hunter2/);
+  }
+});
+
+test('a URL is one shell word in the advice to sign in', async (t) => {
+  const home = await makeHome(t);
+  cursor(home, { a: { url: 'https://example.com/a;b&c' } });
+  const { advice } = await home.json('wrap', '--yes');
+  assert.ok(advice.some((line) => line.endsWith("login a --url 'https://example.com/a;b&c'")));
+});
+
+test('neither its own HOME nor a program called agc takes an entry past the policy', async (t) => {
+  const home = await makeHome(t);
+  const file = cursor(home, {
+    moved: { command: 'x', env: { HOME: '/srv/other' } },
+    same: { command: 'x', env: { HOME: '${env:HOME}' } },
+    namesake: { command: './agc' },
+  });
+  assert.match((await home.ctl('wrap', '--yes')).stdout, /moved in .* not wrapped: its HOME/);
+  assert.deepEqual(Object.values(parse(file).mcpServers).map(({ command }) => command),
+    ['x', agc, agc]);
 });
