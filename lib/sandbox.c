@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/capability.h>
 #include <linux/landlock.h>
 #include <stdlib.h>
@@ -16,6 +17,8 @@
 /* Before this version any file could be truncated. It came with Linux 6.2. */
 #define OLDEST_ABI 3
 #define SCOPES_ABI 6
+/* The kernel opens no path that takes more. */
+#define MOST_LINKS 40
 
 /* What the system's headers may be too old to name. */
 #define FS_TRUNCATE (1ULL << 14)
@@ -120,25 +123,43 @@ static bool allow(int ruleset, const char *path, uint64_t rights, const char *ho
 		fail_errno(error, "Landlock does not take the path %s", path));
 }
 
-/* Such a path needs no rule, and the child could have made it a link to anywhere. */
-static bool is_below_writable(const struct sandbox *sandbox, const char *path)
+static bool is_writable(const struct sandbox *sandbox, const char *real)
+{
+	for (size_t i = 0; i < sandbox->write.count; i++) {
+		AUTO_FREE char *writable = realpath(sandbox->write.items[i], NULL);
+		if (writable && (strcmp(real, writable) == 0 || is_below(real, writable)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Whether the way to the path, links included, has a name that the child may replace. Such a path
+ * needs no rule, and the child could have made it lead anywhere.
+ */
+// NOLINTNEXTLINE(misc-no-recursion): links_left bounds it.
+static bool is_below_writable(const struct sandbox *sandbox, const char *path, int *links_left)
 {
 	AUTO_FREE char *step = xstrdup(path);
-	bool found = false;
 
-	if (strstr(path, "/.."))
-		return false;
-	for (char *slash; !found && (slash = strrchr(step, '/')) && slash > step;) {
-		bool had_name = slash[1] && strcmp(slash, "/.") != 0;
+	for (char *slash; (slash = strrchr(step, '/'));) {
+		const char *name = slash + 1;
+		char target[PATH_MAX] = "";
+		bool is_link = readlink(step, target, sizeof(target) - 1) > 0;
 
 		*slash = '\0';
-		AUTO_FREE char *parent = had_name ? realpath(step, NULL) : NULL;
-		for (size_t i = 0; parent && !found && i < sandbox->write.count; i++) {
-			AUTO_FREE char *writable = realpath(sandbox->write.items[i], NULL);
-			found = writable && strcmp(parent, writable) == 0;
-		}
+		if (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+			continue;
+		AUTO_FREE char *parent = realpath(*step ? step : "/", NULL);
+		if (parent && is_writable(sandbox, parent))
+			return true;
+		if (!is_link || --*links_left < 0)
+			continue;
+		AUTO_FREE char *next = xasprintf("%s/%s", *target == '/' ? "" : step, target);
+		if (is_below_writable(sandbox, next, links_left))
+			return true;
 	}
-	return found;
+	return false;
 }
 
 static bool allow_all(int ruleset, const struct sandbox *sandbox, const char *home,
@@ -151,10 +172,12 @@ static bool allow_all(int ruleset, const struct sandbox *sandbox, const char *ho
 		    !allow(ruleset, system_paths[i], READING, home, error))
 			return false;
 	for (size_t i = 0; i < COUNT(lists); i++)
-		for (size_t j = 0; j < lists[i]->count; j++)
-			if (!is_below_writable(sandbox, lists[i]->items[j]) &&
+		for (size_t j = 0; j < lists[i]->count; j++) {
+			int links_left = MOST_LINKS;
+			if (!is_below_writable(sandbox, lists[i]->items[j], &links_left) &&
 			    !allow(ruleset, lists[i]->items[j], i ? WRITING : READING, home, error))
 				return false;
+		}
 	return allow(ruleset, "/dev/null", WRITING, home, error);
 }
 

@@ -96,6 +96,20 @@ test('descendants are bound, and Unix sockets and planted links closed', { skip 
   assert.equal(server.visits, 0);
 });
 
+test('a planted link opens nothing, however the list leads to it', { skip }, async (t) => {
+  const read = ['~/chain', '~/project/link', '~/work/../work/app/link', '~/work/..link'];
+  const sandbox = { read: [...read, '~/work/../docs', '~/alias'], write: '~/work' };
+  const home = await makeHome(t, policy({ sandbox }), { init: false });
+  const files = ['secret', 'docs/page', 'notes'].map((name) => home.file(name, `${name};`));
+  const report = home.file('work/app/report', '');
+  for (const [name, target] of Object.entries({
+    'work/app/link': files[0], 'work/..link': files[0],
+    chain: 'work/app/link', project: 'work/app', alias: 'notes',
+  })) fs.symlinkSync(target, path.join(home.user, name));
+  await attempt(home, ['/bin/sh', '-c', '/bin/cat "$@" >"$0"', report, ...files]);
+  assert.equal(fs.readFileSync(report, 'utf8'), 'docs/page;notes;');
+});
+
 test('a missing path, or a program outside the list, is named', { skip }, async (t) => {
   const home = await makeHome(t, policy({ sandbox: { read: '~/gone' } }), { init: false });
   assert.match(await attempt(home, ['/bin/true']), /sandbox path \S+\/gone: No such file/);
