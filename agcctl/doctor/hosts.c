@@ -32,6 +32,19 @@ static const char *mend_sign_in(struct exam *exam, const struct host_entry *entr
 	return mend_by_agcctl(exam, lend(exam, sign_in_command(&config)) + strlen("agcctl "), NULL);
 }
 
+static void examine_sandbox(struct exam *exam, const char *server, const char *name)
+{
+	const struct server_config *config = policy_server(exam->live->policy, server);
+	struct confinement confinement = {.ruleset = -1};
+	struct error error;
+
+	if (config->sandbox_line &&
+	    !sandbox_prepare(&config->sandbox, exam->invocation->home->path, &confinement, &error))
+		found(exam, HEALTH_PROBLEM, mend_policy(exam), "%s cannot start: %s", name,
+		      error.text);
+	close_pointee(&confinement.ruleset);
+}
+
 static void examine_wrapped(struct exam *exam, const struct host_config *config,
 			    const struct host_entry *entry, const char *name)
 {
@@ -52,6 +65,8 @@ static void examine_wrapped(struct exam *exam, const struct host_config *config,
 		found(exam, HEALTH_PROBLEM, mend_policy(exam),
 		      "%s runs as the agent %s, which the policy does not list under agents", name,
 		      agent);
+	if (exam->live && entry->server)
+		examine_sandbox(exam, entry->server, name);
 	if (sign_in)
 		found(exam, HEALTH_PROBLEM, sign_in, "%s: its sign-in has ended", name);
 	if (exam->problems == before)

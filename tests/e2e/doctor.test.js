@@ -108,3 +108,12 @@ test('ungoverned servers, unlisted agents and an agc that has moved', async (t) 
   fs.writeFileSync(file, '{"mcpServers": ');
   await mendOnly(home, /^cursor: /, { editor: saving(home, '{}') });
 });
+
+test('a wrapped server whose sandbox cannot be set up is not called governed', async (t) => {
+  const home = await makeHome(t, { servers: { fs: { sandbox: { read: ['~/missing'] } } } });
+  const entry = { command: AGC, args: ['--name', 'fs', '--', 'cat'] };
+  home.file('.claude.json', JSON.stringify({ mcpServers: { fs: entry } }));
+  const { status, stdout } = await home.ctl('doctor');
+  assert.equal(status, 1);
+  assert.match(stdout, /fs cannot start: /);
+});
