@@ -1,9 +1,14 @@
 # Folders in which npm installs are listed by file.
 EXTRA_DIST += tests/.npmrc tests/conformance tests/e2e tests/eslint.config.js tests/package.json \
 	tests/package-lock.json tests/run tests/support tests/host/.npmrc tests/host/gemini.js \
-	tests/host/gemini.test.js tests/host/package.json tests/host/package-lock.json tests/host/run
+	tests/host/gemini.test.js tests/host/package.json tests/host/package-lock.json tests/host/run \
+	tests/package
 
 noinst_PROGRAMS = tests/unit/acs-probe
+
+# A folder in EXTRA_DIST brings along what was built in it.
+dist-hook:
+	cd $(distdir)/tests/support && rm -rf .deps .dirstamp *.$(OBJEXT) acs-probe$(EXEEXT)
 
 if HAVE_CMOCKA
 check_PROGRAMS = \

@@ -18,6 +18,10 @@ static const char *const mistakes[][2] = {
 	{"default: ask\nrule: []", "2: unknown key \"rule\"; did you mean \"rules\"?"},
 	{"default: ask\n\ndefault: deny", "3: duplicate key \"default\"; it is also on line 1"},
 	{"default: ask\n---\ndefault: deny", "2: a second YAML document"},
+	{"servers: {s: {sandbox: false}}", "1: sandbox must be a mapping"},
+	{"servers: {s: {sandbox: {reed: /a}}}", "1: unknown key \"reed\"; did you mean \"read\"?"},
+	{"servers: {s: {sandbox: {read: [$HOME]}}}", "1: variables and ~user are not expanded"},
+	{"servers: {s: {url: 'https://a.test', sandbox: {}}}", "1: \"sandbox\" does not apply"},
 	{"default: allow", "1: default is deny or ask, never allow"},
 	{"default: aks", "1: unknown default \"aks\"; did you mean \"ask\"?"},
 	{"rules:\n\t- allow: a.b", "2: a tab indents"}, {"rules:\n- allow: a.b\n\tid: x", "3: a tab indents"},
@@ -217,12 +221,33 @@ static void examples_pass_their_tests(void **state UNUSED)
 	assert_no_misses();
 }
 
+static void another_sandbox_needs_a_restart(UNUSED void **state)
+{
+	static const char *const entries[] = {"timeout: 1m", "sandbox: ", "sandbox: {read: /a}",
+					      "sandbox: {write: /a}", "sandbox: {network: true}"};
+
+	for (size_t i = 0; i < COUNT(entries); i++) {
+		for (size_t j = 0; j < COUNT(entries); j++) {
+			AUTO_FREE char *one =
+				xasprintf("servers: {s: {command: [x], %s}}", entries[i]);
+			AUTO_FREE char *other =
+				xasprintf("\nservers: {s: {command: [x], %s}}", entries[j]);
+			AUTO_POLICY struct policy *a = must_parse(one), *b = must_parse(other);
+
+			assert_int_equal(policies_start_alike(a, b), i == j);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(errors_name_line_and_cause), cmocka_unit_test(servers_are_read),
-		cmocka_unit_test(defaults_are_safe),          cmocka_unit_test(json_is_read),
+		cmocka_unit_test(errors_name_line_and_cause),
+		cmocka_unit_test(servers_are_read),
+		cmocka_unit_test(defaults_are_safe),
+		cmocka_unit_test(json_is_read),
 		cmocka_unit_test(examples_pass_their_tests),
+		cmocka_unit_test(another_sandbox_needs_a_restart),
 	};
 
 	return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
