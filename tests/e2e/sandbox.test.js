@@ -39,7 +39,10 @@ async function listen(t, ...address) {
   server.visits = 0;
   server.on('connection', () => server.visits++).listen(...address);
   await once(server, 'listening');
-  t.after(() => server.close().closeAllConnections());
+  t.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   return server;
 }
 
