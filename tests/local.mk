@@ -6,10 +6,6 @@ EXTRA_DIST += tests/.npmrc tests/conformance tests/e2e tests/eslint.config.js te
 
 noinst_PROGRAMS = tests/unit/acs-probe
 
-# A folder in EXTRA_DIST brings along what was built in it.
-dist-hook:
-	cd $(distdir)/tests/support && rm -rf .deps .dirstamp *.$(OBJEXT) acs-probe$(EXEEXT)
-
 if HAVE_CMOCKA
 check_PROGRAMS = \
 	tests/unit/audit \
