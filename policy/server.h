@@ -40,6 +40,7 @@ struct server {
 	struct catalog pinned;
 	struct buf components; /* of its bill of materials, while the policy names a Guardian */
 	bool is_pinned;
+	bool was_awaited;            /* a call may still be waiting for its tools */
 	struct pin_key recalled_pin; /* for checks: the pin to go by, with no server running */
 	/* What the set was made from. */
 	uint64_t catalog_generation, policy_generation;

@@ -96,9 +96,29 @@ enum step job_end_txn(struct job *job, struct txn *txn, enum step step)
 	return txn_end(txn, &error) ? step : REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
 }
 
+static bool is_awaited(struct server *server)
+{
+	const struct job *job;
+
+	if (!server || !server->was_awaited)
+		return false;
+	TAILQ_FOREACH (job, &server->gate->jobs, link)
+		if (job->stage == STAGE_AWAITING_TOOLS && job->server == server)
+			break;
+	return server->was_awaited = job;
+}
+
+/* The tools may have just come, and a call must not overtake those that waited for them. */
 void gate_submit(struct gate *gate, struct call *call)
 {
-	job_advance(job_new(gate, call));
+	struct job *job = job_new(gate, call);
+
+	if (call->flaw || !is_awaited(call->server)) {
+		job_advance(job);
+		return;
+	}
+	job->stage = STAGE_AWAITING_TOOLS;
+	task_soon(&job->wake);
 }
 
 struct verdict gate_check(struct gate *gate, struct call *call, const struct premise *premise)

@@ -164,6 +164,7 @@ enum step step_tool(struct job *job)
 	if (needs_tools &&
 	    !(job->premise ? server_tools(server, why) : server_tools_pinned(server, why))) {
 		job->stage = STAGE_AWAITING_TOOLS;
+		server->was_awaited = true;
 		return why->code ? STEP_REFUSE : STEP_WAIT;
 	}
 	if (!job_calls_tool(job) && server->connector->built_in)

@@ -196,3 +196,30 @@ test('no update is told of a resource that may not be read', async (t) => {
   const told = host.messages.filter((message) => message.method === method);
   assert.deepEqual(told.map(({ params }) => params.uri), ['note://a']);
 });
+
+test('a call that comes with the tools does not overtake one that awaited them', async (t) => {
+  const home = await makeHome(t, ALLOW_ALL, { init: false });
+  const server = home.file('slow.sh', `
+    reply() { id=\${1#*'"id":'}; echo '{"jsonrpc":"2.0","id":'"\${id%%,*}"',"result":'"$2}"; }
+    read -r line
+    reply "$line" '{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}'
+    read -r line; read -r line
+    until [ -e go ]; do sleep 0.02; done
+    reply "$line" '{"tools":[{"name":"t","inputSchema":{"type":"object"}}]}'
+    cat > heard`);
+  const host = await home.start(['--name', 's', '--', 'sh', server]).open();
+  const call = (n) =>
+    host.send({ id: `c${n}`, method: 'tools/call', params: { name: 't', arguments: { n } } });
+  const heard = path.join(home.user, 'heard');
+
+  call(1);
+  await host.request('ping');
+  host.child.kill('SIGSTOP');
+  home.file('go', '');
+  await until(() => fs.existsSync(heard));
+  call(2);
+  host.child.kill('SIGCONT');
+  await until(() => fs.readFileSync(heard, 'utf8').split('\n').length > 2);
+  assert.deepEqual(fs.readFileSync(heard, 'utf8').match(/"n":\d/g), ['"n":1', '"n":2']);
+  host.child.kill();
+});
