@@ -96,24 +96,28 @@ enum step job_end_txn(struct job *job, struct txn *txn, enum step step)
 	return txn_end(txn, &error) ? step : REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
 }
 
-static bool is_awaited(struct server *server)
+bool server_wake_waiters(struct server *server)
 {
-	const struct job *job;
+	struct job *job;
+	bool any = false;
 
 	if (!server || !server->was_awaited)
 		return false;
-	TAILQ_FOREACH (job, &server->gate->jobs, link)
-		if (job->stage == STAGE_AWAITING_TOOLS && job->server == server)
-			break;
-	return server->was_awaited = job;
+	TAILQ_FOREACH (job, &server->gate->jobs, link) {
+		if (job->stage == STAGE_AWAITING_TOOLS && job->server == server) {
+			task_soon(&job->wake);
+			any = true;
+		}
+	}
+	return server->was_awaited = any;
 }
 
-/* The tools may have just come, and a call must not overtake those that waited for them. */
+/* The tools may come in this very turn, and a call must not overtake those that await them. */
 void gate_submit(struct gate *gate, struct call *call)
 {
 	struct job *job = job_new(gate, call);
 
-	if (call->flaw || !is_awaited(call->server)) {
+	if (call->flaw || !server_wake_waiters(call->server)) {
 		job_advance(job);
 		return;
 	}

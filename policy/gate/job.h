@@ -153,6 +153,8 @@ struct refusal *job_denial(struct job *job);
 /* Ends the transaction. Gives step if it was sound, else a refusal. */
 enum step job_end_txn(struct job *job, struct txn *txn, enum step step);
 void job_free(struct job *job);
+/* Those that await its tools, in the order in which they came. False if there are none. */
+bool server_wake_waiters(struct server *server);
 
 /* judge.c */
 enum step step_refresh(struct job *job);

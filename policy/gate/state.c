@@ -135,11 +135,7 @@ void gate_watch_home(struct gate *gate)
 static void on_server_change(void *context)
 {
 	struct server *server = context;
-	struct job *job;
-
-	TAILQ_FOREACH (job, &server->gate->jobs, link)
-		if (job->stage == STAGE_AWAITING_TOOLS && job->server == server)
-			task_soon(&job->wake);
+	server_wake_waiters(server);
 	task_soon(&server->gate->tell);
 }
 
