@@ -2,7 +2,7 @@
 EXTRA_DIST += tests/.npmrc tests/conformance tests/e2e tests/eslint.config.js tests/package.json \
 	tests/package-lock.json tests/run tests/support tests/host/.npmrc tests/host/gemini.js \
 	tests/host/gemini.test.js tests/host/package.json tests/host/package-lock.json tests/host/run \
-	tests/package
+	tests/package tests/torture
 
 noinst_PROGRAMS = tests/unit/acs-probe
 
@@ -66,3 +66,7 @@ tests_bench_server_LDADD =
 .PHONY: bench
 bench: $(bin_PROGRAMS) $(bench_programs)
 	$(AM_V_at)tests/bench/bench $(ROW) $(UNDER)
+
+.PHONY: torture
+torture: all
+	$(AM_V_at)PART='$(PART)' SEED='$(SEED)' $(srcdir)/tests/torture/run '$(abs_builddir)'
