@@ -256,60 +256,61 @@ agcctl_agcctl_SOURCES = \
 	agcctl/approver.c \
 	agcctl/audit.c \
 	agcctl/call.c \
-	agcctl/cases.c agcctl/cases.h \
 	agcctl/check.c \
 	agcctl/commands.h \
-	agcctl/complete.c agcctl/complete.h \
-	agcctl/deed.c agcctl/deed.h \
 	agcctl/deny.c \
-	agcctl/drafting.c agcctl/drafting.h \
-	agcctl/granting.c agcctl/granting.h \
 	agcctl/grants.c \
-	agcctl/history.c agcctl/history.h \
 	agcctl/init.c \
-	agcctl/inventory.c agcctl/inventory.h \
-	agcctl/keyhole.c agcctl/keyhole.h \
 	agcctl/labels.c \
-	agcctl/live_call.c agcctl/live_call.h \
 	agcctl/log.c \
 	agcctl/login.c \
 	agcctl/main.c \
-	agcctl/offline.c agcctl/offline.h \
-	agcctl/operations.c agcctl/operations.h \
-	agcctl/output.c agcctl/output.h \
-	agcctl/progress.c agcctl/progress.h \
-	agcctl/query.c agcctl/query.h \
-	agcctl/quoting.c agcctl/quoting.h \
-	agcctl/rehearing.c agcctl/rehearing.h \
-	agcctl/render.c agcctl/render.h \
+	agcctl/operations.c \
 	agcctl/replay.c \
-	agcctl/requests.c agcctl/requests.h \
 	agcctl/resolve.c \
 	agcctl/review.c \
-	agcctl/rights.c agcctl/rights.h \
-	agcctl/shape.c agcctl/shape.h \
-	agcctl/shape_yaml.c \
 	agcctl/show.c \
-	agcctl/signer.c agcctl/signer.h \
 	agcctl/status.c \
 	agcctl/stop.c \
 	agcctl/suggest.c \
-	agcctl/terminal.c agcctl/terminal.h \
 	agcctl/test.c \
 	agcctl/token.c \
-	agcctl/tokens.c agcctl/tokens.h \
 	agcctl/tools.c \
-	agcctl/updates.c agcctl/updates.h \
-	agcctl/widening.c agcctl/widening.h \
-	agcctl/widening_access.c \
-	agcctl/widening_servers.c \
-	agcctl/words.c agcctl/words.h \
+	agcctl/actions/grants.c agcctl/actions/grants.h \
+	agcctl/actions/live_call.c agcctl/actions/live_call.h \
+	agcctl/actions/operations.c agcctl/actions/operations.h \
+	agcctl/actions/overview.c agcctl/actions/overview.h \
+	agcctl/actions/requests.c agcctl/actions/requests.h \
+	agcctl/actions/stops.c agcctl/actions/stops.h \
+	agcctl/actions/tokens.c agcctl/actions/tokens.h \
+	agcctl/actions/updates.c agcctl/actions/updates.h \
+	agcctl/analysis/cases.c agcctl/analysis/cases.h \
+	agcctl/analysis/history.c agcctl/analysis/history.h \
+	agcctl/analysis/inventory.c agcctl/analysis/inventory.h \
+	agcctl/analysis/offline.c agcctl/analysis/offline.h \
+	agcctl/analysis/preview.c agcctl/analysis/preview.h \
+	agcctl/analysis/rejudge.c agcctl/analysis/rejudge.h \
+	agcctl/analysis/rights.c agcctl/analysis/rights.h \
+	agcctl/analysis/shape.c agcctl/analysis/shape.h \
+	agcctl/analysis/shape_yaml.c \
+	agcctl/analysis/suggestions.c agcctl/analysis/suggestions.h \
+	agcctl/analysis/widening.c agcctl/analysis/widening.h \
+	agcctl/analysis/widening_access.c \
+	agcctl/analysis/widening_servers.c \
 	agcctl/bom/bom.c agcctl/bom/bom.h \
 	agcctl/bom/cyclonedx.c \
 	agcctl/bom/graph.c \
 	agcctl/bom/received.c \
 	agcctl/bom/spdx.c \
 	agcctl/bom/swid.c \
+	agcctl/cli/complete.c agcctl/cli/complete.h \
+	agcctl/cli/output.c agcctl/cli/output.h \
+	agcctl/cli/progress.c agcctl/cli/progress.h \
+	agcctl/cli/query.c agcctl/cli/query.h \
+	agcctl/cli/quoting.c agcctl/cli/quoting.h \
+	agcctl/cli/render.c agcctl/cli/render.h \
+	agcctl/cli/terminal.c agcctl/cli/terminal.h \
+	agcctl/cli/words.c agcctl/cli/words.h \
 	agcctl/doctor/doctor.c \
 	agcctl/doctor/exam.c agcctl/doctor/exam.h \
 	agcctl/doctor/hosts.c \
@@ -322,6 +323,23 @@ agcctl_agcctl_SOURCES = \
 	agcctl/export/export.c \
 	agcctl/export/ocsf.c \
 	agcctl/export/otlp.c \
+	agcctl/signing/deed.c agcctl/signing/deed.h \
+	agcctl/signing/signer.c agcctl/signing/signer.h \
+	agcctl/signing/unsealer.c agcctl/signing/unsealer.h \
+	agcctl/web/account.c agcctl/web/account.h \
+	agcctl/web/activity.c \
+	agcctl/web/console.h \
+	agcctl/web/controls.c \
+	agcctl/web/doorman.c \
+	agcctl/web/editor.c \
+	agcctl/web/enlist.c \
+	agcctl/web/inbox.c \
+	agcctl/web/pages.c \
+	agcctl/web/routes.c agcctl/web/routes.h \
+	agcctl/web/servers.c \
+	agcctl/web/sessions.c \
+	agcctl/web/web.c \
+	agcctl/web/worker.c \
 	agcctl/wrap/document.c agcctl/wrap/document.h \
 	agcctl/wrap/entries.c agcctl/wrap/entries.h \
 	agcctl/wrap/entries_edit.c \

@@ -1,9 +1,9 @@
 #include <stdlib.h>
 
-#include "agcctl/granting.h"
-#include "agcctl/output.h"
-#include "agcctl/rights.h"
-#include "agcctl/words.h"
+#include "agcctl/actions/grants.h"
+#include "agcctl/analysis/rights.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/words.h"
 #include "lib/jspan.h"
 
 struct sheet {

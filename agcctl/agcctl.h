@@ -1,4 +1,4 @@
-/* What all commands share. Each file beside this one defines a command, and main.c lists them. */
+/* What all commands share. Each source beside this one is a command, and commands.h lists them. */
 #ifndef AGCCTL_AGCCTL_H
 #define AGCCTL_AGCCTL_H
 

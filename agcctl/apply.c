@@ -2,9 +2,9 @@
 #include <iconv.h>
 #include <stdio.h>
 
-#include "agcctl/output.h"
-#include "agcctl/preview.h"
-#include "agcctl/render.h"
+#include "agcctl/analysis/preview.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/render.h"
 #include "lib/jspan.h"
 
 /* The parser takes UTF-16 too, after a byte order mark. */

@@ -1,5 +1,5 @@
-#include "agcctl/output.h"
-#include "agcctl/requests.h"
+#include "agcctl/actions/requests.h"
+#include "agcctl/cli/output.h"
 
 static enum status run(struct invocation *invocation)
 {

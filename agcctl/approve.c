@@ -1,5 +1,5 @@
-#include "agcctl/granting.h"
-#include "agcctl/output.h"
+#include "agcctl/actions/grants.h"
+#include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 
 struct approving {

@@ -1,8 +1,8 @@
 /* approver add, list, remove and reset. */
 #include <unistd.h>
 
-#include "agcctl/deed.h"
-#include "agcctl/output.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/signing/deed.h"
 #include "lib/clock.h"
 #include "lib/jspan.h"
 #include "policy/config/policy.h"

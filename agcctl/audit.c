@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "agcctl/agcctl.h"
-#include "agcctl/output.h"
+#include "agcctl/cli/output.h"
 #include "lib/file.h"
 #include "lib/jspan.h"
 #include "policy/audit/checkpoint.h"

@@ -1,6 +1,6 @@
-#include "agcctl/live_call.h"
-#include "agcctl/output.h"
-#include "agcctl/render.h"
+#include "agcctl/actions/live_call.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/render.h"
 #include "lib/jspan.h"
 
 static void print_result(struct span result)

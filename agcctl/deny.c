@@ -1,5 +1,5 @@
-#include "agcctl/output.h"
-#include "agcctl/requests.h"
+#include "agcctl/actions/requests.h"
+#include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 
 /* One that cannot be denied does not keep the others from it. */

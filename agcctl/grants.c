@@ -1,8 +1,8 @@
 /* grants and revoke. */
 #include <inttypes.h>
 
-#include "agcctl/granting.h"
-#include "agcctl/output.h"
+#include "agcctl/actions/grants.h"
+#include "agcctl/cli/output.h"
 
 static enum status list(struct invocation *invocation)
 {

@@ -1,8 +1,8 @@
 #include <ctype.h>
 #include <unistd.h>
 
-#include "agcctl/deed.h"
-#include "agcctl/output.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/signing/deed.h"
 #include "lib/file.h"
 #include "lib/jspan.h"
 #include "policy/live.h"

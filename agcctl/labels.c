@@ -1,7 +1,7 @@
 /* labels and labels clear. */
 #include "policy/ledger/labels.h"
-#include "agcctl/output.h"
-#include "agcctl/stepping.h"
+#include "agcctl/actions/stops.h"
+#include "agcctl/cli/output.h"
 #include "lib/clock.h"
 #include "lib/jspan.h"
 

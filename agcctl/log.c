@@ -8,9 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "agcctl/keyhole.h"
-#include "agcctl/output.h"
-#include "agcctl/query.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/query.h"
+#include "agcctl/signing/unsealer.h"
 #include "lib/clock.h"
 #include "lib/jspan.h"
 #include "lib/text.h"

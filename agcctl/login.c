@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "agcctl/deed.h"
-#include "agcctl/output.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/signing/deed.h"
 #include "connectors/oauth/bearer.h"
 #include "connectors/oauth/signin.h"
 #include "lib/jspan.h"

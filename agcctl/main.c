@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "agcctl/agcctl.h"
+#include "agcctl/cli/complete.h"
+#include "agcctl/cli/progress.h"
 #include "agcctl/commands.h"
-#include "agcctl/complete.h"
-#include "agcctl/progress.h"
 #include "lib/process.h"
 #include "lib/text.h"
 

@@ -1,8 +1,8 @@
-#include "agcctl/keyhole.h"
-#include "agcctl/output.h"
-#include "agcctl/query.h"
-#include "agcctl/rehearing.h"
-#include "agcctl/words.h"
+#include "agcctl/analysis/rejudge.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/query.h"
+#include "agcctl/cli/words.h"
+#include "agcctl/signing/unsealer.h"
 
 static char *after_text(const struct difference *difference)
 {

@@ -1,6 +1,6 @@
-#include "agcctl/live_call.h"
-#include "agcctl/operations.h"
-#include "agcctl/requests.h"
+#include "agcctl/actions/live_call.h"
+#include "agcctl/actions/operations.h"
+#include "agcctl/actions/requests.h"
 #include "lib/text.h"
 
 static void keep_answer(struct live_call *live, const struct answer *answer)

@@ -5,10 +5,10 @@
 #include <poll.h>
 #include <stdio.h>
 
-#include "agcctl/granting.h"
-#include "agcctl/output.h"
-#include "agcctl/terminal.h"
-#include "agcctl/updates.h"
+#include "agcctl/actions/grants.h"
+#include "agcctl/actions/updates.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/terminal.h"
 
 #define LOOK_INTERVAL 50
 /* Long enough for a key that was pressed twice to be discarded. */

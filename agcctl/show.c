@@ -1,6 +1,6 @@
-#include "agcctl/operations.h"
-#include "agcctl/output.h"
-#include "agcctl/requests.h"
+#include "agcctl/actions/operations.h"
+#include "agcctl/actions/requests.h"
+#include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 
 static enum status run(struct invocation *invocation)

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "agcctl/output.h"
-#include "agcctl/overview.h"
+#include "agcctl/actions/overview.h"
+#include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 
 static void print_json(const struct overview *overview)

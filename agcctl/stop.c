@@ -1,6 +1,6 @@
 /* stop and resume. */
-#include "agcctl/output.h"
-#include "agcctl/stepping.h"
+#include "agcctl/actions/stops.h"
+#include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 #include "policy/audit/search.h"
 

@@ -1,9 +1,9 @@
-#include "agcctl/drafting.h"
-#include "agcctl/keyhole.h"
-#include "agcctl/output.h"
-#include "agcctl/query.h"
-#include "agcctl/render.h"
-#include "agcctl/words.h"
+#include "agcctl/analysis/suggestions.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/query.h"
+#include "agcctl/cli/render.h"
+#include "agcctl/cli/words.h"
+#include "agcctl/signing/unsealer.h"
 
 static void say_left_out(size_t count, const char *why)
 {

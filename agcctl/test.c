@@ -1,6 +1,6 @@
 #include "agcctl/agcctl.h"
-#include "agcctl/cases.h"
-#include "agcctl/output.h"
+#include "agcctl/analysis/cases.h"
+#include "agcctl/cli/output.h"
 
 static enum status run(struct invocation *invocation)
 {

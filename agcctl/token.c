@@ -1,7 +1,7 @@
 /* token issue, list and revoke. */
-#include "agcctl/output.h"
-#include "agcctl/requests.h"
-#include "agcctl/tokens.h"
+#include "agcctl/actions/requests.h"
+#include "agcctl/actions/tokens.h"
+#include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 
 #define SECRET_SIZE sodium_base64_ENCODED_LEN(KEY_BYTES, sodium_base64_VARIANT_ORIGINAL)

@@ -1,6 +1,6 @@
 /* tools and tools accept. */
-#include "agcctl/output.h"
-#include "agcctl/updates.h"
+#include "agcctl/actions/updates.h"
+#include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 
 static void add_tool(struct listing *listing, const struct pin *pin, const struct tool *tool)

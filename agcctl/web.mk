@@ -1,25 +1,4 @@
-# The web console, and the operations that it shares with the commands.
-agcctl_agcctl_SOURCES += \
-	agcctl/overview.c agcctl/overview.h \
-	agcctl/preview.c agcctl/preview.h \
-	agcctl/stepping.c agcctl/stepping.h \
-	agcctl/web/account.c \
-	agcctl/web/account.h \
-	agcctl/web/activity.c \
-	agcctl/web/console.h \
-	agcctl/web/controls.c \
-	agcctl/web/doorman.c \
-	agcctl/web/editor.c \
-	agcctl/web/enlist.c \
-	agcctl/web/inbox.c \
-	agcctl/web/pages.c \
-	agcctl/web/routes.c \
-	agcctl/web/routes.h \
-	agcctl/web/servers.c \
-	agcctl/web/sessions.c \
-	agcctl/web/web.c \
-	agcctl/web/worker.c
-
+# The page of the web console, which is compiled in.
 console_page = \
 	agcctl/web/page/access.js \
 	agcctl/web/page/activity.js \

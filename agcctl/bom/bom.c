@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "agcctl/output.h"
-#include "agcctl/updates.h"
+#include "agcctl/actions/updates.h"
+#include "agcctl/cli/output.h"
 #include "policy/bom.h"
 
 static const struct format {

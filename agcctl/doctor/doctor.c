@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agcctl/actions/overview.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/words.h"
 #include "agcctl/doctor/exam.h"
-#include "agcctl/output.h"
-#include "agcctl/overview.h"
-#include "agcctl/words.h"
 #include "lib/desktop.h"
 #include "lib/file.h"
 #include "policy/audit/verify.h"

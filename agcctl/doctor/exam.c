@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "agcctl/output.h"
-#include "agcctl/quoting.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/quoting.h"
 #include "lib/jspan.h"
 
 static const struct {

@@ -1,9 +1,9 @@
 /* Whether the policy's servers start, and whether each credential is to be had. */
 #include <unistd.h>
 
+#include "agcctl/actions/live_call.h"
+#include "agcctl/cli/words.h"
 #include "agcctl/doctor/exam.h"
-#include "agcctl/live_call.h"
-#include "agcctl/words.h"
 #include "connectors/builtin/token.h"
 #include "connectors/oauth/bearer.h"
 #include "lib/file.h"

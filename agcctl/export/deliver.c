@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "agcctl/cli/output.h"
 #include "agcctl/export/batch.h"
 #include "agcctl/export/cursor.h"
-#include "agcctl/output.h"
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/http.h"

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/query.h"
 #include "agcctl/export/batch.h"
-#include "agcctl/output.h"
-#include "agcctl/query.h"
 
 #define LINES_TYPE "application/x-ndjson"
 

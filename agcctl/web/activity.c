@@ -1,7 +1,7 @@
 /* Records of the log, and decisions counted over time. */
 #include <inttypes.h>
 
-#include "agcctl/query.h"
+#include "agcctl/cli/query.h"
 #include "agcctl/web/routes.h"
 #include "lib/clock.h"
 

@@ -1,7 +1,7 @@
 /* Stops, grants, credentials and labels. */
-#include "agcctl/granting.h"
-#include "agcctl/stepping.h"
-#include "agcctl/tokens.h"
+#include "agcctl/actions/grants.h"
+#include "agcctl/actions/stops.h"
+#include "agcctl/actions/tokens.h"
 #include "agcctl/web/routes.h"
 
 static enum status status_of(bool done)

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agcctl/deed.h"
+#include "agcctl/signing/deed.h"
 #include "agcctl/web/console.h"
 
 #define FREE_GUESSES 5

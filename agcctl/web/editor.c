@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agcctl/preview.h"
+#include "agcctl/analysis/preview.h"
 #include "agcctl/web/routes.h"
 #include "lib/file.h"
 #include "lib/text.h"

@@ -1,5 +1,5 @@
 /* Proposes a policy text with one more agent. It only inserts, so comments and layout stay. */
-#include "agcctl/quoting.h"
+#include "agcctl/cli/quoting.h"
 #include "agcctl/web/routes.h"
 #include "lib/text.h"
 #include "policy/config/node.h"

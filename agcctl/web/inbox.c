@@ -4,9 +4,9 @@
  */
 #include <inttypes.h>
 
-#include "agcctl/granting.h"
-#include "agcctl/operations.h"
-#include "agcctl/updates.h"
+#include "agcctl/actions/grants.h"
+#include "agcctl/actions/operations.h"
+#include "agcctl/actions/updates.h"
 #include "agcctl/web/routes.h"
 
 static enum status not_as_shown(struct order *order, const char *what)

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "agcctl/overview.h"
-#include "agcctl/requests.h"
+#include "agcctl/actions/overview.h"
+#include "agcctl/actions/requests.h"
 #include "agcctl/web/console.h"
 
 #define TICK 200

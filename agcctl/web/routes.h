@@ -5,7 +5,7 @@
 #ifndef AGCCTL_WEB_ROUTES_H
 #define AGCCTL_WEB_ROUTES_H
 
-#include "agcctl/signer.h"
+#include "agcctl/signing/signer.h"
 #include "lib/jspan.h"
 
 #define MAX_BODY (16 * MIB)

@@ -1,10 +1,10 @@
 /* What is known of each server. Of a command or a URL, only the program or the origin is told. */
-#include "agcctl/live_call.h"
-#include "agcctl/offline.h"
-#include "agcctl/updates.h"
+#include "agcctl/actions/live_call.h"
+#include "agcctl/actions/updates.h"
+#include "agcctl/analysis/offline.h"
+#include "agcctl/cli/words.h"
 #include "agcctl/web/account.h"
 #include "agcctl/web/routes.h"
-#include "agcctl/words.h"
 #include "lib/clock.h"
 #include "policy/audit/search.h"
 

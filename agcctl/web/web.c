@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "agcctl/deed.h"
-#include "agcctl/output.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/signing/deed.h"
 #include "agcctl/web/console.h"
 #include "lib/child.h"
 #include "lib/dirwatch.h"

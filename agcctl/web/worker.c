@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agcctl/output.h"
+#include "agcctl/cli/output.h"
 #include "agcctl/web/console.h"
 #include "lib/child.h"
 #include "lib/file.h"

@@ -1,6 +1,6 @@
 #include "agcctl/wrap/hooks.h"
 
-#include "agcctl/quoting.h"
+#include "agcctl/cli/quoting.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
 

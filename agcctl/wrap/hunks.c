@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "agcctl/output.h"
-#include "agcctl/render.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/render.h"
 #include "agcctl/wrap/revision.h"
 
 #define CONTEXT ((size_t)2)

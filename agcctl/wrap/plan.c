@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "agcctl/quoting.h"
+#include "agcctl/cli/quoting.h"
 #include "agcctl/wrap/hooks.h"
 
 /* What the hook must know of its host's wrapped entries. */

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "agcctl/agcctl.h"
-#include "agcctl/output.h"
-#include "agcctl/terminal.h"
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/terminal.h"
 #include "agcctl/wrap/hunks.h"
 #include "agcctl/wrap/plan.h"
 #include "lib/jspan.h"

@@ -34,7 +34,7 @@ test('only the gate sees inside a permit, and only agcctl derives a private key'
   assert.deepEqual(using(/"policy\/gate\/job\.h"/)
     .filter((file) => !file.startsWith('policy/gate')), []);
   assert.deepEqual(using(/struct permit \{/), ['policy/gate/job.h']);
-  assert.deepEqual(using(/crypto_pwhash\(/), ['agcctl/signer.c']);
+  assert.deepEqual(using(/crypto_pwhash\(/), ['agcctl/signing/signer.c']);
 });
 
 test('libcurl is not linked', async () => {

@@ -1,0 +1,140 @@
+#include "agcctl/actions/grants.h"
+
+#include <inttypes.h>
+
+#include "agcctl/signing/deed.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+
+bool grant_terms_read(struct invocation *invocation, struct grant_terms *terms)
+{
+	const char *duration = flag_value(invocation, "for"),
+		   *count = flag_value(invocation, "count");
+	const char *scope = flag_value(invocation, "scope");
+	struct error *error = &invocation->error;
+
+	*terms = (struct grant_terms){.has_reach = scope, .lifetime = HOUR};
+	if (duration && !duration_parse(span_of(duration), &terms->lifetime, error))
+		return false;
+	if (terms->lifetime == 0)
+		return fail(error, "--for needs a time longer than none");
+	if (count && (!jspan_integer(span_of(count), &terms->most_uses) || terms->most_uses < 1))
+		return fail(error, "--count needs a whole number from 1 up");
+	while (scope && reach_names[terms->reach] && strcmp(scope, reach_names[terms->reach]) != 0)
+		terms->reach++;
+	return reach_names[terms->reach] || fail(error, "--scope is place, tool or server");
+}
+
+/* A person who sees a path expects a grant to keep to its folder. */
+static bool names_paths(struct span arguments)
+{
+	AUTO(strings_free) struct strings paths = {0};
+
+	paths_of(arguments, &paths);
+	return paths.count;
+}
+
+bool grant_draft(const struct request *request, const struct grant_terms *terms,
+		 struct grant *grant, struct error *error)
+{
+	const struct proposal *proposal = &request->proposal;
+	const struct proposed_call *call = &request->call;
+
+	*grant = (struct grant){.reach = terms->reach,
+				.since = stamp_now(),
+				.lifetime = terms->lifetime,
+				.most_uses = terms->most_uses};
+	if (proposal->needs_person)
+		return fail(error,
+			    "no grant can answer request %s, which needs a person each time. %s",
+			    proposal->id, proposal->detail);
+	if (grant->reach == REACH_PLACE &&
+	    !place_of(buf_span(call->effective.len ? &call->effective : &call->arguments),
+		      span_of(proposal->looked_up), &grant->place)) {
+		grant->place = (struct place){0};
+		grant->reach = REACH_TOOL;
+		if (terms->has_reach || names_paths(buf_span(&call->arguments)))
+			return fail(error,
+				    "no repository or folder bounds request %s; --scope tool "
+				    "grants any arguments",
+				    proposal->id);
+	}
+	SET_TEXT(grant->agent, proposal->agent);
+	SET_TEXT(grant->server, proposal->server);
+	SET_TEXT(grant->tool, grant->reach == REACH_SERVER ? "" : proposal->tool);
+	SET_TEXT(grant->site, proposal->site);
+	return true;
+}
+
+char *grant_describe(const struct grant *grant, bool with_term)
+{
+	AUTO_BUF struct buf text = {0};
+
+	if (grant->reach == REACH_SERVER)
+		buf_printf(&text, "any tool of %s", grant->server);
+	else
+		buf_printf(&text, "%s.%s", grant->server, grant->tool);
+	if (grant->reach != REACH_PLACE)
+		buf_add_text(&text, " with any arguments");
+	if (*grant->place.container)
+		buf_printf(&text, " in %s", grant->place.container);
+	if (*grant->place.folder)
+		buf_printf(&text, " anywhere under %s", grant->place.folder);
+	if (with_term && grant->most_uses)
+		buf_printf(&text, ", %" PRId64 " more time%s within %s", grant->most_uses,
+			   grant->most_uses == 1 ? "" : "s", duration_text(grant->lifetime).text);
+	else if (with_term)
+		buf_printf(&text, ", for %s", duration_text(grant->lifetime).text);
+	return xstrdup(buf_text(&text));
+}
+
+bool grant_issue(struct home *home, const struct signer *signer, struct grant *grant,
+		 struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_write(home->ledger);
+
+	random_id(grant->id, sizeof(grant->id));
+	grant->since = stamp_now();
+	grant->signature = signer_sign(signer, grant_statement(home, grant));
+	grants_tidy(&txn);
+	grant_write(&txn, grant);
+	const struct deed deed = {"grant",
+				  signer,
+				  .target = reach_names[grant->reach],
+				  .agent = grant->agent,
+				  .server = grant->server,
+				  .tool = *grant->tool ? grant->tool : "*",
+				  .grant = grant->id};
+	return deed_commit(home, &txn, &deed, error);
+}
+
+bool grant_end(struct home *home, const char *person, const char *id, struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_write(home->ledger);
+
+	ledger_delete(&txn, TABLE_GRANT, id);
+	return deed_commit(home, &txn, &(struct deed){"revoke", .person = person, .grant = id},
+			   error);
+}
+
+void grant_add_json(struct buf *out, const struct grant *grant)
+{
+	AUTO_FREE char *address =
+		xasprintf("%s.%s", grant->server, *grant->tool ? grant->tool : "*");
+
+	buf_add_char(out, '{');
+	jspan_add_text_member(out, "id", grant->id);
+	jspan_add_text_member(out, "agent", grant->agent);
+	jspan_add_text_member(out, "tool", address);
+	jspan_add_text_member(out, "scope", reach_names[grant->reach]);
+	jspan_add_text_member(out, "container",
+			      *grant->place.container ? grant->place.container : NULL);
+	jspan_add_text_member(out, "folder", *grant->place.folder ? grant->place.folder : NULL);
+	jspan_add_text_member(out, "person", grant->signature.approver);
+	jspan_add_key(out, "expires");
+	time_add_string(out, grant->since.wall + grant->lifetime);
+	buf_printf(out, ",\"uses\":%" PRId64, grant->uses);
+	if (grant->most_uses)
+		buf_printf(out, ",\"most_uses\":%" PRId64, grant->most_uses);
+	buf_add_char(out, '}');
+}

@@ -1,0 +1,127 @@
+#include "agcctl/actions/operations.h"
+
+#include <stdlib.h>
+
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/render.h"
+#include "agcctl/signing/deed.h"
+#include "lib/clock.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+#include "policy/sender.h"
+
+bool operations_catch_up(struct home *home, struct error *error)
+{
+	struct audit *audit = audit_new(home);
+	struct sender *sender = sender_new(home, audit);
+	bool caught_up = sender_catch_up(sender, error);
+
+	sender_free(sender);
+	audit_free(audit);
+	return caught_up;
+}
+
+static int compare_ages(const void *left, const void *right)
+{
+	const struct operation *a = left, *b = right;
+
+	return (a->dispatched > b->dispatched) - (a->dispatched < b->dispatched);
+}
+
+struct operation *operations_all(struct txn *txn, size_t *count)
+{
+	struct operation *all = NULL;
+
+	*count = 0;
+	LEDGER_EACH (row, txn, TABLE_OPERATION, "")
+		operation_load(txn, row.key, ARRAY_PUSH(all, *count));
+	if (all)
+		qsort(all, *count, sizeof(*all), compare_ages);
+	return all;
+}
+
+enum status operation_load_uncertain(struct invocation *invocation, struct txn *txn, const char *id,
+				     struct operation *operation)
+{
+	if (operation_load(txn, id, operation) && operation->state == OPERATION_UNCERTAIN)
+		return STATUS_OK;
+	if (!txn_end(txn, &invocation->error))
+		return STATUS_BROKEN;
+	return give_up(invocation, STATUS_NO, "operation %s is %s, not uncertain", id,
+		       operation_states[operation->state]);
+}
+
+enum status operation_declare(struct invocation *invocation, const struct signer *signer,
+			      const char *id, bool ran)
+{
+	struct operation operation;
+	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
+	enum status status = operation_load_uncertain(invocation, &txn, id, &operation);
+
+	if (status != STATUS_OK)
+		return status;
+	operation_settle(&operation, ran ? OPERATION_EXECUTED : OPERATION_FAILED, NO_SPAN);
+	SET_TEXT(operation.person, signer->approver.name);
+	operation_save(&txn, invocation->home, &operation, NO_SPAN);
+	const struct deed deed = {"resolve",
+				  signer,
+				  .trace_id = operation.trace_id,
+				  .agent = operation.agent,
+				  .server = operation.server,
+				  .tool = operation.tool,
+				  .operation = id,
+				  .outcome = operation_states[operation.state]};
+	return deed_commit(invocation->home, &txn, &deed, &invocation->error) ? STATUS_OK
+									      : STATUS_BROKEN;
+}
+
+void operation_add_json(struct buf *out, const struct operation *operation, struct span arguments)
+{
+	AUTO_FREE char *address = xasprintf("%s.%s", operation->server, operation->tool);
+
+	buf_add_char(out, '{');
+	jspan_add_text_member(out, "id", operation->id);
+	jspan_add_text_member(out, "state", operation_states[operation->state]);
+	jspan_add_text_member(out, "agent", operation->agent);
+	jspan_add_text_member(out, "tool", address);
+	jspan_add_text_member(out, "trace_id", operation->trace_id);
+	jspan_add_text_member(out, "approval_id",
+			      *operation->approval_id ? operation->approval_id : NULL);
+	jspan_add_key(out, "dispatched");
+	time_add_string(out, operation->dispatched);
+	jspan_add_member(out, "receipt", span_of(operation->receipt));
+	jspan_add_text_member(out, "person", *operation->person ? operation->person : NULL);
+	jspan_add_member(out, "arguments", arguments);
+	buf_add_char(out, '}');
+}
+
+enum status operation_show(struct invocation *invocation, const char *id)
+{
+	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
+	AUTO_BUF struct buf arguments = {0}, object = {0};
+	AUTO(strings_free) struct strings lines = {0};
+	struct operation operation;
+
+	operation_load(&txn, id, &operation);
+	operation_arguments(&txn, invocation->home, id, &arguments);
+	if (!txn_end(&txn, &invocation->error))
+		return STATUS_BROKEN;
+	if (invocation->json) {
+		operation_add_json(&object, &operation, buf_span(&arguments));
+		say_json(buf_span(&object));
+		return STATUS_OK;
+	}
+	say("Operation %s: %s%s%s", id, operation_states[operation.state],
+	    *operation.person ? ", says " : "", operation.person);
+	say("  Agent     %s", operation.agent);
+	say("  Tool      %s.%s", operation.server, operation.tool);
+	say("  Sent      %s", when_text(operation.dispatched).text);
+	say("  Trace     %s", operation.trace_id);
+	if (*operation.receipt)
+		say("  Receipt   %s", operation.receipt);
+	if (arguments.len)
+		say("  Arguments");
+	render_members(&lines, buf_span(&arguments), 4);
+	say_lines(&lines);
+	return STATUS_OK;
+}

@@ -1,0 +1,80 @@
+#include "agcctl/actions/overview.h"
+
+#include <stdlib.h>
+
+#include "lib/jspan.h"
+#include "policy/ledger/counsel.h"
+
+void overview_free(struct overview *overview)
+{
+	strings_free(&overview->approvers);
+	strings_free(&overview->stopped);
+	strings_free(&overview->updated);
+	pins_free(&overview->updates);
+	free(overview->proposals);
+	free(overview->operations);
+}
+
+bool overview_gather(struct overview *overview, const struct live *live, struct error *error)
+{
+	const struct pins *pins = &overview->updates;
+
+	overview->live = live;
+	if (!operations_catch_up(live->home, error) ||
+	    !pins_read(live->home, NULL, true, &overview->updates, error))
+		return false;
+	AUTO_TXN struct txn txn = txn_read(live->home->ledger);
+
+	overview->proposals = proposals_open(&txn, &overview->proposal_count);
+	overview->operations = operations_all(&txn, &overview->operation_count);
+	overview->deeds = deeds_count(&txn);
+	overview->unguarded = unguarded_count(&txn);
+	approver_names(&txn, ROLE_REVIEWER, &overview->approvers);
+	switches_stopped(&txn, &overview->stopped);
+	for (size_t i = 0; i < overview->proposal_count; i++)
+		overview->pending += overview->proposals[i].state == PROPOSAL_PENDING;
+	for (size_t i = 0; i < overview->operation_count; i++)
+		overview->uncertain += overview->operations[i].state == OPERATION_UNCERTAIN;
+	for (size_t i = 0; i < pins->count; i++)
+		if (!strings_have(&overview->updated, pins->items[i].server))
+			strings_add(&overview->updated, xstrdup(pins->items[i].server));
+	return txn_end(&txn, error);
+}
+
+const char *audit_mode_name(const struct live *live)
+{
+	static const char *const names[] = {"strict", "async", "best_effort"};
+
+	return names[live->policy->audit.mode];
+}
+
+static const char *policy_state(const struct live *live)
+{
+	return *live->problem.text ? "broken"
+	       : live->edited      ? "edited"
+	       : live->is_signed   ? "applied"
+				   : "unsigned";
+}
+
+void overview_add_json(struct buf *out, const struct overview *overview)
+{
+	const struct live *live = overview->live;
+
+	jspan_add_text_member(out, "home", live->home->path);
+	jspan_add_text_member(out, "policy", live->path);
+	jspan_add_text_member(out, "policy_state", policy_state(live));
+	jspan_add_text_member(out, "audit_mode", audit_mode_name(live));
+	jspan_add_key(out, "approvers");
+	jspan_add_strings(out, &overview->approvers);
+	jspan_add_key(out, "stopped");
+	jspan_add_strings(out, &overview->stopped);
+	jspan_add_key(out, "changed_servers");
+	jspan_add_strings(out, &overview->updated);
+	buf_printf(out, ",\"pending\":%zu,\"uncertain\":%zu", overview->pending,
+		   overview->uncertain);
+	if (live->policy->guardian.url)
+		jspan_add_text_member(out, "guardian_on_failure",
+				      live->policy->guardian.proceeds ? "proceed" : "deny");
+	jspan_add_key(out, "unguarded");
+	buf_add_number(out, (uint64_t)overview->unguarded);
+}

@@ -1,0 +1,29 @@
+/* What is in force and what needs a person, for every command that tells. */
+#ifndef AGCCTL_ACTIONS_OVERVIEW_H
+#define AGCCTL_ACTIONS_OVERVIEW_H
+
+#include "agcctl/actions/operations.h"
+#include "agcctl/actions/updates.h"
+#include "policy/ledger/proposals.h"
+#include "policy/live.h"
+
+struct overview {
+	const struct live *live;
+	struct strings approvers, stopped, updated;
+	struct pins updates;
+	struct proposal *proposals; /* the open ones */
+	struct operation *operations;
+	size_t proposal_count, operation_count, pending, uncertain;
+	int64_t deeds, unguarded;
+};
+
+#define AUTO_OVERVIEW AUTO(overview_free)
+void overview_free(struct overview *overview);
+
+MUST_CHECK bool overview_gather(struct overview *overview, const struct live *live,
+				struct error *error);
+/* Adds members to an open object; not the file's problem, which may quote a secret. */
+void overview_add_json(struct buf *out, const struct overview *overview);
+const char *audit_mode_name(const struct live *live);
+
+#endif

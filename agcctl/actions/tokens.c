@@ -1,0 +1,100 @@
+#include "agcctl/actions/tokens.h"
+
+#include "agcctl/signing/deed.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+#include "policy/ledger/acs_sessions.h"
+
+static bool add_scope(const struct live *live, struct credential *credential, struct span scope,
+		      struct buf *all, struct error *error)
+{
+	AUTO_FREE char *name = span_dup(scope);
+	const struct question question = {.agent = credential->agent, .scope = name};
+	struct refusal why;
+
+	if (!strchr(name, ':') && strcmp(name, "*") != 0)
+		return fail(error,
+			    "\"%s\" is no scope; they are such as fs:read, issues:write or fs:*",
+			    name);
+	/* A glob may cover more than the agent holds: each request gets only what both allow. */
+	if (!strpbrk(name, "*?") && !rules_admit(live->policy, &question, &why))
+		return fail(error, "the agent %s does not hold the scope %s", credential->agent,
+			    name);
+	buf_printf(all, "%s%s", all->len ? "," : "", name);
+	return all->len < sizeof(credential->scopes) ||
+	       fail(error, "the scopes are too many for one credential");
+}
+
+bool token_draft(const struct live *live, const char *agent, const char *scopes,
+		 const char *expires, struct credential *credential, struct error *error)
+{
+	AUTO_BUF struct buf all = {0};
+	struct refusal why;
+
+	*credential = (struct credential){0};
+	if (!name_check("agent", agent, error) ||
+	    (expires && !duration_parse(span_of(expires), &credential->lifetime, error)))
+		return false;
+	if (expires && credential->lifetime == 0)
+		return fail(error, "a credential must last longer than no time");
+	SET_TEXT(credential->agent, agent);
+	if (!rules_admit(live->policy, &(struct question){.agent = agent}, &why))
+		return fail(error, "%s is not listed under agents in the applied policy", agent);
+	for (const char *at = scopes; at && *(at += strspn(at, ", ")); at += strcspn(at, ", "))
+		if (!add_scope(live, credential, (struct span){at, strcspn(at, ", ")}, &all, error))
+			return false;
+	SET_TEXT(credential->scopes, buf_text(&all));
+	return !scopes || all.len || fail(error, "no scope was named");
+}
+
+bool token_issue(struct home *home, const struct signer *signer, struct credential *credential,
+		 char token[TOKEN_SIZE], struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_write(home->ledger);
+
+	credential_mint(home, credential, token);
+	credential->signature = signer_sign(signer, credential_statement(home, credential));
+	credential_save(&txn, credential);
+	return deed_commit(home, &txn,
+			   &(struct deed){"issue_token", signer, .agent = credential->agent,
+					  .target = credential->id},
+			   error);
+}
+
+bool token_revoke(struct home *home, const char *person, const char *id, struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_write(home->ledger);
+	struct credential credential;
+
+	if (!credential_load(&txn, id, &credential) && !txn.broken)
+		return fail(error, "there is no credential %s", id);
+	ledger_delete(&txn, TABLE_CREDENTIAL, id);
+	acs_sessions_forget(&txn, id);
+	return deed_commit(home, &txn,
+			   &(struct deed){"revoke_token", .person = person,
+					  .agent = credential.agent, .target = id},
+			   error);
+}
+
+void credential_add_json(struct buf *out, const struct credential *credential)
+{
+	AUTO(strings_free) struct strings scopes = {0};
+	struct span rest = span_of(*credential->scopes ? credential->scopes : "*"), scope;
+
+	while (span_cut(&rest, ',', &scope))
+		strings_add(&scopes, span_dup(scope));
+	jspan_add_text_member(out, "id", credential->id);
+	jspan_add_text_member(out, "agent", credential->agent);
+	jspan_add_text_member(out, "kind", credential->is_acs ? "acs" : "bearer");
+	jspan_add_key(out, "scopes");
+	jspan_add_strings(out, &scopes);
+	jspan_add_text_member(out, "state",
+			      credential_has_expired(credential) ? "expired" : "active");
+	jspan_add_text_member(out, "person", credential->signature.approver);
+	jspan_add_key(out, "issued");
+	time_add_string(out, credential->since.wall);
+	if (credential->lifetime) {
+		jspan_add_key(out, "expires");
+		time_add_string(out, credential->since.wall + credential->lifetime);
+	}
+}

@@ -1,0 +1,121 @@
+#include "agcctl/actions/updates.h"
+
+#include <stdlib.h>
+
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/render.h"
+#include "agcctl/signing/deed.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+
+void pins_free(struct pins *pins)
+{
+	for (size_t i = 0; i < pins->count; i++) {
+		catalog_clear(&pins->items[i].trusted);
+		catalog_clear(&pins->items[i].update);
+	}
+	free(pins->items);
+	*pins = (struct pins){0};
+}
+
+bool pins_read(struct home *home, const char *server, bool only_updated, struct pins *pins,
+	       struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_read(home->ledger);
+	AUTO(strings_free) struct strings keys = {0};
+
+	pin_keys(&txn, server, &keys);
+	for (size_t i = 0; i < keys.count; i++) {
+		struct pin pin = {0};
+
+		if (!pin_load(&txn, keys.items[i], PIN_UPDATE, &pin.update, &pin.update_time) &&
+		    only_updated)
+			continue;
+		pin_load(&txn, keys.items[i], PIN_TRUSTED, &pin.trusted, &pin.time);
+		SET_TEXT(pin.key.text, keys.items[i]);
+		text_set(pin.server, sizeof(pin.server),
+			 (struct span){pin.key.text, strcspn(pin.key.text, "/")});
+		*ARRAY_PUSH(pins->items, pins->count) = pin;
+	}
+	return txn_end(&txn, error);
+}
+
+const char *pin_tool_state(const struct pin *pin, const char *name)
+{
+	const struct tool *before = catalog_find(&pin->trusted, name),
+			  *after = catalog_find(&pin->update, name);
+
+	if (!before)
+		return "new";
+	if (!after)
+		return pin->update_time ? "removed" : "pinned";
+	return definitions_equal(before->definition, after->definition) ? "pinned" : "changed";
+}
+
+static void add_lines(struct strings *lines, const char *json)
+{
+	AUTO_BUF struct buf canonical = {0}, scratch = {0};
+	struct error error;
+
+	if (!json || !jspan_add_canonical(&canonical, span_of(json), &error))
+		return;
+	if (jspan_type(buf_span(&canonical)) == JSPAN_STRING)
+		render_text(lines, jspan_text(buf_span(&canonical), &scratch), 4);
+	else
+		render_members(lines, buf_span(&canonical), 4);
+}
+
+static void show_change(const char *before, const char *after)
+{
+	AUTO(strings_free) struct strings old_lines = {0}, new_lines = {0};
+
+	add_lines(&old_lines, before);
+	add_lines(&new_lines, after);
+	say_difference(&old_lines, &new_lines);
+}
+
+void update_show(const struct pin *pin)
+{
+	say("Server %s changed %s; it was pinned %s.", pin->server,
+	    when_text(pin->update_time).text, when_text(pin->time).text);
+	if (!definitions_equal(pin->trusted.instructions, pin->update.instructions)) {
+		say("  Instructions: changed");
+		show_change(pin->trusted.instructions, pin->update.instructions);
+	}
+	for (size_t i = 0; i < pin->update.count; i++) {
+		const struct tool *after = &pin->update.tools[i],
+				  *before = catalog_find(&pin->trusted, after->name);
+		const char *state = pin_tool_state(pin, after->name);
+
+		if (strcmp(state, "pinned") == 0)
+			continue;
+		say("  Tool %s: %s%s", after->name, state,
+		    after->read_only && !(before && before->read_only)
+			    ? ", and claims to be read-only"
+			    : "");
+		show_change(before ? before->definition : NULL, after->definition);
+	}
+	for (size_t i = 0; i < pin->trusted.count; i++)
+		if (!catalog_find(&pin->update, pin->trusted.tools[i].name))
+			say("  Tool %s: removed", pin->trusted.tools[i].name);
+}
+
+enum status update_accept(struct home *home, const struct signer *signer, const struct pin *seen,
+			  struct error *error)
+{
+	AUTO(catalog_clear) struct catalog update = {0};
+	AUTO_TXN struct txn txn = txn_write(home->ledger);
+
+	if ((!pin_load(&txn, seen->key.text, PIN_UPDATE, &update, NULL) ||
+	     !catalogs_equal(&update, &seen->update)) &&
+	    !txn.broken) {
+		fail(error, "%s has changed again since that was shown", seen->server);
+		return STATUS_NO;
+	}
+	pin_save(&txn, seen->key.text, PIN_TRUSTED, &update);
+	pin_save(&txn, seen->key.text, PIN_UPDATE, NULL);
+	return deed_commit(home, &txn, &(struct deed){"accept", signer, .target = seen->server},
+			   error)
+		       ? STATUS_OK
+		       : STATUS_BROKEN;
+}

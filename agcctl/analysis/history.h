@@ -1,0 +1,35 @@
+/* Past calls, as the log has them, with their arguments where those were sealed. */
+#ifndef AGCCTL_ANALYSIS_HISTORY_H
+#define AGCCTL_ANALYSIS_HISTORY_H
+
+#include "agcctl/analysis/offline.h"
+#include "lib/jspan.h"
+#include "policy/audit/search.h"
+
+struct past_call {
+	/* JSON values, or absent. */
+	struct span event, code, trace_id, sealed, ruled;
+	bool needs_person;
+	char server[NAME_SIZE];
+	const char *address;
+	struct supposition call; /* history_open fills in all but the agent and the tool */
+};
+
+struct history {
+	struct query query;
+	/* Gives what a record's member "sealed" holds, or NO_SPAN. False ends the walk. */
+	bool (*unseal)(void *key, struct span sealed, struct span *opened);
+	void *key;
+
+	bool gave_up;
+	struct strings labels;
+};
+
+/* Shows visit each record that names an agent and a tool, but for outcomes. False ends the walk. */
+MUST_CHECK bool history_walk(struct history *history, const struct home *home,
+			     bool (*visit)(struct past_call *past, void *context), void *context,
+			     struct error *error);
+/* False if the record has no arguments that can be read. */
+bool history_open(struct history *history, struct past_call *past);
+
+#endif

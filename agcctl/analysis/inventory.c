@@ -1,0 +1,180 @@
+#include "agcctl/analysis/inventory.h"
+
+#include <stdlib.h>
+
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/words.h"
+#include "policy/rules/ruleset.h"
+
+void inventory_free(struct inventory *inventory)
+{
+	strings_free(&inventory->known);
+	strings_free(&inventory->unknown);
+	strings_free(&inventory->agents);
+}
+
+static void name_servers(const struct policy *policy, struct strings *names)
+{
+	char server[NAME_SIZE];
+
+	for (size_t i = 0; i < policy->server_count; i++)
+		strings_add(names, xstrdup(policy->servers[i].name));
+	for (size_t i = 0; i < policy->ruleset->rule_count; i++) {
+		const struct strings *tools = &policy->ruleset->rules[i].tools;
+
+		for (size_t j = 0; j < tools->count; j++)
+			if (address_split(tools->items[j], server))
+				strings_add(names, xstrdup(server));
+	}
+}
+
+/* A glob stands for the agents that it matches, since it matches itself. */
+static void name_agents(const struct ruleset *ruleset, struct strings *names)
+{
+	for (size_t i = 0; i < ruleset->agent_count; i++)
+		strings_add(names, xstrdup(ruleset->agents[i].name));
+	if (ruleset->lists_agents)
+		return;
+	strings_add(names, xstrdup("default"));
+	for (size_t i = 0; i < ruleset->rule_count; i++)
+		for (size_t j = 0; j < ruleset->rules[i].agents.count; j++)
+			strings_add(names, xstrdup(ruleset->rules[i].agents.items[j]));
+}
+
+static bool name_pinned(struct home *home, struct strings *names, struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_read(home->ledger);
+
+	pin_keys(&txn, NULL, names);
+	for (size_t i = 0; i < names->count; i++)
+		*strchrnul(names->items[i], '/') = '\0';
+	return txn_end(&txn, error);
+}
+
+bool inventory_take(struct inventory *inventory, struct gate *gate, struct error *error)
+{
+	const struct live *live = gate_policy(gate);
+	const struct policy *policies[] = {live->policy, live->edited};
+	AUTO(strings_free) struct strings names = {0};
+	bool is_sound = name_pinned(live->home, &names, error);
+
+	inventory->gate = gate;
+	strings_add(&names, xstrdup("host"));
+	for (size_t i = 0; i < COUNT(policies) && policies[i]; i++) {
+		name_servers(policies[i], &names);
+		name_agents(policies[i]->ruleset, &inventory->agents);
+		inventory->lists_agents |= policies[i]->ruleset->lists_agents;
+	}
+	strings_sort(&names);
+	strings_sort(&inventory->agents);
+	for (size_t i = 0; i < names.count; i++) {
+		struct server *server = offline_server(gate, live->home, names.items[i], error);
+
+		is_sound &= server != NULL;
+		if (strcmp(names.items[i], "host") != 0)
+			strings_add(server && offline_is_known(server) ? &inventory->known
+								       : &inventory->unknown,
+				    xstrdup(names.items[i]));
+	}
+	return is_sound;
+}
+
+struct known_tools {
+	struct known_tool *items;
+	size_t count;
+	struct strings owned;
+};
+
+static void known_tools_free(struct known_tools *tools)
+{
+	free(tools->items);
+	strings_free(&tools->owned);
+}
+
+static void add_catalog(struct known_tools *tools, struct server *server,
+			const struct catalog *catalog)
+{
+	const struct policy *policy = gate_policy(server->gate)->policy;
+	bool is_drive = policy_server(policy, server->name)->kind == SERVER_DRIVE;
+
+	for (size_t i = 0; i < catalog->count; i++) {
+		const struct tool *tool = &catalog->tools[i];
+		char *address = xasprintf("%s.%s", server->name, tool->name);
+		char *definition = xstrdup(tool->definition);
+
+		strings_add(&tools->owned, address);
+		strings_add(&tools->owned, definition);
+		*ARRAY_PUSH(tools->items, tools->count) = (struct known_tool){
+			address, span_of(definition), is_drive ? "folder" : NULL,
+			gate_outlook(server, "default", tool).read_only, tool->open_world};
+	}
+}
+
+static bool add_server(struct known_tools *tools, struct server *server, struct error *error)
+{
+	AUTO(strings_free) struct strings keys = {0};
+	struct refusal why;
+
+	if (server->connector->built_in) {
+		add_catalog(tools, server,
+			    server->connector->ops->catalog(server->connector, &why));
+		return true;
+	}
+	AUTO_TXN struct txn txn = txn_read(gate_policy(server->gate)->home->ledger);
+	pin_keys(&txn, server->name, &keys);
+	for (size_t i = 0; i < keys.count; i++) {
+		for (enum pin_part part = PIN_TRUSTED; part <= PIN_UPDATE; part++) {
+			AUTO(catalog_clear) struct catalog pinned = {0};
+
+			if (pin_load(&txn, keys.items[i], part, &pinned, NULL))
+				add_catalog(tools, server, &pinned);
+		}
+	}
+	return txn_end(&txn, error);
+}
+
+bool inventory_lint(const struct inventory *inventory, struct strings *findings,
+		    struct error *error)
+{
+	AUTO(known_tools_free) struct known_tools tools = {0};
+
+	for (size_t i = 0; i < inventory->known.count; i++)
+		if (!add_server(&tools,
+				gate_find_server(inventory->gate, inventory->known.items[i]),
+				error))
+			return false;
+	rules_lint(gate_policy(inventory->gate)->policy, tools.items, tools.count, findings);
+	return true;
+}
+
+void findings_say(const struct strings *findings, const struct inventory *inventory)
+{
+	AUTO_FREE char *unknown = strings_join(&inventory->unknown);
+
+	for (size_t i = 0; i < findings->count; i++)
+		say("%s", findings->items[i]);
+	if (*unknown)
+		say("Not checked against the tools of %s, which agc learns when a first call pins "
+		    "them.",
+		    unknown);
+}
+
+void findings_add_json(struct buf *out, const struct strings *findings,
+		       const struct inventory *inventory)
+{
+	size_t path_length = strlen(gate_policy(inventory->gate)->policy->path);
+
+	jspan_add_member(out, "findings", SPAN("["));
+	for (size_t i = 0; i < findings->count; i++) {
+		char *rest;
+		unsigned long line = strtoul(findings->items[i] + path_length + 1, &rest, 10);
+
+		jspan_add_comma(out);
+		buf_printf(out, "{\"id\":\"%zu\",\"line\":%lu", i + 1, line);
+		jspan_add_text_member(out, "text", rest + strlen(": "));
+		buf_add_char(out, '}');
+	}
+	buf_add_char(out, ']');
+	jspan_add_key(out, "unchecked");
+	jspan_add_strings(out, &inventory->unknown);
+}

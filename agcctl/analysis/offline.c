@@ -1,0 +1,130 @@
+#include "agcctl/analysis/offline.h"
+
+#include <stdlib.h>
+
+#include "connectors/connectors.h"
+#include "lib/text.h"
+#include "policy/ledger/sealed.h"
+
+/* It has no way to send. */
+struct remembered {
+	struct connector base;
+	struct catalog catalog;
+};
+
+static const struct catalog *catalog_of(struct connector *connector, UNUSED struct refusal *why)
+{
+	return &((struct remembered *)connector)->catalog;
+}
+
+static void release(struct connector *connector)
+{
+	catalog_clear(&((struct remembered *)connector)->catalog);
+	free(connector);
+}
+
+/* The server's newest pin or, where it has since offered other tools, those. */
+static void recall(struct txn *txn, const char *name, struct catalog *catalog, struct pin_key *key)
+{
+	AUTO(strings_free) struct strings keys = {0};
+	int64_t newest = 0, time = 0;
+
+	pin_keys(txn, name, &keys);
+	for (size_t i = 0; i < keys.count; i++) {
+		AUTO(catalog_clear) struct catalog pinned = {0};
+		if (pin_load(txn, keys.items[i], PIN_TRUSTED, &pinned, &time) && time >= newest) {
+			newest = time;
+			SET_TEXT(key->text, keys.items[i]);
+		}
+	}
+	if (keys.count && !pin_load(txn, key->text, PIN_UPDATE, catalog, NULL))
+		pin_load(txn, key->text, PIN_TRUSTED, catalog, NULL);
+}
+
+struct server *offline_server(struct gate *gate, struct home *home, const char *name,
+			      struct error *error)
+{
+	static const struct connector_ops ops = {.catalog = catalog_of, .free = release};
+	const struct server_config *config = policy_server(gate_policy(gate)->policy, name);
+	struct server *server = gate_find_server(gate, name);
+
+	if (server)
+		return server;
+	if (config->kind == SERVER_GITHUB || config->kind == SERVER_DRIVE)
+		return gate_add_server(gate, name,
+				       connector_new(config, home_vault(home), NULL, NULL));
+	struct remembered *remembered = xcalloc(1, sizeof(*remembered));
+	AUTO_TXN struct txn txn = txn_read(home->ledger);
+
+	remembered->base.ops = &ops;
+	server = gate_add_server(gate, name, &remembered->base);
+	recall(&txn, name, &remembered->catalog, &server->recalled_pin);
+	return txn_end(&txn, error) ? server : NULL;
+}
+
+bool offline_is_known(const struct server *server)
+{
+	return server->connector->built_in || server->recalled_pin.text[0];
+}
+
+const struct tool *offline_tool(struct server *server, const char *name)
+{
+	struct refusal why;
+	const struct served_tool *served = offline_is_known(server) && server_tools(server, &why)
+						   ? server_find(server, name)
+						   : NULL;
+
+	return served && served->standing != STANDING_NEW ? &served->tool : NULL;
+}
+
+enum call_kind offline_kind(struct server *server, const char *name)
+{
+	const struct policy *policy = gate_policy(server->gate)->policy;
+
+	if (strcmp(server->name, "host") == 0 ||
+	    (strcmp(server->name, "step") == 0 && !offline_is_known(server)))
+		return CALL_HOST;
+	if (strcmp(server->name, "acs") == 0 && !offline_is_known(server))
+		return CALL_FOREIGN;
+	if (!strchr(name, '/') || offline_tool(server, name))
+		return CALL_TOOL;
+	if (strcmp(name, "resources/read") == 0 || strcmp(name, "prompts/get") == 0)
+		return CALL_READ;
+	if (strcmp(name, "completion/complete") == 0)
+		return CALL_INCIDENTAL;
+	return glob_match_any(&policy_server(policy, server->name)->pass, span_of(name))
+		       ? CALL_PASSED
+		       : CALL_TOOL;
+}
+
+struct verdict offline_judge(struct server *server, const struct supposition *given)
+{
+	const struct tool *tool = offline_tool(server, given->tool);
+	const struct premise premise = {
+		.has_hints = true,
+		.read_only = tool ? tool->read_only : given->read_only,
+		.open_world = tool ? tool->open_world : given->open_world,
+		.looked_up = given->looked_up,
+		.policy_only = true,
+		.labels = given->labels,
+	};
+	struct call call = {.kind = offline_kind(server, given->tool),
+			    .agent = given->agent,
+			    .server = server,
+			    .tool = given->tool,
+			    .arguments = given->arguments,
+			    .trace_id = "offline"};
+
+	return gate_check(server->gate, &call, &premise);
+}
+
+const char *address_split(const char *address, char server[NAME_SIZE])
+{
+	const char *dot = strchr(address, '.');
+	struct error unused;
+
+	if (!dot || dot - address >= NAME_SIZE)
+		return NULL;
+	text_set(server, NAME_SIZE, (struct span){address, (size_t)(dot - address)});
+	return name_check("server", server, &unused) ? dot + 1 : NULL;
+}

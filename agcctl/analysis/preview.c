@@ -1,0 +1,81 @@
+#include "agcctl/analysis/preview.h"
+
+#include "agcctl/signing/deed.h"
+
+void preview_free(struct preview *preview)
+{
+	widenings_free(&preview->widenings);
+	strings_free(&preview->findings);
+	case_results_free(&preview->tests);
+	inventory_free(&preview->before);
+	inventory_free(&preview->after);
+	gate_free(preview->applied);
+	gate_free(preview->draft);
+}
+
+/* A new policy may be the way out of damage to the ledger, so that only makes this less exact. */
+void preview_compare(struct preview *preview, struct home *home, const char *path)
+{
+	struct error error;
+
+	if (!inventory_take(&preview->after, preview->draft, &error) ||
+	    !inventory_lint(&preview->after, &preview->findings, &error))
+		notice("%s", error.text);
+	preview->applied = gate_new(home, path, POLICY_APPLIED, &preview->damage);
+	if (preview->applied && !inventory_take(&preview->before, preview->applied, &error))
+		notice("%s", error.text);
+	widenings_find(&preview->widenings, preview->applied ? gate_policy(preview->applied) : NULL,
+		       gate_policy(preview->draft));
+	gains_find(&preview->widenings, preview->applied ? &preview->before : NULL,
+		   &preview->after);
+}
+
+static void add_widenings_json(struct buf *out, const struct widenings *widenings, bool with_values)
+{
+	jspan_add_member(out, "widenings", SPAN("["));
+	for (size_t i = 0; i < widenings->count; i++) {
+		jspan_add_comma(out);
+		buf_printf(out, "{\"id\":\"%zu\"", i + 1);
+		jspan_add_text_member(out, "kind", widenings->items[i].kind);
+		jspan_add_text_member(out, "text", widenings->items[i].text);
+		jspan_add_text_member(out, "values",
+				      with_values ? widenings->items[i].values : NULL);
+		buf_add_char(out, '}');
+	}
+	buf_add_text(out, "],\"access\":[");
+	for (size_t i = 0; i < widenings->gain_count; i++) {
+		const struct gain *gain = &widenings->gains[i];
+		AUTO_FREE char *id = xasprintf("%s/%s", gain->agent, gain->tool);
+
+		jspan_add_comma(out);
+		buf_add_char(out, '{');
+		jspan_add_text_member(out, "id", id);
+		jspan_add_text_member(out, "agent", gain->agent);
+		jspan_add_text_member(out, "tool", gain->tool);
+		jspan_add_text_member(out, "before", gain->before.text);
+		jspan_add_text_member(out, "after", gain->after.text);
+		buf_add_char(out, '}');
+	}
+	buf_add_char(out, ']');
+}
+
+void preview_add_json(struct buf *out, const struct preview *preview, bool with_values)
+{
+	jspan_add_key(out, "tests");
+	cases_add_json(out, &preview->tests);
+	if (!preview->tests.failed) {
+		findings_add_json(out, &preview->findings, &preview->after);
+		add_widenings_json(out, &preview->widenings, with_values);
+	}
+}
+
+bool policy_sign(struct home *home, const struct signer *signer, const char *path, struct span text,
+		 struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_write(home->ledger);
+	struct digest statement = signer_apply(signer, &txn, home, path, text);
+
+	return deed_commit(home, &txn,
+			   &(struct deed){"apply", signer, .target = path, .digest = statement.hex},
+			   error);
+}

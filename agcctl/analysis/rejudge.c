@@ -1,0 +1,230 @@
+/*
+ * Only the policy's own word is compared: what it said then, and what the other would say. A call
+ * that a person approved was an ask, and one that ran into a limit was what the rules made it.
+ */
+#include "agcctl/analysis/rejudge.h"
+
+#include <stdlib.h>
+
+#include "agcctl/cli/words.h"
+#include "lib/text.h"
+
+/* What is certain about the calls of one agent and tool, whatever their arguments were. */
+struct bounds {
+	enum effect least, most;
+	enum code code;
+	struct rule_ref rule;
+};
+
+struct session {
+	struct history *history;
+	struct gate *gate;
+	struct rehearing *rehearing;
+	struct error *error;
+	json_t *difference_numbers, *bounds_numbers;
+	struct bounds *bounds;
+	size_t bounds_count;
+	struct buf key;
+};
+
+static void session_free(struct session *session)
+{
+	json_decref(session->difference_numbers);
+	json_decref(session->bounds_numbers);
+	free(session->bounds);
+	buf_free(&session->key);
+}
+
+void rehearing_free(struct rehearing *rehearing)
+{
+	for (size_t i = 0; i < rehearing->difference_count; i++) {
+		free(rehearing->differences[i].agent);
+		free(rehearing->differences[i].tool);
+	}
+	free(rehearing->differences);
+}
+
+/* False if the record does not tell what the policy said. */
+static bool find_before(const struct past_call *past, enum effect *before)
+{
+	static const struct {
+		enum code code;
+		enum effect effect;
+	} meanings[] = {
+		{CODE_ALLOWED, EFFECT_ALLOW},       {CODE_APPROVED, EFFECT_ASK},
+		{CODE_GRANTED, EFFECT_ASK},         {CODE_APPROVAL_PENDING, EFFECT_ASK},
+		{CODE_APPROVAL_DENIED, EFFECT_ASK}, {CODE_APPROVAL_EXPIRED, EFFECT_ASK},
+		{CODE_NO_APPROVER, EFFECT_ASK},     {CODE_NO_MATCHING_RULE, EFFECT_DENY},
+		{CODE_DENIED_BY_RULE, EFFECT_DENY}, {CODE_SCOPE_MISSING, EFFECT_DENY},
+		{CODE_UNKNOWN_AGENT, EFFECT_DENY},  {CODE_RESOURCE_NOT_ALLOWED, EFFECT_DENY},
+	};
+
+	/* "ruled" also says deny for a call that was refused before the rules had their turn. */
+	if (past->ruled.ptr && !jspan_is(past->ruled, "deny")) {
+		*before = jspan_is(past->ruled, "ask") ? EFFECT_ASK : EFFECT_ALLOW;
+		return true;
+	}
+	for (size_t i = 0; i < COUNT(meanings); i++) {
+		if (jspan_is(past->code, code_name(meanings[i].code))) {
+			*before = meanings[i].effect;
+			return *before != EFFECT_ASK || !past->needs_person;
+		}
+	}
+	return false;
+}
+
+static struct bounds bounds_of(const struct verdict *verdict)
+{
+	struct bounds bounds = {verdict->effect, verdict->effect, .code = verdict->why.code};
+
+	if (verdict->rule_count > verdict->warned)
+		bounds.rule = verdict->rules[0];
+	return bounds;
+}
+
+/* A tool that agc does not know may have had any hints. */
+static struct bounds foresee(struct server *server, const struct supposition *call)
+{
+	const struct tool *known = offline_tool(server, call->tool);
+	enum call_kind kind = offline_kind(server, call->tool);
+	struct bounds bounds = {0};
+
+	if (kind == CALL_INCIDENTAL || kind == CALL_PASSED)
+		return (struct bounds){.most = EFFECT_ALLOW};
+	for (unsigned hints = 0; hints < (known || kind == CALL_READ ? 1 : 4); hints++) {
+		const struct tool supposed = {.name = (char *)call->tool,
+					      .read_only = kind == CALL_READ || hints & 1,
+					      .open_world = hints & 2};
+		struct outlook outlook = gate_outlook(server, call->agent, known ?: &supposed);
+		enum effect least =
+			hints && bounds.least < outlook.worst ? bounds.least : outlook.worst;
+
+		if (!hints || outlook.best.effect > bounds.most)
+			bounds = bounds_of(&outlook.best);
+		bounds.least = least;
+	}
+	/* Its connector refuses what lies outside its repositories or folders. */
+	if (server->connector->built_in)
+		bounds.least = EFFECT_DENY;
+	return bounds;
+}
+
+static struct bounds recall_bounds(struct session *session, struct server *server,
+				   const struct past_call *past)
+{
+	size_t number =
+		number_for(session->bounds_numbers, buf_text(&session->key), session->bounds_count);
+
+	if (number == session->bounds_count)
+		*ARRAY_PUSH(session->bounds, session->bounds_count) = foresee(server, &past->call);
+	return session->bounds[number];
+}
+
+static void add_difference(struct session *session, const struct past_call *past,
+			   enum effect before, const struct bounds *after)
+{
+	struct rehearing *rehearing = session->rehearing;
+
+	buf_printf(&session->key, "\n%d %d %d %d %s", before, after->least, after->most,
+		   after->code, after->rule.id);
+	size_t number = number_for(session->difference_numbers, buf_text(&session->key),
+				   rehearing->difference_count);
+
+	if (number == rehearing->difference_count)
+		*ARRAY_PUSH(rehearing->differences, rehearing->difference_count) =
+			(struct difference){xstrdup(past->call.agent),
+					    xstrdup(past->address),
+					    before,
+					    after->least,
+					    after->most,
+					    after->code,
+					    .rule = after->rule};
+	struct difference *difference = &rehearing->differences[number];
+	AUTO_BUF struct buf scratch = {0};
+
+	difference->count++;
+	text_set(difference->trace_id, sizeof(difference->trace_id),
+		 jspan_text(past->trace_id, &scratch));
+	++*(difference_widens(difference) ? &rehearing->widened : &rehearing->narrowed);
+}
+
+static void compare(struct session *session, struct server *server, const struct past_call *past,
+		    enum effect before)
+{
+	struct rehearing *rehearing = session->rehearing;
+	bool lacks_folder = server->connector->ops->look_up && !past->call.looked_up.ptr &&
+			    policy_server(server->first_policy, server->name)->folders.count;
+	struct bounds after;
+
+	buf_set(&session->key, span_of(past->call.agent));
+	buf_add_char(&session->key, '/');
+	buf_add_text(&session->key, past->address);
+	if (past->call.arguments.ptr && !lacks_folder) {
+		struct verdict verdict = offline_judge(server, &past->call);
+		after = bounds_of(&verdict);
+	} else {
+		after = recall_bounds(session, server, past);
+	}
+	if (after.least > before || after.most < before) {
+		add_difference(session, past, before, &after);
+	} else if (after.least == after.most) {
+		rehearing->unchanged++;
+	} else {
+		rehearing->not_judged++;
+		rehearing->may_widen += after.most > before;
+	}
+}
+
+static bool hear(struct past_call *past, void *context)
+{
+	struct session *session = context;
+	struct server *server = gate_find_server(session->gate, past->server);
+	enum effect before;
+
+	if (!jspan_is(past->event, "call"))
+		return true;
+	session->rehearing->calls++;
+	history_open(session->history, past);
+	/* An unlisted agent may have made the name up. */
+	if (!find_before(past, &before) ||
+	    (!server && jspan_is(past->code, code_name(CODE_UNKNOWN_AGENT)))) {
+		session->rehearing->not_by_policy++;
+		return true;
+	}
+	server = server
+			 ?: offline_server(session->gate, gate_policy(session->gate)->home,
+					   past->server, session->error);
+	if (server)
+		compare(session, server, past, before);
+	return server;
+}
+
+static int compare_differences(const void *left, const void *right)
+{
+	const struct difference *a = left, *b = right;
+
+	if (difference_widens(a) != difference_widens(b))
+		return difference_widens(a) ? -1 : 1;
+	if (a->count != b->count)
+		return a->count > b->count ? -1 : 1;
+	return strcmp(a->agent, b->agent) ?: strcmp(a->tool, b->tool) ?: strcmp(a->trace_id, b->trace_id);
+}
+
+bool rehear(struct history *history, const struct inventory *inventory, struct rehearing *rehearing,
+	    struct error *error)
+{
+	AUTO(session_free)
+	struct session session = {history,
+				  inventory->gate,
+				  rehearing,
+				  error,
+				  .difference_numbers = json_object(),
+				  .bounds_numbers = json_object()};
+
+	if (!history_walk(history, gate_policy(inventory->gate)->home, hear, &session, error))
+		return false;
+	if (rehearing->difference_count)
+		qsort(rehearing->differences, rehearing->difference_count,
+		      sizeof(struct difference), compare_differences);
+	return true;
+}

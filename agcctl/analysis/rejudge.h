@@ -1,0 +1,38 @@
+/* Past calls, judged again by another policy. */
+#ifndef AGCCTL_ANALYSIS_REJUDGE_H
+#define AGCCTL_ANALYSIS_REJUDGE_H
+
+#include "agcctl/analysis/history.h"
+#include "agcctl/analysis/inventory.h"
+
+/* Calls of one agent and tool that would go differently in the same way. */
+struct difference {
+	char *agent, *tool;
+	enum effect before;
+	enum effect least, most; /* they differ only where the log has no arguments */
+	enum code code;
+	struct rule_ref rule; /* has no id if no rule decided */
+	size_t count;
+	char trace_id[TRACE_ID_SIZE]; /* of the latest */
+};
+
+struct rehearing {
+	struct difference *differences; /* those that widen first, and then the commonest */
+	size_t difference_count;
+	size_t calls, widened, narrowed, unchanged;
+	size_t not_judged, may_widen; /* for want of arguments; the second is part of the first */
+	size_t not_by_policy;         /* refused for other reasons, as by a stop */
+};
+
+#define AUTO_REHEARING AUTO(rehearing_free)
+void rehearing_free(struct rehearing *rehearing);
+
+MUST_CHECK bool rehear(struct history *history, const struct inventory *inventory,
+		       struct rehearing *rehearing, struct error *error);
+
+static inline bool difference_widens(const struct difference *difference)
+{
+	return difference->least > difference->before;
+}
+
+#endif

@@ -1,0 +1,36 @@
+/* What an agent may do with a tool, and why. */
+#ifndef AGCCTL_ANALYSIS_RIGHTS_H
+#define AGCCTL_ANALYSIS_RIGHTS_H
+
+#include "agcctl/analysis/inventory.h"
+
+struct right {
+	const char *agent;
+	struct server *server;
+	struct served_tool served;
+	struct outlook outlook;
+	const char *hindrance; /* what holds the tool back beside the rules, or NULL */
+};
+
+/* Shows visit what the policy gives the agent: for each known tool, and then the host's own. */
+void rights_each(const struct inventory *inventory, const char *agent,
+		 void (*visit)(struct right *right, void *context), void *context);
+/* Takes into account what has happened in the home, and finds the hindrance. */
+void right_qualify(struct right *right);
+
+/* Whether a rule of the file's own, not a pack's, turns on labels, or else on arguments. */
+bool outlook_depends(const struct outlook *outlook, bool on_labels);
+
+struct outlook_text {
+	char text[sizeof("allow/ask/deny")];
+	enum effect least;
+};
+
+/* The verdicts that the file's own rules can give, such as "allow/ask". */
+struct outlook_text outlook_text(const struct outlook *outlook);
+/* The caller frees it. */
+char *right_explain(const struct right *right);
+/* Adds members to an open object. */
+void right_add_json(struct buf *out, const struct right *right);
+
+#endif

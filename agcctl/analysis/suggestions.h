@@ -1,0 +1,27 @@
+/* Allow rules for what people keep approving. */
+#ifndef AGCCTL_ANALYSIS_SUGGESTIONS_H
+#define AGCCTL_ANALYSIS_SUGGESTIONS_H
+
+#include "agcctl/analysis/history.h"
+
+struct suggestion {
+	char *agent, *tool;
+	size_t calls;
+	char *yaml; /* whole lines: comments, and then a rule unless none can be written */
+};
+
+struct suggestions {
+	struct suggestion *items; /* in the order of their first calls */
+	size_t count;
+	/* Approved calls that led to none. */
+	size_t need_person, already_allowed, held_back;
+};
+
+#define AUTO_SUGGESTIONS AUTO(suggestions_free)
+void suggestions_free(struct suggestions *suggestions);
+
+/* The gate has the policy to which the rules would be added. */
+MUST_CHECK bool suggestions_draft(struct history *history, struct gate *gate,
+				  struct suggestions *suggestions, struct error *error);
+
+#endif

@@ -1,0 +1,184 @@
+/* What changes under servers: that runs other code, reaches further, or trusts a server more. */
+#include <stddef.h>
+
+#include "agcctl/analysis/widening.h"
+#include "agcctl/cli/words.h"
+#include "lib/jspan.h"
+
+#define AT(member) offsetof(struct server_config, member)
+#define MEMBER(type, server, offset) ((const type *)((const char *)(server) + (offset)))
+
+typedef char *text_member;
+
+enum comparing {
+	TEXT,     /* any change counts */
+	WORDS,    /* likewise, of a list */
+	SETTINGS, /* likewise, and only their names are shown */
+	GAINS,    /* new items count */
+	LOSSES,   /* items that go count */
+};
+
+static const struct {
+	const char *key;
+	enum comparing how;
+	size_t offset;
+} keys[] = {
+	{"command", WORDS, AT(command)},
+	{"cwd", TEXT, AT(cwd)},
+	{"env", SETTINGS, AT(env)},
+	{"url", TEXT, AT(url)},
+	{"headers", SETTINGS, AT(headers)},
+	{"api_url", TEXT, AT(api_url)},
+	{"proxy", TEXT, AT(proxy)},
+	{"ca_file", TEXT, AT(ca_file)},
+	{"token_file", TEXT, AT(token_file)},
+	{"token_env", TEXT, AT(token_env)},
+	{"token_command", WORDS, AT(token_command)},
+	{"client_id", TEXT, AT(client_id)},
+	{"client_secret_file", TEXT, AT(client_secret_file)},
+	{"scopes", GAINS, AT(oauth_scopes)},
+	{"repositories", GAINS, AT(repositories)},
+	{"files", GAINS, AT(files)},
+	{"folders", GAINS, AT(folders)},
+	{"reads", GAINS, AT(reads)},
+	{"writes", LOSSES, AT(writes)},
+	{"pass", GAINS, AT(pass)},
+	{"withhold", LOSSES, AT(withhold)},
+};
+
+static void spell_settings(const struct settings *settings, struct strings *out)
+{
+	for (size_t i = 0; i < settings->count; i++) {
+		const struct setting *setting = &settings->items[i];
+
+		strings_add(out, xasprintf("%s\n%s\n%s", setting->name, setting->value ?: "",
+					   setting->file ?: ""));
+	}
+}
+
+/* Adds the items of list that other lacks, each up to its first line break. */
+static void add_surplus(const struct strings *list, const struct strings *other,
+			struct strings *out)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (!strings_have(other, list->items[i]))
+			strings_add(out, xasprintf("%.*s", (int)strcspn(list->items[i], "\n"),
+						   list->items[i]));
+}
+
+static void compare_list(struct widenings *widenings, const struct server_config *before,
+			 const struct server_config *after, size_t key)
+{
+	AUTO(strings_free) struct strings old = {0}, new = {0}, differing = {0};
+	size_t offset = keys[key].offset;
+	enum comparing how = keys[key].how;
+
+	if (how == SETTINGS) {
+		spell_settings(MEMBER(struct settings, before, offset), &old);
+		spell_settings(MEMBER(struct settings, after, offset), &new);
+	}
+	const struct strings *was = how == SETTINGS ? &old : MEMBER(struct strings, before, offset);
+	const struct strings *is = how == SETTINGS ? &new : MEMBER(struct strings, after, offset);
+
+	if (how != LOSSES)
+		add_surplus(is, was, &differing);
+	if (how == LOSSES || (how == SETTINGS && after->kind))
+		add_surplus(was, is, &differing);
+	strings_sort(&differing);
+	AUTO_FREE char *items = strings_join(&differing);
+	if (differing.count)
+		widening_add(widenings, "server", NULL, "The server %s %s under %s: %s.",
+			     after->name ?: before->name,
+			     how == GAINS    ? "gains"
+			     : how == LOSSES ? "loses"
+					     : "has changes",
+			     keys[key].key, items);
+}
+
+static void spell(const struct server_config *server, size_t key, struct buf *out)
+{
+	const struct strings *words = MEMBER(struct strings, server, keys[key].offset);
+
+	if (keys[key].how == TEXT)
+		buf_add_text(out, *MEMBER(text_member, server, keys[key].offset));
+	else if (words->count)
+		jspan_add_strings(out, words);
+}
+
+static void compare_value(struct widenings *widenings, const struct server_config *before,
+			  const struct server_config *after, size_t key)
+{
+	AUTO_BUF struct buf old = {0}, new = {0};
+
+	spell(before, key, &old);
+	spell(after, key, &new);
+	if (after->name && !span_equal(buf_span(&old), buf_span(&new)))
+		widening_add(widenings, "server", new.len ? xstrdup(buf_text(&new)) : NULL,
+			     "The server %s %s %s.", after->name,
+			     !new.len  ? "no longer has its"
+			     : old.len ? "has another"
+				       : "gets a",
+			     keys[key].key);
+}
+
+static void compare_paths(struct widenings *widenings, const char *server, const char *verb,
+			  const struct strings *before, const struct strings *after)
+{
+	AUTO(strings_free) struct strings gained = {0};
+
+	for (size_t i = 0; i < after->count; i++)
+		if (!strings_have(before, after->items[i]))
+			strings_add(&gained, xstrdup(after->items[i]));
+	AUTO_FREE char *paths = strings_join(&gained);
+	if (gained.count)
+		widening_add(widenings, "server", NULL,
+			     "The sandbox of the server %s now lets it %s: %s.", server, verb,
+			     paths);
+}
+
+static void compare_sandbox(struct widenings *widenings, const struct server_config *before,
+			    const struct server_config *after)
+{
+	const struct sandbox *was = &before->sandbox, *is = &after->sandbox;
+
+	if (!before->sandbox_line)
+		return;
+	if (!after->sandbox_line)
+		widening_add(widenings, "server", NULL, "The server %s no longer has a sandbox.",
+			     before->name);
+	compare_paths(widenings, before->name, "read", &was->read, &is->read);
+	compare_paths(widenings, before->name, "write", &was->write, &is->write);
+	if (is->network && !was->network)
+		widening_add(widenings, "server", NULL,
+			     "The sandbox of the server %s now lets it use the network.",
+			     before->name);
+}
+
+static void compare(struct widenings *widenings, const struct server_config *before,
+		    const struct server_config *after)
+{
+	if (after->kind != before->kind && after->kind >= SERVER_GITHUB)
+		widening_add(widenings, "server", NULL, "The server %s is a new %s connector.",
+			     after->name, after->kind == SERVER_GITHUB ? "GitHub" : "Drive");
+	for (size_t key = 0; key < COUNT(keys); key++)
+		(keys[key].how <= WORDS ? compare_value : compare_list)(widenings, before, after,
+									key);
+	compare_sandbox(widenings, before, after);
+	if (after->unpinned && !before->unpinned)
+		widening_add(widenings, "server", NULL,
+			     "The server %s may change its tools unnoticed (pin: false).",
+			     after->name);
+}
+
+/* An entry that goes takes its settings along, and a server may still be wrapped under its name. */
+void widenings_find_in_servers(struct widenings *widenings, const struct policy *before,
+			       const struct policy *after)
+{
+	for (size_t i = 0; i < after->server_count; i++)
+		compare(widenings, policy_server(before, after->servers[i].name),
+			&after->servers[i]);
+	for (size_t i = 0; i < before->server_count; i++)
+		if (!policy_server(after, before->servers[i].name)->name)
+			compare(widenings, &before->servers[i],
+				policy_server(after, before->servers[i].name));
+}

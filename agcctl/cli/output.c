@@ -1,0 +1,221 @@
+#include "agcctl/cli/output.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agcctl/cli/progress.h"
+#include "lib/clock.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+
+#define MAX_COLUMNS 12
+
+bool takes_escapes(int fd)
+{
+	const char *kind = getenv("TERM");
+
+	return kind && *kind && strcmp(kind, "dumb") != 0 && isatty(fd);
+}
+
+static void print_in(enum tone tone, const char *text)
+{
+	progress_erase();
+	if (tone != TONE_PLAIN && !span_of(getenv("NO_COLOR")).len && takes_escapes(STDOUT_FILENO))
+		printf("\033[%dm%s\033[0m", (int)tone, text);
+	else
+		fputs(text, stdout);
+}
+
+static void print_line(enum tone tone, const struct buf *line)
+{
+	print_in(tone, buf_text(line));
+	putchar('\n');
+}
+
+__attribute__((format(printf, 2, 0))) static void say_formatted(enum tone tone, const char *format,
+								va_list values)
+{
+	AUTO_BUF struct buf line = {0};
+	AUTO_FREE char *text = NULL;
+	int length = vasprintf(&text, format, values);
+
+	if (length < 0)
+		fatal("out of memory");
+	text_add_visible(&line, (struct span){text, (size_t)length});
+	print_line(tone, &line);
+}
+
+void say(const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	say_formatted(TONE_PLAIN, format, values);
+	va_end(values);
+}
+
+void say_in(enum tone tone, const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	say_formatted(tone, format, values);
+	va_end(values);
+}
+
+void say_done(bool json, const char *member, const char *value, const char *format, ...)
+{
+	AUTO_BUF struct buf object = {0};
+	va_list values;
+
+	if (json) {
+		buf_add_char(&object, '{');
+		jspan_add_text_member(&object, member, value);
+		buf_add_char(&object, '}');
+		say_json(buf_span(&object));
+		return;
+	}
+	va_start(values, format);
+	say_formatted(TONE_PLAIN, format, values);
+	va_end(values);
+}
+
+static void add_escaped(struct buf *out, uint32_t character)
+{
+	if (character > 0xffff) {
+		add_escaped(out, 0xd800 + ((character - 0x10000) >> 10));
+		character = 0xdc00 + (character & 0x3ff);
+	}
+	buf_printf(out, "\\u%04x", character);
+}
+
+void say_json(struct span json)
+{
+	AUTO_BUF struct buf line = {0};
+
+	while (json.len) {
+		uint32_t character = REPLACEMENT_CHARACTER;
+		size_t length = 0;
+
+		while (length < json.len && json.ptr[length] >= ' ' && json.ptr[length] <= '~')
+			length++;
+		if (!length)
+			length = utf8_decode(json, &character);
+		if (character < ' ')
+			buf_add_char(&line, ' ');
+		else if (!length || text_is_invisible(character))
+			add_escaped(&line, character);
+		else
+			buf_add(&line, span_head(json, length));
+		json = span_skip(json, length ? length : 1);
+	}
+	print_line(TONE_PLAIN, &line);
+}
+
+static size_t column_count(const struct listing *listing)
+{
+	size_t count = 1;
+
+	while (listing->headings[count] && count < MAX_COLUMNS)
+		count++;
+	return count;
+}
+
+void listing_add(struct listing *listing, struct span object, const char *const *cells)
+{
+	jspan_add_comma(&listing->objects);
+	buf_add(&listing->objects, object);
+	for (size_t i = 0; i < column_count(listing); i++) {
+		AUTO_BUF struct buf cell = {0};
+		text_add_visible(&cell, span_of(cells[i] && *cells[i] ? cells[i] : "-"));
+		strings_add(&listing->cells, xstrdup(buf_text(&cell)));
+	}
+}
+
+static size_t width_of(const char *text)
+{
+	size_t width = 0;
+
+	for (; *text; text++)
+		width += ((unsigned char)*text & 0xc0) != 0x80;
+	return width;
+}
+
+/* Only columns of agc's own words are coloured, so that no agent or server picks a colour. */
+static enum tone tone_of(const char *heading, const char *cell)
+{
+	static const struct {
+		const char *word;
+		enum tone tone;
+	} tones[] = {
+		{"allow", TONE_GOOD},   {"approved", TONE_GOOD},  {"executed", TONE_GOOD},
+		{"trusted", TONE_GOOD}, {"ask", TONE_WARY},       {"pending", TONE_WARY},
+		{"changed", TONE_WARY}, {"uncertain", TONE_WARY}, {"deny", TONE_BAD},
+		{"denied", TONE_BAD},   {"failed", TONE_BAD},
+	};
+
+	if (strcmp(heading, "STATE") != 0 && strcmp(heading, "ACCESS") != 0)
+		return TONE_PLAIN;
+	for (size_t i = 0; i < COUNT(tones); i++)
+		if (span_starts(span_of(cell), span_of(tones[i].word)))
+			return tones[i].tone;
+	return TONE_PLAIN;
+}
+
+static void print_row(const struct listing *listing, const char *const *cells, const size_t *widths)
+{
+	for (size_t i = 0, columns = column_count(listing); i < columns; i++) {
+		print_in(cells == listing->headings ? TONE_STRONG
+						    : tone_of(listing->headings[i], cells[i]),
+			 cells[i]);
+		if (i + 1 < columns)
+			printf("%*s", (int)(widths[i] + 2 - width_of(cells[i])), "");
+	}
+	putchar('\n');
+}
+
+void listing_print(const struct listing *listing, const char *if_empty)
+{
+	const char *const *cells = (const char *const *)listing->cells.items;
+	size_t columns = column_count(listing), widths[MAX_COLUMNS] = {0};
+
+	if (listing->json) {
+		AUTO_FREE char *array = xasprintf("[%s]", buf_text(&listing->objects));
+		say_json(span_of(array));
+		return;
+	}
+	if (listing->cells.count == 0) {
+		say("%s", if_empty);
+		return;
+	}
+	for (size_t i = 0; i < columns; i++) {
+		widths[i] = width_of(listing->headings[i]);
+		for (size_t at = i; at < listing->cells.count; at += columns)
+			if (width_of(cells[at]) > widths[i])
+				widths[i] = width_of(cells[at]);
+	}
+
+	print_row(listing, listing->headings, widths);
+	for (size_t i = 0; i < listing->cells.count; i += columns)
+		print_row(listing, cells + i, widths);
+}
+
+void listing_free(struct listing *listing)
+{
+	strings_free(&listing->cells);
+	buf_free(&listing->objects);
+}
+
+struct when_text when_text(int64_t wall)
+{
+	int64_t ahead = (wall - clock_wall()) / SECOND * SECOND;
+	struct when_text when = {"just now"};
+
+	if (ahead > 0)
+		snprintf(when.text, sizeof(when.text), "in %s", duration_text(ahead).text);
+	else if (ahead < 0)
+		snprintf(when.text, sizeof(when.text), "%s ago", duration_text(-ahead).text);
+	return when;
+}

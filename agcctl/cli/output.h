@@ -1,0 +1,60 @@
+/* All that agcctl prints goes through here, so that no agent or server can drive the terminal. */
+#ifndef AGCCTL_CLI_OUTPUT_H
+#define AGCCTL_CLI_OUTPUT_H
+
+#include "lib/buf.h"
+
+/* One line, with controls and invisible characters made visible. */
+void say(const char *format, ...) PRINTF(1);
+
+/* The numbers are the terminal's. */
+enum tone {
+	TONE_PLAIN,
+	TONE_STRONG,
+	TONE_BAD = 31,
+	TONE_GOOD = 32,
+	TONE_WARY = 33,
+};
+
+/* Whether it is a terminal that knows escape sequences. */
+bool takes_escapes(int fd);
+/* As say; in colour on such a terminal, unless NO_COLOR is set. */
+void say_in(enum tone tone, const char *format, ...) PRINTF(2);
+/* One line of JSON, with the same characters as \u escapes. */
+void say_json(struct span json);
+
+/* The end of a command: a sentence or, with json, an object of one member. */
+void say_done(bool json, const char *member, const char *value, const char *format, ...) PRINTF(4);
+
+/* Rows in aligned columns or, with json, an array of objects. */
+struct listing {
+	bool json;
+	const char *const *headings; /* ends with NULL */
+	struct strings cells;
+	struct buf objects;
+};
+
+#define AUTO_LISTING AUTO(listing_free)
+#define LISTING(as_json, ...)                                                                      \
+	{                                                                                          \
+		.json = (as_json), .headings = (const char *const[])                               \
+		{                                                                                  \
+			__VA_ARGS__, NULL                                                          \
+		}                                                                                  \
+	}
+
+/* Adds one row in both forms: the object, and a cell for each heading. */
+void listing_add(struct listing *listing, struct span object, const char *const *cells);
+#define LISTING_ADD(listing, object, ...)                                                          \
+	listing_add(listing, object, (const char *const[]){__VA_ARGS__})
+void listing_print(const struct listing *listing, const char *if_empty);
+void listing_free(struct listing *listing);
+
+struct when_text {
+	char text[64];
+};
+
+/* Such as "3m 10s ago" or "in 14m". */
+struct when_text when_text(int64_t wall);
+
+#endif

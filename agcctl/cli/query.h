@@ -1,0 +1,19 @@
+/* The flags that choose records, for every command that reads the log. */
+#ifndef AGCCTL_CLI_QUERY_H
+#define AGCCTL_CLI_QUERY_H
+
+#include "agcctl/agcctl.h"
+#include "policy/audit/search.h"
+
+/* clang-format off */
+#define QUERY_FLAGS \
+	{"agent", "NAME", "only this agent's"}, \
+	{"tool", "GLOB", "only of these tools, such as 'fs.*'"}, \
+	{"since", "TIME", "none before this"}, \
+	{"until", "TIME", "none after this"}
+/* clang-format on */
+
+/* Reads those, and --decision, --trace and --limit. */
+MUST_CHECK bool query_read(struct invocation *invocation, struct query *query);
+
+#endif

@@ -1,0 +1,69 @@
+#include "agcctl/cli/quoting.h"
+
+#include <ctype.h>
+
+#include "lib/text.h"
+#include "policy/rules/spelling.h"
+
+static bool needs_no_quotes(struct span text)
+{
+	AUTO_BUF struct buf scratch = {0};
+
+	if (!text.len || text.ptr[text.len - 1] == ' ' ||
+	    is_among(fold_case(text, &scratch), "true false null yes no on off y n") ||
+	    !(isalpha((unsigned char)text.ptr[0]) || text.ptr[0] == '/' ||
+	      span_starts(text, SPAN("~/"))))
+		return false;
+	for (size_t i = 0; i < text.len; i++)
+		if (!isalnum((unsigned char)text.ptr[i]) && !span_has(SPAN("_-./~ "), text.ptr[i]))
+			return false;
+	return true;
+}
+
+void yaml_add_text(struct buf *out, struct span text)
+{
+	if (needs_no_quotes(text)) {
+		buf_add(out, text);
+		return;
+	}
+	buf_add_char(out, '"');
+	while (text.len) {
+		uint32_t character = REPLACEMENT_CHARACTER;
+		size_t length = utf8_decode(text, &character);
+
+		/* YAML has no place for U+FFFE and U+FFFF but in an escape. */
+		if (!length || text_is_invisible(character) || (character | 1) == 0xffff)
+			buf_printf(out, character > 0xffff ? "\\U%08x" : "\\u%04x", character);
+		else if (character == '"' || character == '\\')
+			buf_printf(out, "\\%c", (char)character);
+		else
+			buf_add(out, span_head(text, length));
+		text = span_skip(text, length ? length : 1);
+	}
+	buf_add_char(out, '"');
+}
+
+void yaml_add_texts(struct buf *out, const struct strings *texts)
+{
+	buf_add_text(out, texts->count == 1 ? "" : "[");
+	for (size_t i = 0; i < texts->count; i++) {
+		buf_add_text(out, i ? ", " : "");
+		yaml_add_text(out, span_of(texts->items[i]));
+	}
+	buf_add_text(out, texts->count == 1 ? "" : "]");
+}
+
+#define SHELL_PLAIN "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-./"
+
+void shell_add_word(struct buf *line, const char *word)
+{
+	buf_add_text(line, line->len ? " " : "");
+	if (word[0] && !word[strspn(word, SHELL_PLAIN)]) {
+		buf_add_text(line, word);
+		return;
+	}
+	buf_add_char(line, '\'');
+	for (; *word; word++)
+		buf_add(line, *word == '\'' ? SPAN("'\\''") : (struct span){word, 1});
+	buf_add_char(line, '\'');
+}

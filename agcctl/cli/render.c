@@ -1,0 +1,218 @@
+#include "agcctl/cli/render.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "agcctl/cli/output.h"
+#include "agcctl/cli/terminal.h"
+#include "lib/jspan.h"
+#include "lib/text.h"
+
+#define SHORT_TEXT 60
+#define NARROWEST 20
+#define DEEPEST_INDENT 24
+#define CONTEXT_LINES 2
+#define MAX_COMPARISONS (4 * MIB)
+
+/* A terminal would wrap a long line to its left edge, where it could imitate agcctl's own. */
+static void add_wrapped(struct strings *lines, size_t indent, const char *lead, struct span text)
+{
+	size_t columns = terminal_columns();
+	AUTO_BUF struct buf visible = {0};
+
+	indent = indent < DEEPEST_INDENT ? indent : DEEPEST_INDENT;
+	size_t room = !columns                           ? SIZE_MAX
+		      : columns > indent + 2 + NARROWEST ? columns - indent - 2
+							 : NARROWEST;
+	text_add_visible(&visible, text);
+	text = buf_span(&visible);
+	do {
+		struct span piece = utf8_head(text, room);
+		const char *space =
+			piece.len < text.len ? memrchr(piece.ptr, ' ', piece.len) : NULL;
+		if (space && (size_t)(space - piece.ptr) > room / 2)
+			piece.len = (size_t)(space - piece.ptr) + 1;
+		strings_add(lines, xasprintf("%*s%s%.*s", (int)indent, "", lead, SPAN_ARGS(piece)));
+		text = span_skip(text, piece.len);
+		lead = ": ";
+	} while (text.len);
+}
+
+void render_text(struct strings *lines, struct span text, size_t indent)
+{
+	bool ends_with_newline = text.len && text.ptr[text.len - 1] == '\n';
+	struct span line;
+
+	while (span_cut(&text, '\n', &line))
+		add_wrapped(lines, indent, "| ", line);
+	if (ends_with_newline)
+		add_wrapped(lines, indent, "|", SPAN(""));
+}
+
+static bool is_long(struct span value)
+{
+	return jspan_type(value) == JSPAN_STRING &&
+	       (value.len > SHORT_TEXT || span_contains(value, SPAN("\\n")));
+}
+
+static bool is_word(struct span text)
+{
+	for (size_t i = 0; i < text.len; i++)
+		if (!isalnum((unsigned char)text.ptr[i]) && text.ptr[i] != '_' &&
+		    text.ptr[i] != '$')
+			return false;
+	return text.len;
+}
+
+/* Re-escaped from its text, so that \u0072m reads as rm. */
+static void add_quoted(struct buf *out, struct span string)
+{
+	struct error error;
+
+	if (!jspan_add_canonical(out, string, &error))
+		buf_add(out, string);
+}
+
+static void render_item(struct strings *lines, struct span key, struct span value, size_t indent)
+{
+	enum jspan_type type = jspan_type(value);
+	struct jspan_items items = jspan_items(value);
+	AUTO_BUF struct buf line = {0}, scratch = {0};
+
+	if (!key.ptr)
+		buf_add_char(&line, '-');
+	else if (is_word(jspan_text(key, &scratch)))
+		jspan_decode(&line, key);
+	else
+		add_quoted(&line, key);
+	buf_add_text(&line, key.ptr ? ":" : "");
+	bool has_items = (type == JSPAN_OBJECT || type == JSPAN_ARRAY) && jspan_next(&items);
+	if (!has_items && !is_long(value)) {
+		buf_add_char(&line, ' ');
+		add_quoted(&line, value);
+	}
+	add_wrapped(lines, indent, "", buf_span(&line));
+	if (is_long(value))
+		render_text(lines, jspan_text(value, &scratch), indent + 2);
+	else if (has_items)
+		render_members(lines, value, indent + 2);
+}
+
+void render_members(struct strings *lines, struct span object, size_t indent)
+{
+	JSPAN_EACH (item, object)
+		if (item.key.ptr && is_long(item.value))
+			render_item(lines, item.key, item.value, indent);
+	JSPAN_EACH (item, object)
+		if (!item.key.ptr || !is_long(item.value))
+			render_item(lines, item.key, item.value, indent);
+}
+
+void lines_add(struct strings *lines, struct span text)
+{
+	struct span line;
+
+	text = text_without_bom(text);
+	while (span_cut(&text, '\n', &line))
+		strings_add(lines,
+			    span_dup(span_head(line, line.len - (line.len &&
+								 line.ptr[line.len - 1] == '\r'))));
+}
+
+void say_lines(const struct strings *lines)
+{
+	for (size_t i = 0; i < lines->count; i++)
+		say("%s", lines->items[i]);
+}
+
+struct edit {
+	char mark;
+	const char *line;
+};
+
+struct script {
+	struct edit *edits;
+	size_t count;
+};
+
+static void add_edits(struct script *script, char mark, char *const *lines, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		*ARRAY_PUSH(script->edits, script->count) = (struct edit){mark, lines[i]};
+}
+
+/* By the longest common subsequence; where that would cost too much, all is replaced. */
+static void compare(struct script *script, char *const *a, size_t a_count, char *const *b,
+		    size_t b_count)
+{
+	size_t width = b_count + 1, i = 0, j = 0;
+
+	if ((a_count + 1) * width <= MAX_COMPARISONS) {
+		AUTO_FREE uint32_t *common = xcalloc((a_count + 1) * width, sizeof(uint32_t));
+		for (i = a_count; i-- > 0;) {
+			for (j = b_count; j-- > 0;) {
+				uint32_t down = common[(i + 1) * width + j],
+					 right = common[i * width + j + 1];
+				common[i * width + j] =
+					strcmp(a[i], b[j]) == 0
+						? common[(i + 1) * width + j + 1] + 1
+					: down > right ? down
+						       : right;
+			}
+		}
+		for (i = j = 0; i < a_count && j < b_count;) {
+			if (strcmp(a[i], b[j]) == 0 && ++j)
+				add_edits(script, ' ', a + i++, 1);
+			else if (common[(i + 1) * width + j] >= common[i * width + j + 1])
+				add_edits(script, '-', a + i++, 1);
+			else
+				add_edits(script, '+', b + j++, 1);
+		}
+	}
+	add_edits(script, '-', a + i, a_count - i);
+	add_edits(script, '+', b + j, b_count - j);
+}
+
+static bool is_near_change(const struct script *script, size_t at)
+{
+	for (size_t i = at > CONTEXT_LINES ? at - CONTEXT_LINES : 0;
+	     i < script->count && i <= at + CONTEXT_LINES; i++)
+		if (script->edits[i].mark != ' ')
+			return true;
+	return false;
+}
+
+void say_difference(const struct strings *before, const struct strings *after)
+{
+	static char *const none[1];
+	char *const *a = before->items ? before->items : none, *const *b = after->items
+										   ? after->items
+										   : none;
+	size_t shorter = before->count < after->count ? before->count : after->count, head = 0,
+	       tail = 0;
+	struct script script = {0};
+	bool skipping = false;
+
+	while (head < shorter && strcmp(a[head], b[head]) == 0)
+		head++;
+	while (head + tail < shorter &&
+	       strcmp(a[before->count - 1 - tail], b[after->count - 1 - tail]) == 0)
+		tail++;
+	add_edits(&script, ' ', a, head);
+	compare(&script, a + head, before->count - head - tail, b + head,
+		after->count - head - tail);
+	add_edits(&script, ' ', a + before->count - tail, tail);
+	for (size_t i = 0; i < script.count; i++) {
+		bool shown = is_near_change(&script, i);
+		char mark = script.edits[i].mark;
+		enum tone tone = mark == '+' ? TONE_GOOD : TONE_BAD;
+
+		if (shown)
+			say_in(mark == ' ' ? TONE_PLAIN : tone, "%c %s", mark,
+			       script.edits[i].line);
+		else if (!skipping)
+			say("  ...");
+		skipping = !shown;
+	}
+	free(script.edits);
+}

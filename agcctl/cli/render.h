@@ -1,0 +1,18 @@
+/* JSON and differences, laid out for a person. Nothing is left out, and no value can pass for
+ * another. */
+#ifndef AGCCTL_CLI_RENDER_H
+#define AGCCTL_CLI_RENDER_H
+
+#include "lib/buf.h"
+
+/* Adds a line for each member of an object. Long texts come first, so that short values stay in
+ * view. */
+void render_members(struct strings *lines, struct span object, size_t indent);
+void render_text(struct strings *lines, struct span text, size_t indent);
+/* Splits plain text, as it is. */
+void lines_add(struct strings *lines, struct span text);
+void say_lines(const struct strings *lines);
+/* The lines that differ, marked - and +, with a little around them. */
+void say_difference(const struct strings *before, const struct strings *after);
+
+#endif

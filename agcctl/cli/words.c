@@ -1,0 +1,66 @@
+#include "agcctl/cli/words.h"
+
+#include <stdlib.h>
+
+#include "policy/record.h"
+
+const char *effect_word(enum effect effect)
+{
+	return verdict_word(&(struct verdict){.effect = effect});
+}
+
+void rule_add_name(struct buf *out, const struct rule_ref *rule)
+{
+	if (span_starts(span_of(rule->id), SPAN("line-")))
+		buf_printf(out, "the rule on line %u", rule->line);
+	else
+		buf_printf(out, "the rule %s (line %u)", rule->id, rule->line);
+}
+
+const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void strings_sort(struct strings *list)
+{
+	size_t kept = 0;
+
+	if (list->count == 0)
+		return;
+	qsort(list->items, list->count, sizeof(char *), compare_texts);
+	for (size_t i = 0; i < list->count; i++) {
+		char *text = take(&list->items[i]);
+
+		if (kept && strcmp(list->items[kept - 1], text) == 0)
+			free(text);
+		else
+			list->items[kept++] = text;
+	}
+	list->count = kept;
+}
+
+char *strings_join(const struct strings *list)
+{
+	AUTO_BUF struct buf text = {0};
+
+	for (size_t i = 0; i < list->count; i++)
+		buf_printf(&text, "%s%s", i ? ", " : "", list->items[i]);
+	return xstrdup(buf_text(&text));
+}
+
+size_t number_for(json_t *numbers, const char *key, size_t next)
+{
+	json_t *known = json_object_get(numbers, key);
+
+	if (known)
+		return (size_t)json_integer_value(known);
+	if (json_object_set_new_nocheck(numbers, key, json_integer((json_int_t)next)))
+		fatal("out of memory");
+	return next;
+}

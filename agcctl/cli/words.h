@@ -1,0 +1,21 @@
+/* Words and lists, for the commands that speak about a policy. */
+#ifndef AGCCTL_CLI_WORDS_H
+#define AGCCTL_CLI_WORDS_H
+
+#include "lib/jspan.h"
+#include "policy/rules/rules.h"
+
+const char *effect_word(enum effect effect);
+void rule_add_name(struct buf *out, const struct rule_ref *rule);
+/* "s", unless count is one. */
+const char *plural(size_t count);
+
+/* Sorts, and drops repeats. */
+void strings_sort(struct strings *list);
+/* With commas between. The caller frees it. */
+char *strings_join(const struct strings *list);
+
+/* The number that numbers has for key; if it has none, then from now on that is next. */
+size_t number_for(json_t *numbers, const char *key, size_t next);
+
+#endif

@@ -1,0 +1,90 @@
+#include "agcctl/signing/deed.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "policy/audit/audit.h"
+#include "policy/record.h"
+
+const char *person_name(const char *person)
+{
+	if (person)
+		return person;
+	const struct passwd *user = getpwuid(geteuid());
+
+	return user ? user->pw_name : "unknown";
+}
+
+static bool record(struct audit *audit, const struct deed *deed, struct error *error)
+{
+	AUTO_FREE char *address = deed->tool ? xasprintf("%s.%s", deed->server, deed->tool) : NULL;
+	AUTO_BUF struct buf line = {0};
+
+	record_begin(&line, deed->event);
+	record_add(&line, "trace_id", deed->trace_id);
+	record_add(&line, "person",
+		   deed->signer ? deed->signer->approver.name : person_name(deed->person));
+	record_add(&line, "agent", deed->agent);
+	record_add(&line, "tool", address);
+	record_add(&line, "target", deed->target);
+	record_add(&line, "role", deed->role);
+	record_add(&line, "grant", deed->grant);
+	record_add(&line, "digest", deed->digest);
+	record_add(&line, "approval_id", deed->approval_id);
+	record_add(&line, "operation", deed->operation);
+	record_add(&line, "outcome", deed->outcome);
+	record_end(&line);
+	return audit_commit(audit, buf_span(&line), true, error);
+}
+
+void deed_note(struct home *home, const struct deed *deed)
+{
+	struct audit *audit = audit_new(home);
+	struct error error;
+
+	if (!record(audit, deed, &error))
+		notice("this could not be recorded: %s", error.text);
+	audit_free(audit);
+}
+
+static void ring_bell(const struct home *home)
+{
+	AUTO_FREE char *path = home_file(home, HOME_BELL);
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+
+	close_pointee(&fd);
+}
+
+static bool is_still_approver(struct txn *txn, const struct deed *deed)
+{
+	struct approver approver;
+
+	if (approver_load(txn, deed->signer->approver.name, &approver))
+		return strcmp(approver.public_key, deed->signer->approver.public_key) == 0;
+	return strcmp(deed->event, "remove_approver") == 0 &&
+	       strcmp(deed->target, deed->signer->approver.name) == 0;
+}
+
+bool deed_commit(struct home *home, struct txn *txn, const struct deed *deed, struct error *error)
+{
+	struct audit *audit = audit_new(home);
+	deeds_add_one(txn);
+	/* A key that was unlocked for a long review may have been taken away since. */
+	if (deed->signer && !is_still_approver(txn, deed))
+		txn_break(txn, "%s is no longer an approver", deed->signer->approver.name);
+	bool is_recorded = deed->signer && !txn->broken && record(audit, deed, error);
+	bool done = (is_recorded || !deed->signer || txn->broken) && txn_end(txn, error);
+	txn_abort(txn);
+	audit_free(audit);
+	if (is_recorded && !done) {
+		struct deed undone = *deed;
+		undone.outcome = "not_done";
+		deed_note(home, &undone);
+	}
+	if (done && !deed->signer)
+		deed_note(home, deed);
+	if (done)
+		ring_bell(home);
+	return done;
+}

@@ -1,0 +1,25 @@
+/* What a person does: one change to the ledger, with its record in the log. */
+#ifndef AGCCTL_SIGNING_DEED_H
+#define AGCCTL_SIGNING_DEED_H
+
+#include "agcctl/signing/signer.h"
+
+/* All but the event may be NULL. */
+struct deed {
+	const char *event;
+	/* What is signed for is refused unless it can be recorded. What only tightens never is. */
+	const struct signer *signer;
+	const char *person; /* who did what is not signed; NULL for the login name */
+	const char *target, *digest, *role, *grant;
+	const char *trace_id, *agent, *server, *tool, *approval_id, *operation, *outcome;
+};
+
+/* Ends the write transaction, and wakes the sidecars. */
+MUST_CHECK bool deed_commit(struct home *home, struct txn *txn, const struct deed *deed,
+			    struct error *error);
+/* Only records. A failure is reported on stderr. */
+void deed_note(struct home *home, const struct deed *deed);
+/* The person or, for NULL, the login name of whoever runs this. */
+const char *person_name(const char *person);
+
+#endif

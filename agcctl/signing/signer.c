@@ -1,0 +1,240 @@
+#include "agcctl/signing/signer.h"
+
+#include "agcctl/cli/terminal.h"
+#include "agcctl/signing/deed.h"
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "lib/process.h"
+#include "lib/text.h"
+#include "policy/live.h"
+
+/* The second recommended setting of RFC 9106. */
+#define ARGON_PASSES 3
+#define ARGON_MEMORY (64 * MIB)
+#define SHORTEST_PASSPHRASE 8
+#define LOCKED_BYTES (crypto_sign_SEEDBYTES + crypto_secretbox_MACBYTES)
+
+/* Each salt gives a key that locks one seed once, so the nonce can be fixed. */
+static const unsigned char nonce[crypto_secretbox_NONCEBYTES];
+
+struct secrets {
+	unsigned char box_key[crypto_secretbox_KEYBYTES], seed[crypto_sign_SEEDBYTES];
+};
+
+static void secrets_wipe(struct secrets *secrets)
+{
+	explicit_bzero(secrets, sizeof(*secrets));
+}
+
+void signer_free(struct signer *signer)
+{
+	sodium_free(take(&signer->secret_key));
+}
+
+static bool read_passphrase(const char *file, const char *prompt, struct buf *passphrase,
+			    struct error *error)
+{
+	AUTO_BUF struct buf text = {.limit = 64 * KIB};
+	struct span line = NO_SPAN;
+
+	process_hide_memory();
+	if (!file)
+		return terminal_read_secret(prompt, passphrase, error);
+	if (!file_read(file, &text, error))
+		return false;
+	struct span rest = text_without_bom(buf_span(&text));
+	span_cut(&rest, '\n', &line);
+	buf_add(passphrase,
+		span_head(line, line.len - (line.len && line.ptr[line.len - 1] == '\r')));
+	return !span_contains(line, (struct span){"", 1}) ||
+	       fail(error, "%s is not UTF-8 text", file);
+}
+
+static bool derive_box_key(const struct approver *approver, const struct buf *passphrase,
+			   struct secrets *secrets, struct error *error)
+{
+	unsigned char salt[crypto_pwhash_SALTBYTES];
+
+	if (!hex_decode(span_of(approver->salt), salt, sizeof(salt)))
+		return fail(error, "the key of %s is damaged", approver->name);
+	return crypto_pwhash(secrets->box_key, sizeof(secrets->box_key), buf_text(passphrase),
+			     passphrase->len, salt, (uint64_t)approver->passes,
+			     (size_t)approver->memory, crypto_pwhash_ALG_ARGON2ID13) == 0 ||
+	       fail_errno(error, "cannot derive a key from the passphrase");
+}
+
+static void take_seed(struct signer *signer, struct approver *approver,
+		      const struct secrets *secrets)
+{
+	unsigned char public_key[crypto_sign_PUBLICKEYBYTES];
+
+	signer->secret_key = sodium_malloc(crypto_sign_SECRETKEYBYTES);
+	if (!signer->secret_key)
+		fatal("out of memory");
+	crypto_sign_seed_keypair(public_key, signer->secret_key, secrets->seed);
+	sodium_bin2hex(approver->public_key, sizeof(approver->public_key), public_key,
+		       sizeof(public_key));
+	signer->approver = *approver;
+}
+
+bool signer_create(const char *name, const char *passphrase_file, struct signer *signer,
+		   struct approver *approver, struct error *error)
+{
+	AUTO_FREE char *prompt = xasprintf("New passphrase for %s: ", name);
+	AUTO_BUF struct buf passphrase = {0}, again = {0};
+	AUTO(secrets_wipe) struct secrets secrets;
+	unsigned char locked[LOCKED_BYTES];
+
+	if (!read_passphrase(passphrase_file, prompt, &passphrase, error))
+		return false;
+	if (passphrase.len < SHORTEST_PASSPHRASE)
+		return fail(error, "a passphrase needs at least %d characters",
+			    SHORTEST_PASSPHRASE);
+	if (!passphrase_file && !read_passphrase(NULL, "The same again: ", &again, error))
+		return false;
+	if (!passphrase_file && !span_equal(buf_span(&passphrase), buf_span(&again)))
+		return fail(error, "the two passphrases differ");
+	*approver = approver_blank();
+	approver->role = ROLE_ADMIN;
+	approver->added = clock_wall();
+	SET_TEXT(approver->name, name);
+	if (!derive_box_key(approver, &passphrase, &secrets, error))
+		return false;
+	randombytes_buf(secrets.seed, sizeof(secrets.seed));
+	crypto_secretbox_easy(locked, secrets.seed, sizeof(secrets.seed), nonce, secrets.box_key);
+	sodium_bin2hex(approver->locked_seed, sizeof(approver->locked_seed), locked,
+		       sizeof(locked));
+	take_seed(signer, approver, &secrets);
+	return true;
+}
+
+static enum status choose_approver(struct invocation *invocation, enum approver_role least,
+				   struct approver *approver)
+{
+	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
+	AUTO(strings_free) struct strings names = {0};
+	const char *name = flag_value(invocation, "approver");
+
+	approver_names(&txn, least, &names);
+	if (!name && names.count == 1)
+		name = names.items[0];
+	bool found = name && approver_load(&txn, name, approver) && approver->role != ROLE_REMOVED;
+	if (!txn_end(&txn, &invocation->error))
+		return STATUS_BROKEN;
+	if (names.count == 0)
+		return give_up(invocation, STATUS_NO,
+			       "this home has no approver; run: agcctl init");
+	if (!name)
+		return give_up(invocation, STATUS_BROKEN,
+			       "there are several approvers; say which with --approver");
+	if (!found)
+		return give_up(invocation, STATUS_NO, "there is no approver named %s", name);
+	if (approver->role < least)
+		return give_up(invocation, STATUS_NO,
+			       "%s is a reviewer, and may only decide approvals", name);
+	return STATUS_OK;
+}
+
+enum status signer_open(struct approver approver, const struct buf *passphrase,
+			struct signer *signer, struct error *error)
+{
+	AUTO(secrets_wipe) struct secrets secrets;
+	unsigned char locked[LOCKED_BYTES];
+
+	if (!derive_box_key(&approver, passphrase, &secrets, error))
+		return STATUS_BROKEN;
+	if (!hex_decode(span_of(approver.locked_seed), locked, sizeof(locked)) ||
+	    crypto_secretbox_open_easy(secrets.seed, locked, sizeof(locked), nonce,
+				       secrets.box_key) != 0) {
+		fail(error, "that is not the passphrase of %s", approver.name);
+		return STATUS_NO;
+	}
+	take_seed(signer, &approver, &secrets);
+	return STATUS_OK;
+}
+
+struct approver approver_blank(void)
+{
+	struct approver approver = {.passes = ARGON_PASSES, .memory = ARGON_MEMORY};
+
+	random_id(approver.salt, sizeof(approver.salt));
+	return approver;
+}
+
+enum status signer_unlock(struct invocation *invocation, enum approver_role least,
+			  struct signer *signer)
+{
+	AUTO_BUF struct buf passphrase = {0};
+	struct approver approver;
+	enum status status = choose_approver(invocation, least, &approver);
+
+	if (status != STATUS_OK)
+		return status;
+	AUTO_FREE char *prompt = xasprintf("Passphrase for %s: ", approver.name);
+	if (!read_passphrase(flag_value(invocation, "passphrase-file"), prompt, &passphrase,
+			     &invocation->error))
+		return STATUS_BROKEN;
+	status = signer_open(approver, &passphrase, signer, &invocation->error);
+	if (status == STATUS_NO)
+		deed_note(invocation->home,
+			  &(struct deed){.event = "wrong_passphrase", .target = approver.name});
+	return status;
+}
+
+bool signer_opener(const struct signer *signer, struct opener *opener, struct error *error)
+{
+	unsigned char locked[crypto_box_SECRETKEYBYTES + crypto_box_SEALBYTES];
+	unsigned char public_key[crypto_box_PUBLICKEYBYTES];
+	AUTO(secrets_wipe) struct secrets own;
+
+	crypto_sign_ed25519_sk_to_curve25519(own.box_key, signer->secret_key);
+	crypto_scalarmult_base(public_key, own.box_key);
+	return (hex_decode(span_of(signer->approver.locked_reading_key), locked, sizeof(locked)) &&
+		crypto_box_seal_open(opener->secret, locked, sizeof(locked), public_key,
+				     own.box_key) == 0) ||
+	       fail(error, "the reading key of %s is damaged", signer->approver.name);
+}
+
+__attribute__((nonnull(2))) void approver_admit(struct txn *txn, struct approver *approver,
+						const struct opener *opener)
+{
+	unsigned char locked[crypto_box_SECRETKEYBYTES + crypto_box_SEALBYTES];
+	unsigned char signing[crypto_sign_PUBLICKEYBYTES], key[crypto_box_PUBLICKEYBYTES];
+	AUTO(opener_wipe) struct opener fresh = {0};
+
+	if (!opener) {
+		crypto_box_keypair(key, fresh.secret);
+		reading_key_save(txn, key);
+		opener = &fresh;
+	}
+	if (!hex_decode((struct span){approver->public_key, 2 * sizeof(signing)}, signing,
+			sizeof(signing)) ||
+	    crypto_sign_ed25519_pk_to_curve25519(key, signing) != 0 ||
+	    crypto_box_seal(locked, opener->secret, sizeof(opener->secret), key) != 0)
+		fatal("cannot lock the reading key");
+	sodium_bin2hex(approver->locked_reading_key, sizeof(approver->locked_reading_key), locked,
+		       sizeof(locked));
+	approver_save(txn, approver);
+}
+
+struct signature signer_sign(const struct signer *signer, struct digest statement)
+{
+	unsigned char bytes[crypto_sign_BYTES];
+	struct signature signature;
+
+	crypto_sign_detached(bytes, NULL, (const void *)statement.hex, DIGEST_SIZE - 1,
+			     signer->secret_key);
+	SET_TEXT(signature.approver, signer->approver.name);
+	sodium_bin2hex(signature.hex, sizeof(signature.hex), bytes, sizeof(bytes));
+	return signature;
+}
+
+struct digest signer_apply(const struct signer *signer, struct txn *txn, const struct home *home,
+			   const char *path, struct span text)
+{
+	struct digest statement = applied_statement(home, path, text);
+	struct signature signature = signer_sign(signer, statement);
+
+	applied_save(txn, home, path, text, &signature);
+	return statement;
+}
