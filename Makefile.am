@@ -176,6 +176,7 @@ libagc_a_SOURCES = \
 	policy/redact/formats.c policy/redact/formats.h \
 	policy/redact/key.c \
 	policy/redact/marker.c policy/redact/marker.h \
+	policy/redact/password.c \
 	policy/redact/patterns.c policy/redact/patterns.h \
 	policy/redact/redact.c policy/redact/redact.h \
 	policy/redact/search.c policy/redact/search.h \

@@ -2,6 +2,7 @@
  * A row belongs here only if no ordinary text looks like it. Lengths are lenient where the prefix
  * is telling, since issuers change them. A prefix under five characters needs a greatest length,
  * unless it has a character that base64 lacks. agc-redaction(7) lists every prefix.
+ * The order decides which heads share a bucket of the sieve, and so how fast it is.
  */
 #include "policy/redact/formats.h"
 
@@ -14,6 +15,8 @@
 #define ANY FORMAT_OPEN_ENDED
 
 const struct format formats[] = {
+	{"jwt", ".eyJ", read_jwt, URLSAFE, 16, ANY},
+	{"url-password", "://", read_url_password, 0, 0, 0},
 	{"private-key", "BEGIN ", read_pem_key, 0, 0, 0},
 	{"private-key", "PuTTY-User-Key-File-", read_putty_key, 0, 0, 0},
 	{"agc-token", "agc_", read_hex_token, SMALL, 64, 64},

@@ -10,7 +10,8 @@ struct format;
 
 /*
  * The prefix lies between start and rest. Returns the raw bytes of the secret, or NO_SPAN.
- * To keep a search linear, a reader that finds nothing must have read a bounded amount.
+ * To keep a search linear, a reader that finds nothing must have read a bounded amount, or
+ * no further than to the next of its prefixes.
  */
 typedef struct span format_reader(const struct format *format, struct cursor start,
 				  struct cursor rest);
@@ -32,6 +33,9 @@ format_reader read_token;
 format_reader read_hex_token;
 /* What is assigned to the prefix, which stays. */
 format_reader read_labelled;
+/* The prefix starts the second of its three parts. */
+format_reader read_jwt;
+format_reader read_url_password;
 format_reader read_pem_key;
 format_reader read_putty_key;
 

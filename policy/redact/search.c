@@ -152,7 +152,8 @@ static void try_place(struct progress *progress, const char *at)
 		if (!find.raw.ptr)
 			continue;
 		*ARRAY_PUSH(progress->finds->items, progress->finds->count) = find;
-		if (needle->format)
+		/* What lies between a prefix and its secret may hold another. */
+		if (needle->format && find.raw.ptr <= at)
 			progress->floor = find.raw.ptr + find.raw.len;
 	}
 }

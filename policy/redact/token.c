@@ -134,6 +134,23 @@ struct span read_hex_token(const struct format *format, struct cursor start, str
 	return read_token(format, start, rest);
 }
 
+/* The header and the claims are JSON objects in base64, so each starts with eyJ. */
+struct span read_jwt(const struct format *format, struct cursor start, struct cursor rest)
+{
+	const char *first = NULL;
+
+	cursor_skip(&rest, format->classes, SIZE_MAX);
+	if (!cursor_accept(&rest, ".") || !accept_body(format, &rest))
+		return NO_SPAN;
+	cursor_skip(&rest, format->classes, SIZE_MAX);
+	while (class_of(cursor_previous(&start)) & format->classes) {
+		struct cursor header = start;
+		if (cursor_accept(&header, "eyJ"))
+			first = start.at;
+	}
+	return first ? (struct span){first, (size_t)(rest.at - first)} : NO_SPAN;
+}
+
 /* From the closing quote of a member's name into its value, if that is a string. */
 static bool enter_value(struct cursor *cursor)
 {

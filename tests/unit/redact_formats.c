@@ -87,6 +87,26 @@ static void a_label_gives_an_aws_secret_away(UNUSED void **state)
 	assert_no_misses();
 }
 
+static void web_tokens_and_the_passwords_of_urls_are_caught(UNUSED void **state)
+{
+	static const char *const rows[][2] = {
+		{"Bearer eyJ{u33}.eyJ{u120}.{u43}.", "Bearer <jwt>."},
+		{"?id_token=eyJ{u900}.eyJ{u2000}.{u342}&a=1", "?id_token=<jwt>&a=1"},
+		{"a\\neyJ{u17}.eyJ{u9}.{u43}\\nb", "a\\n<jwt>\\nb"},
+		{"postgres://app:{a20}@db:5432/a", "postgres://app:<url-password>@db:5432/a"},
+		{"URL='redis://:hunter2@cache'", "URL='redis://:<url-password>@cache'"},
+		{"amqp://a:w?rd#p@ss@mq?to=a@b", "amqp://a:<url-password>@mq?to=a@b"},
+		{"smtp://me@a.com:%40x%2Fy@[::1]", "smtp://me@a.com:<url-password>@[::1]"},
+		{"https://a:123456@b/c", "https://a:<url-password>@b/c"},
+		{"https://ghp_{a36}:{a12}@a.com", "https://<github-token>:<url-password>@a.com"},
+		{"a://b:pässwört@c,a://b:{a9}@d", "a://b:<url-password>@c,a://b:<url-password>@d"},
+	};
+
+	for (size_t i = 0; i < COUNT(rows); i++)
+		expect_text(made_up(rows[i][0], &seed), rows[i][1]);
+	assert_no_misses();
+}
+
 static void look_alikes_pass(UNUSED void **state)
 {
 	static const char *const templates[] = {
@@ -117,6 +137,17 @@ static void look_alikes_pass(UNUSED void **state)
 		"hf_nbap_common_transport_channel_setup_request",
 		"MSG.{u22}.{u43}",
 		"https://hooks.slack.com/services/...",
+		"eyJ{u33}.eyJ{u40}.",
+		"eyJ{u33}.eyJ{u20}...",
+		"eyJ{u33}.eyJ{u20}.your-signature-goes-here",
+		"data:application/json;base64,eyJ{b200}",
+		"postgres://user:password@localhost postgres://postgres:postgres@db a://foo:bar@b",
+		"a://u:${PASSWORD}@h a://u:$PW@h a://u:{password}@h a://%s:%s@%s a://u:%(pw)s@h",
+		"a://u:<password>@h a://u:****@h a://u:DB_PASSWORD@h a://u:your-token@h",
+		"\"a://\" + user + \":\" + word + \"@\" /:\\/\\/([^:]+):([^@]+)@/",
+		"http://localhost:3000/@scope http://localhost:3000?to=me@example.com",
+		"ssh://git@example.com:acme/site@v1 docker://alpine:3.20@sha256:{x64}",
+		"[a](http://localhost:8080),me@example.com",
 		"aws_secret_access_key = os.environ[name]",
 		"aws_secret_access_key = {b41}",
 		"aws_secret_access_key =\n{x40}",
@@ -253,6 +284,7 @@ int main(void)
 		REDACTOR_TEST(each_prefix_has_a_sample),
 		REDACTOR_TEST(tokens_need_no_entropy),
 		REDACTOR_TEST(a_label_gives_an_aws_secret_away),
+		REDACTOR_TEST(web_tokens_and_the_passwords_of_urls_are_caught),
 		REDACTOR_TEST(look_alikes_pass),
 		REDACTOR_TEST(keys_are_caught_as_tools_print_them),
 		REDACTOR_TEST(keys_are_caught_when_cut_off),
