@@ -17,6 +17,7 @@ static enum status list(struct invocation *invocation)
 		return STATUS_BROKEN;
 	for (size_t i = 0; i < labels.count; i++) {
 		const struct worn_label *label = &labels.items[i];
+		int64_t until = clock_wall() + label_time_left(label);
 		AUTO_BUF struct buf object = {0};
 
 		buf_printf(&object, "{\"id\":\"%s/%s\"", label->agent, label->name);
@@ -24,10 +25,10 @@ static enum status list(struct invocation *invocation)
 		jspan_add_text_member(&object, "label", label->name);
 		jspan_add_text_member(&object, "tool", label->tool);
 		jspan_add_key(&object, "expires");
-		time_add_string(&object, label->until);
+		time_add_string(&object, until);
 		buf_add_char(&object, '}');
 		LISTING_ADD(&listing, buf_span(&object), label->agent, label->name, label->tool,
-			    when_text(label->until).text);
+			    when_text(until).text);
 	}
 	listing_print(&listing, "No agent carries a label.");
 	return STATUS_OK;

@@ -53,6 +53,17 @@ int64_t stamp_age(const struct stamp *stamp)
 	return by_wall > by_steady ? by_wall : by_steady;
 }
 
+int64_t stamp_elapsed(const struct stamp *stamp)
+{
+	int64_t by_wall = clock_wall() - stamp->wall, since_boot = clock_steady();
+
+	if (!*boot_id())
+		return by_wall;
+	if (strcmp(boot_id(), stamp->boot) == 0)
+		return since_boot - stamp->steady;
+	return by_wall > since_boot ? by_wall : since_boot;
+}
+
 /* Every audit record has a time, so the last one's spelling is kept. */
 void time_add(struct buf *out, int64_t wall)
 {

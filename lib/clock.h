@@ -14,15 +14,18 @@ int64_t clock_wall(void);
 /* Since boot, sleep included; cannot be set. */
 int64_t clock_steady(void);
 
-/* A moment by both clocks, for a lifetime that setting the clock must not stretch. */
+/* A moment by both clocks, for a lifetime that setting the clock must not change. */
 struct stamp {
 	int64_t wall, steady;
 	char boot[40];
 };
 
 struct stamp stamp_now(void);
-/* By the clock that gives more. A stamp from the future is as old as can be. */
+/* For a right, which must not last longer: by the clock that gives more. A stamp from the future is
+ * as old as can be. */
 int64_t stamp_age(const struct stamp *stamp);
+/* For a restraint, which must not end early: the wall clock counts only across a reboot. */
+int64_t stamp_elapsed(const struct stamp *stamp);
 
 /* RFC 3339 in UTC: 2027-01-02T03:04:05.678Z. */
 void time_add(struct buf *out, int64_t wall);

@@ -53,18 +53,18 @@ static void on_tick(void *context)
 {
 	struct sender *sender = context;
 	struct open_write *write, *oldest = TAILQ_FIRST(&sender->writes);
-	int64_t now = clock_wall();
 	struct error error;
 
 	TAILQ_FOREACH (write, &sender->writes, link) {
-		int64_t age = now - write->operation.dispatched;
+		int64_t age = stamp_elapsed(&write->operation.since);
 		if (write->operation.state == OPERATION_DISPATCHED && !write->in_ledger &&
 		    age >= TICK / 2 && age + 2 * TICK >= write->slow_after &&
 		    !store(sender, write, &error))
 			break;
 	}
-	/* A mark that stays behind only makes a recovery read more. */
-	if (sender->fd >= 0 && audit_end(sender->audit, &sender->latest, &error))
+	/* It must not pass an intent whose outcome is unwritten. Staying behind does no harm. */
+	if (sender->fd >= 0 && audit_commit(sender->audit, NO_SPAN, false, &error) &&
+	    audit_end(sender->audit, &sender->latest, &error))
 		write_mark(sender, oldest ? oldest->from : sender->latest, oldest, &error);
 	if (oldest)
 		task_after(&sender->tick, TICK);
@@ -108,16 +108,23 @@ void sender_free(struct sender *sender)
 	free(sender);
 }
 
+/* With no draft, which a kill would leave behind. An empty file means the start of the log. */
 static bool create_file(struct sender *sender, struct error *error)
 {
-	AUTO_BUF struct buf text = {0};
-
-	mark_add(&text, sender->latest, true);
-	if (!directory_ensure(sender->directory, error) ||
-	    !file_create(sender->path, buf_span(&text), error))
+	if (!directory_ensure(sender->directory, error))
 		return false;
-	sender->fd = open(sender->path, O_WRONLY | O_CLOEXEC);
-	return sender->fd >= 0 || fail_errno(error, "cannot open %s", sender->path);
+	sender->fd = open(sender->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (sender->fd < 0)
+		return fail_errno(error, "cannot create %s", sender->path);
+	if (write_mark(sender, sender->latest, true, error) &&
+	    (fsync(sender->fd) == 0 || fail_errno(error, "cannot sync %s", sender->path)) &&
+	    parent_sync(sender->path, error))
+		return true;
+	unlink(sender->path);
+	close_pointee(&sender->fd);
+	sender->fd = -1;
+	sender->busy = false;
+	return false;
 }
 
 struct open_write *sender_open(struct sender *sender, bool regardless, struct error *error)
@@ -129,15 +136,16 @@ struct open_write *sender_open(struct sender *sender, bool regardless, struct er
 	}
 	if (!sender->busy &&
 	    !(audit_end(sender->audit, &sender->latest, error) &&
-	      (sender->fd >= 0 || create_file(sender, error)) &&
-	      write_mark(sender, sender->latest, true, error)) &&
+	      (sender->fd < 0 ? create_file(sender, error)
+			      : write_mark(sender, sender->latest, true, error))) &&
 	    !regardless)
 		return NULL;
 	struct open_write *write = xcalloc(1, sizeof(*write));
 
 	write->from = sender->latest;
 	write->operation.state = OPERATION_DISPATCHED;
-	write->operation.dispatched = clock_wall();
+	write->operation.since = stamp_now();
+	write->operation.dispatched = write->operation.since.wall;
 	random_id(write->operation.id, sizeof(write->operation.id));
 	SET_TEXT(write->operation.sender, sender->id);
 	TAILQ_INSERT_TAIL(&sender->writes, write, link);

@@ -102,12 +102,12 @@ void job_refund(struct job *job, struct txn *txn)
 			      &job->charged);
 }
 
-static int64_t worn_until(const struct gate *gate, const char *agent, const char *name)
+static int64_t still_worn_for(const struct gate *gate, const char *agent, const char *name)
 {
 	for (size_t i = 0; i < gate->labels.count; i++)
 		if (strcmp(gate->labels.items[i].agent, agent) == 0 &&
 		    strcmp(gate->labels.items[i].name, name) == 0)
-			return gate->labels.items[i].until;
+			return label_time_left(&gate->labels.items[i]);
 	return 0;
 }
 
@@ -121,8 +121,7 @@ bool job_has_labels_to_set(const struct job *job)
 {
 	for (size_t i = 0; i < job->consequences.label_count; i++) {
 		const struct label *label = &job->consequences.labels[i];
-		if (worn_until(job->gate, job->call->agent, label->name) <
-		    clock_wall() + label->duration)
+		if (still_worn_for(job->gate, job->call->agent, label->name) < label->duration)
 			return true;
 	}
 	return false;
@@ -132,8 +131,8 @@ void job_set_labels(const struct job *job, struct txn *txn)
 {
 	for (size_t i = 0; i < job->consequences.label_count; i++) {
 		const struct label *label = &job->consequences.labels[i];
-		struct worn_label worn = {.until =
-						  clock_wall() + label->duration + slack_of(label)};
+		struct worn_label worn = {.since = stamp_now(),
+					  .lifetime = label->duration + slack_of(label)};
 
 		SET_TEXT(worn.agent, job->call->agent);
 		SET_TEXT(worn.name, label->name);
@@ -149,6 +148,6 @@ void job_take_labels(struct job *job)
 	strings_free(&job->labels);
 	for (size_t i = 0; i < worn->count; i++)
 		if (strcmp(worn->items[i].agent, job->call->agent) == 0 &&
-		    worn->items[i].until > clock_wall())
+		    label_time_left(&worn->items[i]) > 0)
 			strings_add(&job->labels, xstrdup(worn->items[i].name));
 }

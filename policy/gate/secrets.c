@@ -164,11 +164,17 @@ static void find_marks(const struct job *job, bool is_read, struct strings *keys
 		name_marks(job, paths.items[i], is_read, keys);
 }
 
-static bool is_recent(struct span time)
-{
-	int64_t read_at = 0;
+struct redacted_read {
+	struct stamp since;
+};
 
-	return jspan_integer(time, &read_at) && clock_wall() - read_at < READ_LASTS;
+static const struct field read_fields[] = {SINCE_FIELDS(struct redacted_read), {0}};
+
+static bool is_recent(struct txn *txn, struct span row)
+{
+	struct redacted_read read;
+
+	return row_parse(txn, row, read_fields, &read) && stamp_elapsed(&read.since) < READ_LASTS;
 }
 
 void job_mark_redacted_reads(const struct job *job, struct txn *txn)
@@ -177,10 +183,11 @@ void job_mark_redacted_reads(const struct job *job, struct txn *txn)
 
 	find_marks(job, true, &keys);
 	LEDGER_EACH (row, txn, TABLE_REDACTED, "")
-		if (!is_recent(row.value))
+		if (!is_recent(txn, row.value))
 			ledger_delete(txn, TABLE_REDACTED, row.key);
 	for (size_t i = 0; i < keys.count; i++)
-		ledger_put_number(txn, TABLE_REDACTED, keys.items[i], clock_wall());
+		row_put(txn, TABLE_REDACTED, keys.items[i], read_fields,
+			&(struct redacted_read){stamp_now()});
 }
 
 static bool edits_in_part(struct span arguments)
@@ -203,7 +210,7 @@ static bool overwrites_redacted(const struct job *job, struct txn *txn)
 		return false;
 	find_marks(job, false, &keys);
 	for (size_t i = 0; i < keys.count; i++)
-		if (is_recent(ledger_get(txn, TABLE_REDACTED, keys.items[i])))
+		if (is_recent(txn, ledger_get(txn, TABLE_REDACTED, keys.items[i])))
 			return true;
 	return false;
 }

@@ -1,10 +1,8 @@
 #include "policy/ledger/budgets.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "lib/clock.h"
-#include "lib/jspan.h"
 
 #define NAME_DIGITS 32
 /* A person may approve past a limit again and again, and the total must not overflow. */
@@ -13,6 +11,17 @@
 struct budget {
 	char total_key[NAME_DIGITS + 1], prefix[NAME_DIGITS + 2];
 	int64_t total;
+};
+
+struct spending {
+	int64_t amount;
+	struct stamp since;
+};
+
+static const struct field spending_fields[] = {
+	FIELD(struct spending, amount, NUMBER),
+	SINCE_FIELDS(struct spending),
+	{0},
 };
 
 struct budget_entry budget_entry_new(void)
@@ -25,13 +34,19 @@ struct budget_entry budget_entry_new(void)
 	return entry;
 }
 
-static int64_t amount_in(struct txn *txn, struct span value)
+static struct spending spending_in(struct txn *txn, struct span row)
 {
-	int64_t amount = 0;
+	struct spending spent;
 
-	if (value.ptr && (!jspan_integer(value, &amount) || amount < 0 || amount > LARGEST_TOTAL))
-		return txn_break(txn, "a budget is damaged");
-	return amount;
+	row_parse(txn, row, spending_fields, &spent);
+	if (spent.amount < 0 || spent.amount > LARGEST_TOTAL)
+		spent.amount = txn_break(txn, "a budget is damaged");
+	return spent;
+}
+
+static void spending_put(struct txn *txn, const char *key, int64_t amount)
+{
+	row_put(txn, TABLE_BUDGET, key, spending_fields, &(struct spending){amount, stamp_now()});
 }
 
 /* The maximum is no part of the name, so that changing it keeps what was spent. */
@@ -46,30 +61,29 @@ static struct budget budget_load(struct txn *txn, const struct home *home, const
 
 	snprintf(budget.total_key, sizeof(budget.total_key), "%.*s", NAME_DIGITS, name.hex);
 	snprintf(budget.prefix, sizeof(budget.prefix), "%s/", budget.total_key);
-	budget.total = amount_in(txn, ledger_get(txn, TABLE_BUDGET, budget.total_key));
+	budget.total = spending_in(txn, ledger_get(txn, TABLE_BUDGET, budget.total_key)).amount;
 	return budget;
-}
-
-static int64_t time_left(const struct ledger_rows *row, const struct charge *charge, int64_t now)
-{
-	return strtoll(row->key + NAME_DIGITS + 1, NULL, 10) + charge->window - now;
 }
 
 int64_t budget_wait(struct txn *txn, const struct home *home, const char *agent,
 		    const struct charge *charge)
 {
 	struct budget budget = budget_load(txn, home, agent, charge);
-	int64_t now = clock_wall(), wait = 0;
+	int64_t wait = 0;
 
 	if (charge->amount > charge->maximum)
 		return BUDGET_NEVER;
 	LEDGER_EACH (row, txn, TABLE_BUDGET, budget.prefix) {
 		if (budget.total + charge->amount <= charge->maximum)
 			break;
-		budget.total -= amount_in(txn, row.value);
-		wait = time_left(&row, charge, now);
+		struct spending spent = spending_in(txn, row.value);
+		int64_t left = charge->window - stamp_elapsed(&spent.since);
+
+		budget.total -= spent.amount;
+		/* Rows are out of order if the clock was set back. */
+		wait = left > wait ? left : wait;
 	}
-	return wait > 0 ? wait : 0;
+	return wait;
 }
 
 void budget_charge(struct txn *txn, const struct home *home, const char *agent,
@@ -77,20 +91,20 @@ void budget_charge(struct txn *txn, const struct home *home, const char *agent,
 {
 	struct budget budget = budget_load(txn, home, agent, charge);
 	AUTO_FREE char *key = xasprintf("%s%s", budget.prefix, entry->text);
-	int64_t now = clock_wall();
 
 	if (ledger_get(txn, TABLE_BUDGET, key).ptr)
 		return;
 	LEDGER_EACH (row, txn, TABLE_BUDGET, budget.prefix) {
-		if (time_left(&row, charge, now) > 0)
+		struct spending spent = spending_in(txn, row.value);
+		if (stamp_elapsed(&spent.since) < charge->window)
 			break;
-		budget.total -= amount_in(txn, row.value);
+		budget.total -= spent.amount;
 		ledger_delete(txn, TABLE_BUDGET, row.key);
 	}
 	int64_t room = LARGEST_TOTAL - budget.total,
 		amount = charge->amount < room ? charge->amount : room;
-	ledger_put_number(txn, TABLE_BUDGET, key, amount);
-	ledger_put_number(txn, TABLE_BUDGET, budget.total_key, budget.total + amount);
+	spending_put(txn, key, amount);
+	spending_put(txn, budget.total_key, budget.total + amount);
 }
 
 void budget_refund(struct txn *txn, const struct home *home, const char *agent,
@@ -98,8 +112,8 @@ void budget_refund(struct txn *txn, const struct home *home, const char *agent,
 {
 	struct budget budget = budget_load(txn, home, agent, charge);
 	AUTO_FREE char *key = xasprintf("%s%s", budget.prefix, entry->text);
-	int64_t amount = amount_in(txn, ledger_get(txn, TABLE_BUDGET, key));
+	int64_t amount = spending_in(txn, ledger_get(txn, TABLE_BUDGET, key)).amount;
 
 	ledger_delete(txn, TABLE_BUDGET, key);
-	ledger_put_number(txn, TABLE_BUDGET, budget.total_key, budget.total - amount);
+	spending_put(txn, budget.total_key, budget.total - amount);
 }

@@ -5,15 +5,22 @@
 const char *const reach_names[] = {"place", "tool", "server", NULL};
 
 static const struct field grant_fields[] = {
-	FIELD(struct grant, uses, NUMBER),        FIELD(struct grant, signature.approver, TEXT),
-	FIELD(struct grant, signature.hex, TEXT), FIELD(struct grant, id, TEXT),
-	CHOICE(struct grant, reach, reach_names), FIELD(struct grant, agent, TEXT),
-	FIELD(struct grant, server, TEXT),        FIELD(struct grant, tool, TEXT),
-	FIELD(struct grant, site, TEXT),          FIELD(struct grant, place.container, TEXT),
-	FIELD(struct grant, place.folder, TEXT),  FIELD(struct grant, place.arguments, TEXT),
-	FIELD(struct grant, since.wall, NUMBER),  FIELD(struct grant, since.steady, NUMBER),
-	FIELD(struct grant, since.boot, TEXT),    FIELD(struct grant, lifetime, NUMBER),
-	FIELD(struct grant, most_uses, NUMBER),   {0},
+	FIELD(struct grant, uses, NUMBER),
+	FIELD(struct grant, signature.approver, TEXT),
+	FIELD(struct grant, signature.hex, TEXT),
+	FIELD(struct grant, id, TEXT),
+	CHOICE(struct grant, reach, reach_names),
+	FIELD(struct grant, agent, TEXT),
+	FIELD(struct grant, server, TEXT),
+	FIELD(struct grant, tool, TEXT),
+	FIELD(struct grant, site, TEXT),
+	FIELD(struct grant, place.container, TEXT),
+	FIELD(struct grant, place.folder, TEXT),
+	FIELD(struct grant, place.arguments, TEXT),
+	SINCE_FIELDS(struct grant),
+	FIELD(struct grant, lifetime, NUMBER),
+	FIELD(struct grant, most_uses, NUMBER),
+	{0},
 };
 
 struct digest grant_statement(const struct home *home, const struct grant *grant)

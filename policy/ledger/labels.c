@@ -2,15 +2,16 @@
 
 #include <stdlib.h>
 
-#include "lib/clock.h"
-
 static const struct field label_fields[] = {
-	FIELD(struct worn_label, agent, TEXT),
-	FIELD(struct worn_label, name, TEXT),
-	FIELD(struct worn_label, tool, TEXT),
-	FIELD(struct worn_label, until, NUMBER),
-	{0},
+	FIELD(struct worn_label, agent, TEXT),      FIELD(struct worn_label, name, TEXT),
+	FIELD(struct worn_label, tool, TEXT),       SINCE_FIELDS(struct worn_label),
+	FIELD(struct worn_label, lifetime, NUMBER), {0},
 };
+
+int64_t label_time_left(const struct worn_label *label)
+{
+	return label->lifetime - stamp_elapsed(&label->since);
+}
 
 void labels_free(struct worn_labels *labels)
 {
@@ -24,7 +25,7 @@ void labels_read(struct txn *txn, struct worn_labels *labels)
 
 	labels_free(labels);
 	LEDGER_EACH (row, txn, TABLE_LABEL, "")
-		if (row_parse(txn, row.value, label_fields, &label) && label.until > clock_wall())
+		if (row_parse(txn, row.value, label_fields, &label) && label_time_left(&label) > 0)
 			*ARRAY_PUSH(labels->items, labels->count) = label;
 }
 
@@ -39,7 +40,7 @@ void label_extend(struct txn *txn, const struct worn_label *label)
 	struct worn_label worn;
 
 	if (!row_parse(txn, ledger_get(txn, TABLE_LABEL, key), label_fields, &worn) ||
-	    worn.until < label->until)
+	    label_time_left(&worn) < label_time_left(label))
 		row_put(txn, TABLE_LABEL, key, label_fields, label);
 }
 

@@ -2,12 +2,14 @@
 #ifndef POLICY_LEDGER_LABELS_H
 #define POLICY_LEDGER_LABELS_H
 
+#include "lib/clock.h"
 #include "policy/ledger/people.h"
 
 struct worn_label {
 	char agent[NAME_SIZE], name[NAME_SIZE];
 	char tool[ADDRESS_SIZE]; /* whose call last set it */
-	int64_t until;
+	struct stamp since;
+	int64_t lifetime;
 };
 
 struct worn_labels {
@@ -15,6 +17,7 @@ struct worn_labels {
 	size_t count;
 };
 
+int64_t label_time_left(const struct worn_label *label);
 /* Replaces the list with the labels that have not lapsed. */
 void labels_read(struct txn *txn, struct worn_labels *labels);
 void labels_free(struct worn_labels *labels);

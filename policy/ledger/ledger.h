@@ -107,6 +107,10 @@ struct field {
 	{                                                                                          \
 #member, FIELD_CHOICE, FIELD_AT(row_type, member), names                           \
 	}
+/* For a member "since" that is a struct stamp. */
+#define SINCE_FIELDS(row_type)                                                                     \
+	FIELD(row_type, since.wall, NUMBER), FIELD(row_type, since.steady, NUMBER),                \
+		FIELD(row_type, since.boot, TEXT)
 
 /* Adds the members to an open object. Empty texts are left out. */
 void row_add(struct buf *out, const struct field *fields, const void *row);

@@ -21,7 +21,8 @@ static const struct field operation_fields[] = {
 	FIELD(struct operation, approval_id, TEXT),
 	FIELD(struct operation, dispatched, NUMBER),
 	FIELD(struct operation, settled, NUMBER),
-	FIELD(struct operation, doubted, NUMBER),
+	FIELD(struct operation, doubted, FLAG),
+	SINCE_FIELDS(struct operation),
 	FIELD(struct operation, receipt, JSON),
 	FIELD(struct operation, person, TEXT),
 	{0},
@@ -71,8 +72,10 @@ void operation_settle(struct operation *operation, enum operation_state state, s
 {
 	operation->state = state;
 	operation->settled = clock_wall();
-	if (state == OPERATION_UNCERTAIN)
-		operation->doubted = operation->settled;
+	if (state == OPERATION_UNCERTAIN) {
+		operation->doubted = true;
+		operation->since = stamp_now();
+	}
 	if (receipt.len && receipt.len < sizeof(operation->receipt))
 		text_set(operation->receipt, sizeof(operation->receipt), receipt);
 }
@@ -118,14 +121,13 @@ void key_claim(struct txn *txn, const char *key, const struct operation *operati
 bool twin_find(struct txn *txn, const char *request, int64_t patience, struct operation *twin)
 {
 	char prefix[DIGEST_SIZE + 1];
-	int64_t now = clock_wall();
 
 	snprintf(prefix, sizeof(prefix), "%s/", request);
 	LEDGER_EACH (row, txn, TABLE_TWIN, prefix) {
 		if (!load_indexed(txn, row.value, twin))
 			break;
-		if (twin->state == OPERATION_DISPATCHED ? now - twin->dispatched > patience
-							: now - twin->doubted < DOUBT_LASTS)
+		int64_t age = stamp_elapsed(&twin->since);
+		if (twin->state == OPERATION_DISPATCHED ? age > patience : age < DOUBT_LASTS)
 			return true;
 	}
 	return false;

@@ -5,6 +5,7 @@
 #ifndef POLICY_LEDGER_OPERATIONS_H
 #define POLICY_LEDGER_OPERATIONS_H
 
+#include "lib/clock.h"
 #include "policy/ledger/people.h"
 
 /* The first three are enum outcome_state. */
@@ -24,7 +25,8 @@ struct operation {
 	char request[DIGEST_SIZE];
 	char trace_id[TRACE_ID_SIZE], sender[ID_SIZE], approval_id[ID_SIZE];
 	int64_t dispatched, settled;
-	int64_t doubted; /* when it became uncertain, if it ever did */
+	bool doubted;       /* it is, or once was, uncertain */
+	struct stamp since; /* dispatched, or doubted */
 	char receipt[RECEIPT_SIZE];
 	char person[NAME_SIZE]; /* who resolved it */
 };

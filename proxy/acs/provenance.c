@@ -34,7 +34,8 @@ static void note_origin(struct step *step, struct span origin)
 
 void step_take_provenance(struct step *step, struct txn *txn)
 {
-	struct worn_label label = {.name = UNTRUSTED_LABEL, .until = clock_wall() + UNTRUSTED_FOR};
+	struct worn_label label = {
+		.name = UNTRUSTED_LABEL, .since = stamp_now(), .lifetime = UNTRUSTED_FOR};
 	bool all_trusted = true;
 
 	for (size_t i = 0; i < step->check.provenance_count; i++) {
