@@ -6,7 +6,7 @@ import test from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 import {
-  AGC, ALLOW_ALL, codeOf, decisionOf, makeHome, run, seeded, textOf, until,
+  AGC, ALLOW_ALL, codeOf, decisionOf, makeHome, run, textOf, until,
 } from '../support/agc.js';
 import { Fixture, wrapFixture } from '../support/wrapped.js';
 
@@ -116,31 +116,6 @@ test('the writes of a sidecar that was killed become uncertain, and no others', 
   survivor.call('write', { stall: 1 });
   assert.equal((await home.pending())[0].code, 'POSSIBLE_DUPLICATE');
   home.file('go', '');
-});
-
-test('sidecars killed at seeded moments never send a key twice, or unrecorded', async (t) => {
-  const home = await makeHome(t, UNHELD);
-  const server = new Fixture(home);
-  const random = seeded(2);
-  for (let round = 0; round < 12; round++) {
-    await Promise.all([0, 1].map(async () => {
-      const host = await server.open();
-      await host.call('read');
-      for (let n = round * 5; n < round * 5 + 15; n++) {
-        host.call('write', { n }, key(`k${n}`)).catch(() => {});
-      }
-      await sleep(random() * 25);
-      host.child.kill('SIGKILL');
-      await host.exited;
-    }));
-  }
-  const sent = server.received().filter(({ params }) => params.name === 'write')
-    .map(({ params }) => params.arguments.n);
-  assert.equal(new Set(sent).size, sent.length);
-  assert.ok(!(await states(home)).includes('dispatched'));
-  const intents = home.records().filter(({ event, operation }) => event === 'call' && operation);
-  assert.ok(intents.length >= sent.length);
-  assert.equal((await home.ctl('audit', 'verify')).status, 0);
 });
 
 test('stop holds from the next call in every process; only resume is signed', async (t) => {

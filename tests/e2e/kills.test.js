@@ -1,0 +1,141 @@
+// SIGKILL at random moments breaks no promise. What the server received is the evidence.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import test from 'node:test';
+
+import { codeOf, decisionOf, makeHome, seeded, until } from '../support/agc.js';
+import { BUDGET, GRANT_USES, Melee, POLICY } from '../support/melee.js';
+import { SEED, TORTURE, sized } from '../support/torture.js';
+
+const byMember = (list, name) => new Map(list.map((item) => [item[name], item]));
+
+// The most items that share a key. Items with none are left out.
+function assertAtMost(most, items, keyOf) {
+  const counts = new Map();
+  for (const key of items.map(keyOf).filter(Boolean)) counts.set(key, (counts.get(key) ?? 0) + 1);
+  assert.deepEqual([...counts].filter(([, count]) => count > most), []);
+  return [...counts.values()].filter((count) => count === most).length;
+}
+
+// Reapers, servers and their descendants all have the scratch folder on their command lines.
+function survivors(home) {
+  return fs.readdirSync('/proc').filter((pid) => {
+    try {
+      return fs.readFileSync(`/proc/${pid}/cmdline`, 'latin1').includes(home.user);
+    } catch {
+      return false;
+    }
+  });
+}
+
+async function gather(home, { calls }) {
+  const operations = byMember(await home.json('operations'), 'id');
+  const records = home.records();
+  const ofEvent = (name) => records.filter(({ event }) => event === name);
+  const allowed = ofEvent('call').filter(({ decision }) => decision === 'allow');
+  const intents = byMember(allowed.filter(({ operation }) => operation), 'trace_id');
+  const lines = fs.readFileSync(`${home.user}/received`, 'utf8').split('\n').slice(0, -1);
+  const received = lines.map((line) => {
+    const { name, arguments: args, _meta } = JSON.parse(line).params;
+    const trace = _meta.traceparent.split('-')[1];
+    return { name, ...args, trace, call: calls.get(trace), intent: intents.get(trace) };
+  });
+  const outcomes = byMember(ofEvent('outcome'), 'operation');
+  const arrived = byMember(received, 'trace');
+  return { operations, ofEvent, allowed, intents, outcomes, received, arrived };
+}
+
+// How many sidecars died with a write between two of its steps.
+function countWindows({ calls }, { operations, intents, outcomes, arrived }) {
+  const sidecars = (list) => new Set(list.map(({ trace_id }) => calls.get(trace_id).sidecar)).size;
+  const open = [...intents.values()].filter(({ operation }) => !outcomes.has(operation));
+  return {
+    'claim and record': sidecars([...operations.values()].filter((o) => !intents.has(o.trace_id))),
+    'record and send': sidecars(open.filter(({ trace_id }) => !arrived.has(trace_id))),
+    'send and outcome': sidecars(open.filter(({ trace_id }) => arrived.has(trace_id))),
+  };
+}
+
+test('sidecars, hooks and approvers are killed as they race', async (t) => {
+  const home = await makeHome(t, POLICY);
+  const melee = new Melee(home, seeded(SEED));
+  const { calls, letThrough } = melee;
+  while (melee.kills < Number(process.env.KILLS ?? sized(1, 10_000))) await melee.round();
+
+  await t.test('no child survives', async () => {
+    t.after(() => survivors(home).forEach((pid) => process.kill(pid, 'SIGKILL')));
+    await until(() => survivors(home).length === 0, 'the last child to end');
+  });
+
+  const evidence = await gather(home, melee);
+  const { operations, ofEvent, allowed, intents, outcomes, received, arrived } = evidence;
+  const stateOf = (id) => operations.get(id)?.state ?? outcomes.get(id)?.outcome;
+  const seen = { ...melee.killed, writes: received.length, ...countWindows(melee, evidence) };
+
+  await t.test('no write is sent without a record', () => {
+    assert.deepEqual(received.filter(({ name, intent }) => intent?.tool !== `w.${name}`), []);
+  });
+
+  await t.test('no call, and no key, is sent twice', () => {
+    assertAtMost(1, received, ({ trace }) => trace);
+    seen.keys = assertAtMost(1, received, ({ agent, call }) => call.key && agent + call.key);
+  });
+
+  await t.test('nothing that asks runs unapproved, and no approval is spent twice', () => {
+    const approved = byMember(ofEvent('approve'), 'approval_id');
+    const asking = allowed.filter(({ tool, grant }) => /asked|granted|shell/.test(tool) && !grant);
+    assert.deepEqual(asking.filter((one) => !(approved.get(one.approval_id)?.seq < one.seq)), []);
+    seen.approvals = assertAtMost(1, allowed, ({ approval_id }) => approval_id);
+  });
+
+  await t.test('no hook lets a call through without a record', () => {
+    const recorded = allowed.map(({ agent, tool }) => `${agent} ${tool}`)
+      .reduce((counts, key) => counts.set(key, (counts.get(key) ?? 0) + 1), new Map());
+    for (const key of letThrough.map(({ agent, tool }) => `${agent} ${tool}`)) {
+      assert.ok(recorded.get(key) > 0, key);
+      recorded.set(key, recorded.get(key) - 1);
+    }
+    seen['calls that hooks let through'] = letThrough.length;
+  });
+
+  await t.test('no grant or budget is overspent', () => {
+    seen['grants used up'] = assertAtMost(GRANT_USES, received,
+      ({ name, agent, intent }) => name === 'granted' && intent?.code !== 'APPROVED' && agent);
+    seen['budgets used up'] = assertAtMost(BUDGET, [...received, ...letThrough],
+      ({ name, tool, agent }) => (name === 'paid' || tool === 'host.fetch') && agent);
+  });
+
+  await t.test('a write with no outcome is uncertain, and any other state is true', () => {
+    for (const { id, operation = id, trace_id } of [...intents.values(), ...operations.values()]) {
+      const truth = arrived.has(trace_id) ? 'executed' : 'failed';
+      assert.ok(['uncertain', truth].includes(stateOf(operation)),
+        `${operation} is ${stateOf(operation)}, and not ${truth}`);
+    }
+    for (const [trace, { answer }] of calls) {
+      if (answer) assert.equal(arrived.has(trace), !codeOf(answer), trace);
+    }
+  });
+
+  await t.test('the repeat of an uncertain write goes to a person', () => {
+    const twins = [...calls].filter(([, { repeats }]) =>
+      stateOf(intents.get(repeats)?.operation) === 'uncertain');
+    assert.deepEqual(twins.filter(([trace]) => intents.get(trace)?.code === 'ALLOWED'), []);
+    seen.twins = twins.length;
+  });
+
+  await t.test('the home still works, and the log verifies', async () => {
+    const host = await home.start(['--agent', 'last', ...melee.server]).open();
+    const keyed = () => host.call('keyed', {}, { 'agc/idempotency-key': 'k' });
+    assert.deepEqual([codeOf(await keyed()), codeOf(await keyed())],
+      [undefined, 'ALREADY_EXECUTED']);
+    await home.signed('approve', decisionOf(await host.call('asked')).approval_id);
+    assert.ok(!(await host.call('asked')).isError);
+    assert.equal(await host.close(), 0);
+    assert.deepEqual(fs.readdirSync(`${home.path}/senders`), []);
+    const { status, stdout } = await home.ctl('audit', 'verify');
+    assert.equal(status, 0, stdout);
+  });
+
+  t.diagnostic(`${melee.kills} kills, seed ${SEED}: ${JSON.stringify(seen)}`);
+  if (TORTURE) assert.deepEqual(Object.keys(seen).filter((what) => !seen[what]), []);
+});
