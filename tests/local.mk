@@ -53,6 +53,7 @@ tests_bench_bench_SOURCES = \
 	tests/bench/gateway.c tests/bench/gateway.h \
 	tests/bench/load.c tests/bench/load.h \
 	tests/bench/result.c tests/bench/result.h \
+	tests/bench/scale.c tests/bench/scale.h tests/bench/aged.c tests/bench/crowd.c \
 	tests/bench/subject.c tests/bench/subject.h
 
 # These use libc alone, so that they start as fast as a program can.
@@ -63,6 +64,7 @@ tests_bench_server_SOURCES = tests/bench/server.c tests/bench/result.c
 tests_bench_server_LDADD =
 
 # One row: make bench ROW=read. To profile agc in it, add UNDER='valgrind --tool=callgrind'.
+# The log's row has a million records, or RECORDS=10000000.
 .PHONY: bench
 bench: $(bin_PROGRAMS) $(bench_programs)
 	$(AM_V_at)tests/bench/bench $(ROW) $(UNDER)

@@ -16,6 +16,7 @@
 #include "lib/process.h"
 #include "tests/bench/client.h"
 #include "tests/bench/gateway.h"
+#include "tests/bench/scale.h"
 #include "tests/bench/subject.h"
 
 #define ROUNDS 5
@@ -277,7 +278,8 @@ static void check_choice(const char *chosen)
 			return;
 		buf_printf(&names, " %s", rows[i].name);
 	}
-	fatal("the rows are:%s", buf_text(&names));
+	if (!scale_offers(chosen, &names))
+		fatal("the rows are:%s", buf_text(&names));
 }
 
 int main(int argc, char **argv)
@@ -294,6 +296,7 @@ int main(int argc, char **argv)
 		if (is_chosen(&rows[i], argv[1]))
 			run_row(&scratch, rows[i]);
 	gateway_stop(&scratch);
+	scale_run(&scratch, argv[1]);
 	for (size_t i = AGC; i < SUBJECT_KINDS; i++) {
 		if (scratch.subjects[i].home)
 			subject_check_log(&scratch.subjects[i]);

@@ -1,0 +1,44 @@
+/* The rows about a home that has grown old or crowded. They may use every core. */
+#ifndef TESTS_BENCH_SCALE_H
+#define TESTS_BENCH_SCALE_H
+
+#include "policy/home.h"
+#include "tests/bench/subject.h"
+
+/* Adds the name of each row, after a space, and tells whether the chosen one is among them. */
+bool scale_offers(const char *chosen, struct buf *names);
+/* Runs the chosen row, or for NULL all. */
+void scale_run(struct scratch *scratch, const char *chosen);
+
+void measure_old_log(struct scratch *scratch);
+void measure_full_ledger(struct scratch *scratch);
+void measure_crowd(struct scratch *scratch);
+
+/* A home with the benchmark's policy, made unless it is there, and a sidecar's command for it. */
+struct site {
+	struct home *home;
+	struct strings sidecar;
+};
+
+#define AUTO_SITE AUTO(site_free)
+struct site site_open(const struct scratch *scratch, const char *name);
+void site_free(struct site *site);
+
+void insist(bool done, const struct error *error);
+double nth_percentile(double *values, size_t count, size_t percent);
+/* The median milliseconds of a command, which must succeed and, unless that is NULL, print text. */
+double time_command(char *const *argv, const char *input, const char *text, size_t rounds);
+/* The same for agcctl on a site. */
+double time_agcctl(const struct site *site, const char *const *words, const char *input,
+		   const char *text, size_t rounds);
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+struct comparison {
+	const char *row, *label, *against;
+	double own, base;
+	double most, ceiling; /* the target, if any: a ratio, or a figure */
+};
+
+void comparison_print(struct comparison comparison);
+
+#endif
