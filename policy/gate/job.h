@@ -33,7 +33,7 @@ struct gate {
 	/* As of ledger_version. */
 	uint64_t ledger_version;
 	struct strings stopped;
-	int64_t deeds;
+	int64_t deeds, decisions;
 	bool has_proposals;
 	struct worn_labels labels;
 	struct sealer sealer;
@@ -130,7 +130,8 @@ struct job {
 		int64_t dispatched;
 	} doubted; /* the earlier write that the connector was asked about */
 	struct buf receipt;
-	uint64_t news; /* how much there had been when it began to wait */
+	uint64_t news;     /* how much there had been when it began to wait */
+	int64_t decisions; /* likewise */
 	struct permit permit;
 	struct open_write *write;
 };

@@ -83,10 +83,11 @@ static bool read_ledger(struct gate *gate, struct error *error)
 	gate->has_proposals = ledger_has_rows(&txn, TABLE_ASKED);
 	sealer_refresh(&gate->sealer, &txn);
 	live_read_ledger(&gate->live, &txn);
-	int64_t deeds = deeds_count(&txn);
+	int64_t deeds = deeds_count(&txn), decisions = decisions_count(&txn);
 	if (!txn_end(&txn, error))
 		return false;
 	gate->deeds = deeds;
+	gate->decisions = decisions;
 	return true;
 }
 

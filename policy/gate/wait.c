@@ -15,18 +15,24 @@ static uint64_t news_for(const struct job *job)
 	       (job->stage == STAGE_HELD ? (uint64_t)gate->deeds : gate->ledger_version);
 }
 
-/* All are judged again, since the news may be a stop, but those that were decided go first. */
-static void rouse(struct job *job)
+static bool is_undecided(const struct job *job)
 {
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 	struct proposal joined;
 
+	return job->stage == STAGE_HELD && proposal_load(&txn, job->approval_id, &joined) &&
+	       joined.state == PROPOSAL_PENDING;
+}
+
+/* Judging can be slow: what was decided goes first, and another's decision is no reason for it. */
+static void rouse(struct job *job, bool has_news)
+{
 	job->news = news_for(job);
-	if (job->stage == STAGE_HELD && proposal_load(&txn, job->approval_id, &joined) &&
-	    joined.state == PROPOSAL_PENDING)
-		task_after(&job->wake, POLL_INTERVAL);
-	else
+	job->decisions = job->gate->decisions;
+	if (!is_undecided(job))
 		task_soon(&job->wake);
+	else if (has_news)
+		task_after(&job->wake, POLL_INTERVAL);
 }
 
 /* Polls memory that is shared with the ledger, and only while a call waits. */
@@ -42,8 +48,9 @@ void gate_poll(void *context)
 			continue;
 		waiting = true;
 		awaits_twin |= job->stage == STAGE_AWAITING_TWIN;
-		if (broken || job->news != news_for(job))
-			rouse(job);
+		bool has_news = broken || job->news != news_for(job);
+		if (has_news || job->decisions != gate->decisions)
+			rouse(job, has_news);
 	}
 	/* The twin's sender may have died, which changes nothing until somebody looks. */
 	if (awaits_twin && !broken && !sender_catch_up(gate->sender, &error))
@@ -82,6 +89,7 @@ bool job_wait(struct job *job, enum stage stage, int64_t patience)
 	job->stage = stage;
 	job->has_looked_up = false; /* a file can move meanwhile */
 	job->news = news_for(job);
+	job->decisions = job->gate->decisions;
 	task_after(&job->wake, left);
 	if (!task_is_due(&job->gate->poll))
 		task_after(&job->gate->poll, POLL_INTERVAL);

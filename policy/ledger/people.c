@@ -87,15 +87,27 @@ void switches_stopped(struct txn *txn, struct strings *targets)
 		strings_add(targets, xstrdup(row.key));
 }
 
-int64_t deeds_count(struct txn *txn)
+static int64_t count_of(struct txn *txn, const char *name)
 {
 	int64_t count = 0;
 
-	jspan_integer(ledger_get(txn, TABLE_META, "deeds"), &count);
+	jspan_integer(ledger_get(txn, TABLE_META, name), &count);
 	return count;
 }
 
-void deeds_add_one(struct txn *txn)
+int64_t deeds_count(struct txn *txn)
 {
-	ledger_put_number(txn, TABLE_META, "deeds", deeds_count(txn) + 1);
+	return count_of(txn, "deeds");
+}
+
+int64_t decisions_count(struct txn *txn)
+{
+	return count_of(txn, "decisions");
+}
+
+void deeds_add_one(struct txn *txn, bool is_decision)
+{
+	const char *name = is_decision ? "decisions" : "deeds";
+
+	ledger_put_number(txn, TABLE_META, name, count_of(txn, name) + 1);
 }

@@ -51,8 +51,10 @@ void switch_stop(struct txn *txn, const char *target);
 void switch_resume(struct txn *txn, const char *target);
 void switches_stopped(struct txn *txn, struct strings *targets);
 
-/* Rises with all that a person does, which tells sidecars to judge their held calls again. */
+/* Rises with all that a person does that may bear on any call, so that each is judged again. */
 int64_t deeds_count(struct txn *txn);
-void deeds_add_one(struct txn *txn);
+/* Rises, in place of that, when a person approves or denies one request. */
+int64_t decisions_count(struct txn *txn);
+void deeds_add_one(struct txn *txn, bool is_decision);
 
 #endif
