@@ -38,8 +38,6 @@ static bool read_record(struct span record, void *context)
 			past.sealed = member.value;
 		else if (span_equal(member.key, SPAN("\"needs_person\"")))
 			past.needs_person = jspan_is_true(member.value);
-		if (span_equal(past.event, SPAN("\"outcome\"")))
-			return true;
 	}
 	past.address = buf_text(&walk->address);
 	past.call.agent = buf_text(&walk->agent);
@@ -50,6 +48,7 @@ static bool read_record(struct span record, void *context)
 }
 
 bool history_walk(struct history *history, const struct home *home,
+		  bool (*wants)(const struct gist *kind),
 		  bool (*visit)(struct past_call *past, void *context), void *context,
 		  struct error *error)
 {
@@ -57,6 +56,7 @@ bool history_walk(struct history *history, const struct home *home,
 	struct search search = {
 		.home = home, .query = history->query, .visit = read_record, .context = &walk};
 
+	search.query.wants = wants;
 	return search_run(&search, error) && !search.stopped;
 }
 

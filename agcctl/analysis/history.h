@@ -25,8 +25,9 @@ struct history {
 	struct strings labels;
 };
 
-/* Shows visit each record that names an agent and a tool, but for outcomes. False ends the walk. */
+/* Shows visit each wanted record that names an agent and a tool. False ends the walk. */
 MUST_CHECK bool history_walk(struct history *history, const struct home *home,
+			     bool (*wants)(const struct gist *kind),
 			     bool (*visit)(struct past_call *past, void *context), void *context,
 			     struct error *error);
 /* False if the record has no arguments that can be read. */

@@ -175,14 +175,17 @@ static void compare(struct session *session, struct server *server, const struct
 	}
 }
 
+static bool is_call(const struct gist *kind)
+{
+	return jspan_is(kind->event, "call");
+}
+
 static bool hear(struct past_call *past, void *context)
 {
 	struct session *session = context;
 	struct server *server = gate_find_server(session->gate, past->server);
 	enum effect before;
 
-	if (!jspan_is(past->event, "call"))
-		return true;
 	session->rehearing->calls++;
 	history_open(session->history, past);
 	/* An unlisted agent may have made the name up. */
@@ -221,7 +224,8 @@ bool rehear(struct history *history, const struct inventory *inventory, struct r
 				  .difference_numbers = json_object(),
 				  .bounds_numbers = json_object()};
 
-	if (!history_walk(history, gate_policy(inventory->gate)->home, hear, &session, error))
+	if (!history_walk(history, gate_policy(inventory->gate)->home, is_call, hear, &session,
+			  error))
 		return false;
 	if (rehearing->difference_count)
 		qsort(rehearing->differences, rehearing->difference_count,

@@ -226,18 +226,19 @@ static struct pair *pair_for(struct desk *desk, const struct past_call *past)
 	return &desk->pairs[number];
 }
 
+static bool was_decided(const struct gist *kind)
+{
+	return jspan_is(kind->event, "deny") ||
+	       (jspan_is(kind->event, "call") && (jspan_is(kind->code, code_name(CODE_APPROVED)) ||
+						  jspan_is(kind->code, code_name(CODE_GRANTED))));
+}
+
 static bool take_record(struct past_call *past, void *context)
 {
 	struct desk *desk = context;
-	bool is_denial = jspan_is(past->event, "deny");
-
-	if (!is_denial &&
-	    !(jspan_is(past->event, "call") && (jspan_is(past->code, code_name(CODE_APPROVED)) ||
-						jspan_is(past->code, code_name(CODE_GRANTED)))))
-		return true;
 	struct pair *pair = pair_for(desk, past);
 
-	if (is_denial) {
+	if (jspan_is(past->event, "deny")) {
 		pair->denied++;
 	} else if (past->needs_person) {
 		desk->suggestions->need_person++;
@@ -356,7 +357,7 @@ bool suggestions_draft(struct history *history, struct gate *gate, struct sugges
 	AUTO(desk_free)
 	struct desk desk = {history, gate, suggestions, error, .pair_numbers = json_object()};
 
-	if (!history_walk(history, gate_policy(gate)->home, take_record, &desk, error))
+	if (!history_walk(history, gate_policy(gate)->home, was_decided, take_record, &desk, error))
 		return false;
 	for (size_t i = 0; i < desk.pair_count; i++)
 		conclude(suggestions, &desk.pairs[i]);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/file.h"
+#include "lib/jspan.h"
 #include "policy/audit/segment.h"
 
 #define INDEX_FORMAT 1
@@ -12,19 +13,51 @@
 #define PROBES 7
 /* Only this much of an id is indexed, so that the short form that people see is found too. */
 #define INDEXED_DIGITS 8
+#define MOST_KIND_BYTES (256 * KIB)
 
-/* Each block stands alone, so a question costs one small read. */
+/* Each block stands alone, so a question costs small reads. The kinds follow the last. */
 struct block {
 	uint64_t check;
 	struct {
 		char earliest[TIME_LENGTH], latest[TIME_LENGTH];
-		unsigned char bits[456];
+		uint64_t kinds_size, kinds_check;
+		unsigned char bits[440];
 	} content;
 };
 
 struct probes {
 	uint16_t block, bits[PROBES];
 };
+
+struct draft {
+	struct block blocks[BLOCKS];
+	char earliest[TIME_LENGTH], latest[TIME_LENGTH];
+	json_t *counts; /* by kind; NULL once there are too many */
+	size_t kind_bytes;
+	struct buf kind;
+};
+
+struct gist gist_of(struct span line)
+{
+	struct gist gist = {0};
+	size_t missing = sizeof(gist) / sizeof(struct span);
+
+	for (struct jspan_items member = jspan_items(line); missing && jspan_next(&member);) {
+		struct span *place = span_equal(member.key, SPAN("\"trace_id\""))   ? &gist.trace_id
+				     : span_equal(member.key, SPAN("\"event\""))    ? &gist.event
+				     : span_equal(member.key, SPAN("\"agent\""))    ? &gist.agent
+				     : span_equal(member.key, SPAN("\"tool\""))     ? &gist.tool
+				     : span_equal(member.key, SPAN("\"decision\"")) ? &gist.decision
+				     : span_equal(member.key, SPAN("\"code\""))     ? &gist.code
+										    : NULL;
+
+		if (place && !place->ptr) {
+			*place = member.value;
+			missing--;
+		}
+	}
+	return gist;
+}
 
 static struct probes probes_of(const char *trace)
 {
@@ -39,97 +72,168 @@ static struct probes probes_of(const char *trace)
 	return probes;
 }
 
-/* The check also fails if the block has moved, or the segment has been touched since. */
-static uint64_t check_of(const struct block *block, size_t number, const struct stat *segment)
+/* The check also fails if the bytes have moved, or the segment has been touched since. */
+static uint64_t check_of(const void *bytes, size_t size, size_t number, const struct stat *segment)
 {
 	uint64_t check, key[] = {
 				(uint64_t)segment->st_ctim.tv_sec << 32 |
 					(uint64_t)segment->st_ctim.tv_nsec,
-				(uint64_t)segment->st_size << 16 | INDEX_FORMAT << 8 | number,
+				(uint64_t)segment->st_size << 24 | INDEX_FORMAT << 16 | number,
 			};
 
-	crypto_shorthash((void *)&check, (const void *)&block->content, sizeof(block->content),
-			 (const void *)key);
+	crypto_shorthash((void *)&check, bytes, size, (const void *)key);
 	return check;
 }
 
-static void add_traces(struct block *blocks, struct span rest)
+static void add_trace(struct draft *draft, struct span id)
 {
-	for (const char *found;
-	     (found = memmem(rest.ptr, rest.len, TRACE_KEY, strlen(TRACE_KEY)));) {
-		rest = span_skip(rest, (size_t)(found - rest.ptr) + strlen(TRACE_KEY));
-		if (rest.len < INDEXED_DIGITS)
-			return;
-		struct probes probes = probes_of(rest.ptr);
-		for (size_t i = 0; i < PROBES; i++)
-			blocks[probes.block].content.bits[probes.bits[i] / 8] |=
-				1U << probes.bits[i] % 8;
+	if (id.len <= INDEXED_DIGITS)
+		return;
+	struct probes probes = probes_of(id.ptr + 1);
+
+	for (size_t i = 0; i < PROBES; i++)
+		draft->blocks[probes.block].content.bits[probes.bits[i] / 8] |=
+			1U << probes.bits[i] % 8;
+}
+
+static void add_member(struct buf *kind, struct span key, struct span value)
+{
+	buf_add(kind, value.ptr ? key : NO_SPAN);
+	buf_add(kind, value);
+}
+
+static void count_kind(struct draft *draft, const struct gist *gist)
+{
+	struct buf *kind = &draft->kind;
+
+	buf_truncate(kind, 0);
+	add_member(kind, SPAN(",\"event\":"), gist->event);
+	add_member(kind, SPAN(",\"agent\":"), gist->agent);
+	add_member(kind, SPAN(",\"tool\":"), gist->tool);
+	add_member(kind, SPAN(",\"decision\":"), gist->decision);
+	add_member(kind, SPAN(",\"code\":"), gist->code);
+	json_t *count = json_object_getn(draft->counts, buf_text(kind), kind->len);
+	if (count)
+		json_integer_set(count, json_integer_value(count) + 1);
+	else if ((draft->kind_bytes += kind->len) > MOST_KIND_BYTES ||
+		 json_object_set_new_nocheck(draft->counts, buf_text(kind), json_integer(1)) != 0)
+		json_decref(take(&draft->counts));
+}
+
+static void add_line(struct draft *draft, struct span line)
+{
+	struct record record;
+
+	if (!record_parse(line, &record))
+		return;
+	if (memcmp(record.time.ptr, draft->earliest, TIME_LENGTH) < 0)
+		memcpy(draft->earliest, record.time.ptr, TIME_LENGTH);
+	if (memcmp(record.time.ptr, draft->latest, TIME_LENGTH) > 0)
+		memcpy(draft->latest, record.time.ptr, TIME_LENGTH);
+	struct gist gist = gist_of(line);
+	add_trace(draft, gist.trace_id);
+	if (draft->counts)
+		count_kind(draft, &gist);
+}
+
+static void add_index(struct buf *out, struct draft *draft, const struct stat *segment)
+{
+	AUTO_BUF struct buf kinds = {0};
+	const char *kind;
+	json_t *count;
+
+	json_object_foreach (draft->counts, kind, count)
+		buf_printf(&kinds, "{\"count\":%lld%s}\n", json_integer_value(count), kind);
+	uint64_t kinds_check = check_of(buf_text(&kinds), kinds.len, BLOCKS, segment);
+	for (size_t i = 0; i < BLOCKS; i++) {
+		struct block *block = &draft->blocks[i];
+
+		memcpy(block->content.earliest, draft->earliest, TIME_LENGTH);
+		memcpy(block->content.latest, draft->latest, TIME_LENGTH);
+		block->content.kinds_size = kinds.len;
+		block->content.kinds_check = kinds_check;
+		block->check = check_of(&block->content, sizeof(block->content), i, segment);
 	}
+	buf_add(out, (struct span){(char *)draft->blocks, sizeof(draft->blocks)});
+	buf_add(out, buf_span(&kinds));
+}
+
+/* An index lies beside its segment, also in the archive. */
+static char *index_path(const struct lines *segment)
+{
+	return xasprintf("%.*sindex", (int)(strlen(segment->path) - strlen("jsonl")),
+			 segment->path);
 }
 
 void index_build(const struct home *home, int64_t segment)
 {
-	AUTO_FREE struct block *blocks = xcalloc(BLOCKS, sizeof(*blocks));
-	AUTO_FREE char *path = segment_path(home, segment, "index");
 	AUTO_LINES struct lines lines = {0};
-	char earliest[TIME_LENGTH] = "~", latest[TIME_LENGTH] = "";
-	struct record record;
+	AUTO_BUF struct buf index = {0};
 	struct error ignored;
 
-	if (!lines_open(&lines, home, (struct audit_position){segment, 0}, NULL, &ignored))
+	if (!lines_open(&lines, home, (struct audit_position){segment, 0}, NULL, &ignored) ||
+	    lines.fd < 0)
 		return;
-	for (struct span line; lines_next(&lines, &line);) {
-		if (!record_parse(line, &record))
-			continue;
-		if (memcmp(record.time.ptr, earliest, TIME_LENGTH) < 0)
-			memcpy(earliest, record.time.ptr, TIME_LENGTH);
-		if (memcmp(record.time.ptr, latest, TIME_LENGTH) > 0)
-			memcpy(latest, record.time.ptr, TIME_LENGTH);
-		add_traces(blocks, record.members);
-	}
-	for (size_t i = 0; i < BLOCKS; i++) {
-		memcpy(blocks[i].content.earliest, earliest, TIME_LENGTH);
-		memcpy(blocks[i].content.latest, latest, TIME_LENGTH);
-		blocks[i].check = check_of(&blocks[i], i, &lines.status);
-	}
+	AUTO_FREE struct draft *draft = xcalloc(1, sizeof(*draft));
+	AUTO_FREE char *path = index_path(&lines);
+
+	draft->earliest[0] = '~';
+	draft->counts = json_object();
+	for (struct span line; lines_next(&lines, &line);)
+		add_line(draft, line);
+	add_index(&index, draft, &lines.status);
+	json_decref(draft->counts);
+	buf_free(&draft->kind);
 	unlink(path);
-	if (lines.fd >= 0 && lines_end(&lines, &ignored) &&
-	    !file_create(path, (struct span){(char *)blocks, BLOCKS * sizeof(*blocks)}, &ignored))
+	if (lines_end(&lines, &ignored) && !file_create(path, buf_span(&index), &ignored))
 		unlink(path);
 }
 
-static bool read_block(const struct home *home, int64_t segment, size_t number, struct block *block)
+static bool read_checked(const struct lines *segment, size_t number, struct block *block,
+			 struct buf *kinds)
 {
-	AUTO_FREE char *source = segment_path(home, segment, "jsonl");
-	AUTO_FREE char *path = segment_path(home, segment, "index");
+	AUTO_FREE char *path = index_path(segment);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	struct stat status;
 
-	return fd >= 0 && stat(source, &status) == 0 &&
-	       pread(fd, block, sizeof(*block), (off_t)(number * sizeof(*block))) ==
-		       sizeof(*block) &&
-	       block->check == check_of(block, number, &status);
+	if (fd < 0 ||
+	    pread(fd, block, sizeof(*block), (off_t)(number * sizeof(*block))) != sizeof(*block) ||
+	    block->check !=
+		    check_of(&block->content, sizeof(block->content), number, &segment->status))
+		return false;
+	size_t size = block->content.kinds_size;
+	char *room = buf_reserve(kinds, size);
+	if (!room || pread(fd, room, size, BLOCKS * sizeof(*block)) != (ssize_t)size ||
+	    block->content.kinds_check != check_of(room, size, BLOCKS, &segment->status))
+		return false;
+	buf_commit(kinds, size);
+	return true;
 }
 
-bool index_rules_out(const struct home *home, int64_t segment,
-		     const struct index_question *question)
+bool index_read(const struct home *home, int64_t segment, struct span trace,
+		struct summary *summary)
 {
-	bool traced = question->trace.len >= INDEXED_DIGITS;
-	struct probes probes = traced ? probes_of(question->trace.ptr) : (struct probes){0};
+	bool traced = trace.len >= INDEXED_DIGITS;
+	struct probes probes = traced ? probes_of(trace.ptr) : (struct probes){0};
+	AUTO_LINES struct lines lines = {0};
+	struct error ignored;
 	struct block block;
 
-	if (!traced && !question->since.len && !question->until.len)
+	if (!lines_open(&lines, home, (struct audit_position){segment, 0}, NULL, &ignored))
 		return false;
-	if (!read_block(home, segment, probes.block, &block)) {
+	if (!read_checked(&lines, probes.block, &block, &summary->kinds)) {
 		index_build(home, segment);
-		if (!read_block(home, segment, probes.block, &block))
+		if (!read_checked(&lines, probes.block, &block, &summary->kinds))
 			return false;
 	}
+	memcpy(summary->earliest, block.content.earliest, TIME_LENGTH);
+	memcpy(summary->latest, block.content.latest, TIME_LENGTH);
 	for (size_t i = 0; traced && i < PROBES; i++)
-		if (!(block.content.bits[probes.bits[i] / 8] & 1U << probes.bits[i] % 8))
-			return true;
-	struct span earliest = {block.content.earliest, TIME_LENGTH};
-	struct span latest = {block.content.latest, TIME_LENGTH};
-	return span_compare(latest, question->since) < 0 ||
-	       (question->until.len && span_compare(earliest, question->until) > 0);
+		summary->lacks_trace |=
+			!(block.content.bits[probes.bits[i] / 8] & 1U << probes.bits[i] % 8);
+	return true;
+}
+
+void summary_free(struct summary *summary)
+{
+	buf_free(&summary->kinds);
 }

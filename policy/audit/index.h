@@ -1,23 +1,34 @@
 /*
- * A summary of a closed segment: its range of times, and a Bloom filter of its trace ids. It can
- * only rule a segment out, and only while it passes its check, so it never changes an answer.
+ * A summary of a closed segment: its range of times, the kinds of record in it, and a Bloom filter
+ * of its trace ids. It is believed only while it passes its check, and is made anew otherwise.
  */
 #ifndef POLICY_AUDIT_INDEX_H
 #define POLICY_AUDIT_INDEX_H
 
-#include "policy/home.h"
+#include "policy/audit/record.h"
 
-#define TRACE_KEY "\"trace_id\":\""
-
-/* Spelled as in a record; each may be empty. The trace is the start of an id. */
-struct index_question {
-	struct span since, until, trace;
+/* What records are chosen by, as JSON values. All but the first make up a record's kind. */
+struct gist {
+	struct span trace_id, event, agent, tool, decision, code;
 };
+
+/* The line need not be JSON. */
+struct gist gist_of(struct span line);
+
+struct summary {
+	char earliest[TIME_LENGTH + 1], latest[TIME_LENGTH + 1];
+	bool lacks_trace;
+	/* An object a line, each with the "count" of such records. Empty if there are too many. */
+	struct buf kinds;
+};
+
+#define AUTO_SUMMARY AUTO(summary_free)
+void summary_free(struct summary *summary);
 
 /* A failure is passed over, since the segment itself can always be read. */
 void index_build(const struct home *home, int64_t segment);
-/* True if the segment certainly has no such record. Builds the index if it must. */
-bool index_rules_out(const struct home *home, int64_t segment,
-		     const struct index_question *question);
+/* Builds the index if it must; false if it cannot. The trace is the start of an id, or empty. */
+bool index_read(const struct home *home, int64_t segment, struct span trace,
+		struct summary *summary);
 
 #endif

@@ -5,7 +5,6 @@
 #include "lib/clock.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
-#include "policy/audit/index.h"
 #include "policy/audit/segment.h"
 
 #define FIRST_WINDOW ((int64_t)(64 * KIB))
@@ -66,32 +65,60 @@ static bool may_match(const struct filter *filter, const struct record *record)
 	       (!filter->until.len || span_compare(record->time, buf_span(&filter->until)) <= 0);
 }
 
-static struct span text_of(struct filter *filter, struct span line, const char *name)
+static bool is_wanted_kind(struct filter *filter, const struct gist *gist)
 {
-	return jspan_text(jspan_get(line, name), &filter->scratch);
+	const struct query *query = filter->query;
+	struct span tool = query->tool ? jspan_text(gist->tool, &filter->scratch) : NO_SPAN;
+
+	return (!query->agent || jspan_is(gist->agent, query->agent)) &&
+	       (!query->decision || jspan_is(gist->decision, query->decision)) &&
+	       (!query->tool || (tool.ptr && glob_match(span_of(query->tool), tool))) &&
+	       (!query->wants || query->wants(gist));
+}
+
+static bool tells_kinds_apart(const struct query *query)
+{
+	return query->agent || query->decision || query->tool || query->wants;
 }
 
 static bool matches(struct filter *filter, struct span line, struct record *record)
 {
 	const struct query *query = filter->query;
 
-	if (!may_match(filter, record) || !record_parse_json(line, record))
+	if (!may_match(filter, record))
 		return false;
-	struct span tool = query->tool ? text_of(filter, line, "tool") : NO_SPAN;
-	return (!query->tool || (tool.ptr && glob_match(span_of(query->tool), tool))) &&
-	       (!query->agent || jspan_is(jspan_get(line, "agent"), query->agent)) &&
-	       (!query->decision || jspan_is(jspan_get(line, "decision"), query->decision)) &&
+	struct gist gist =
+		query->trace || tells_kinds_apart(query) ? gist_of(line) : (struct gist){0};
+	return is_wanted_kind(filter, &gist) &&
 	       (!query->trace ||
-		span_starts(text_of(filter, line, "trace_id"), span_of(query->trace)));
+		span_starts(jspan_text(gist.trace_id, &filter->scratch), span_of(query->trace))) &&
+	       record_parse_json(line, record);
 }
 
-static bool is_ruled_out(const struct filter *filter, int64_t segment)
+static bool next_wanted_kind(struct filter *filter, struct span *kinds, struct span *kind)
 {
-	struct index_question question = {buf_span(&filter->since), buf_span(&filter->until),
-					  span_skip(buf_span(&filter->trace), strlen(TRACE_KEY))};
+	while (span_cut(kinds, '\n', kind)) {
+		struct gist gist = gist_of(*kind);
+		if (is_wanted_kind(filter, &gist))
+			return true;
+	}
+	return false;
+}
 
-	return segment < filter->segments.end.segment &&
-	       index_rules_out(filter->home, segment, &question);
+/* Fills in the summary if the segment has one, and the query has any use for it. */
+static bool is_ruled_out(struct filter *filter, int64_t segment, struct summary *summary)
+{
+	const struct query *query = filter->query;
+
+	if (segment >= filter->segments.end.segment ||
+	    !(query->trace || query->since || query->until || tells_kinds_apart(query)) ||
+	    !index_read(filter->home, segment,
+			span_skip(buf_span(&filter->trace), strlen("\"trace_id\":\"")), summary))
+		return false;
+	struct span kinds = buf_span(&summary->kinds), kind;
+	return summary->lacks_trace || strcmp(summary->latest, buf_text(&filter->since)) < 0 ||
+	       (query->until && strcmp(summary->earliest, buf_text(&filter->until)) > 0) ||
+	       (kinds.len && !next_wanted_kind(filter, &kinds, &kind));
 }
 
 /* Counts down the matches whose lines start in [from, to); start becomes the earliest needed. */
@@ -128,7 +155,9 @@ static bool find_latest(struct filter *filter, struct audit_position *start, str
 					 list->end.offset > window ? list->end.offset - window : 0};
 	for (size_t i = list->count; i > 0 && needed > 0; i--) {
 		struct audit_position from = {list->numbers[i - 1], SEGMENT_FULL};
-		if (is_ruled_out(filter, from.segment))
+		AUTO_SUMMARY struct summary summary = {0};
+
+		if (is_ruled_out(filter, from.segment, &summary))
 			continue;
 		if (i == list->count)
 			from = list->end;
@@ -144,10 +173,20 @@ static bool find_latest(struct filter *filter, struct audit_position *start, str
 
 static bool read_segment(struct search *search, struct filter *filter, struct error *error)
 {
+	AUTO_SUMMARY struct summary summary = {0};
 	AUTO_LINES struct lines lines = {0};
 	struct record record;
 	struct span line;
 
+	if (is_ruled_out(filter, search->at.end.segment, &summary))
+		return true;
+	if (summary.kinds.len && search->takes_kinds &&
+	    search->takes_kinds(&summary, search->context)) {
+		for (struct span kinds = buf_span(&summary.kinds);
+		     next_wanted_kind(filter, &kinds, &line);)
+			search->visit(line, search->context);
+		return true;
+	}
 	if (!lines_open(&lines, search->home, search->at.end, &filter->segments.end, error))
 		return false;
 	while (!search->stopped && lines_next(&lines, &line)) {
@@ -168,14 +207,16 @@ bool search_run(struct search *search, struct error *error)
 	filter_prepare(&filter);
 	search->looked_at = clock_wall();
 	if (!segments_snapshot(search->home, &filter.segments, error) ||
+	    ((search->query.archived || at->segment) &&
+	     !segments_add_archived(search->home, &filter.segments,
+				    search->query.archived ? 0 : at->segment, error)) ||
 	    (search->query.latest && !find_latest(&filter, at, error)))
 		return false;
 	for (size_t i = 0; i < filter.segments.count && !search->stopped; i++) {
 		int64_t number = filter.segments.numbers[i];
 		if (number > at->segment)
 			*at = (struct audit_position){number, 0};
-		if (number == at->segment && !is_ruled_out(&filter, number) &&
-		    !read_segment(search, &filter, error))
+		if (number == at->segment && !read_segment(search, &filter, error))
 			return false;
 	}
 	return true;

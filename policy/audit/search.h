@@ -2,21 +2,26 @@
 #ifndef POLICY_AUDIT_SEARCH_H
 #define POLICY_AUDIT_SEARCH_H
 
-#include "policy/audit/record.h"
+#include "policy/audit/index.h"
 
 /* Zeroed, it asks for every record. */
 struct query {
 	const char *agent, *decision;
-	const char *tool;     /* a glob */
-	const char *trace;    /* an id, or the start of one */
-	int64_t since, until; /* inclusive */
-	int64_t latest;       /* only this many, from the end */
+	const char *tool;                       /* a glob */
+	const char *trace;                      /* an id, or the start of one */
+	int64_t since, until;                   /* inclusive */
+	int64_t latest;                         /* only this many, from the end */
+	bool (*wants)(const struct gist *kind); /* a further test, which must not read the trace */
+	bool archived; /* also in the archive, where a search that starts there looks anyway */
 };
 
 struct search {
 	const struct home *home;
 	struct query query;
 	bool (*visit)(struct span record, void *context); /* false ends the search */
+	/* If this says yes to a segment's times, visit is shown its kinds in place of its records.
+	 */
+	bool (*takes_kinds)(const struct summary *summary, void *context);
 	void *context;
 	struct mark at; /* where to start, and afterwards where the search ended */
 	int64_t looked_at;

@@ -26,6 +26,12 @@ char *segment_path(const struct home *home, int64_t number, const char *suffix)
 	return home_file(home, segment_name(number, suffix).text);
 }
 
+char *segment_archive_path(const struct home *home, int64_t number)
+{
+	return xasprintf("%s/" ARCHIVE_FOLDER "/%s", home->path,
+			 basename(segment_name(number, "jsonl").text));
+}
+
 int log_lock_open(const struct home *home, struct error *error)
 {
 	int fd = open(home->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -47,9 +53,11 @@ static int compare_numbers(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-bool segments_list(const struct home *home, struct segments *list, struct error *error)
+/* Adds the numbers in [least, below) that a folder has. */
+static bool list_folder(const struct home *home, const char *name_in_home, int64_t least,
+			int64_t below, struct segments *list, struct error *error)
 {
-	AUTO_FREE char *path = home_file(home, AUDIT_FOLDER);
+	AUTO_FREE char *path = home_file(home, name_in_home);
 	DIR *folder = opendir(path);
 
 	if (!folder)
@@ -58,7 +66,8 @@ bool segments_list(const struct home *home, struct segments *list, struct error 
 		struct span name = span_of(entry->d_name);
 		int64_t number;
 
-		if (take_number(&name, &number) && number > 0 && span_is(name, ".jsonl") &&
+		if (take_number(&name, &number) && number >= least && number < below &&
+		    span_is(name, ".jsonl") &&
 		    strcmp(basename(segment_name(number, "jsonl").text), entry->d_name) == 0)
 			*ARRAY_PUSH(list->numbers, list->count) = number;
 	}
@@ -67,6 +76,19 @@ bool segments_list(const struct home *home, struct segments *list, struct error 
 	if (list->count)
 		qsort(list->numbers, list->count, sizeof(*list->numbers), compare_numbers);
 	return listed;
+}
+
+bool segments_list(const struct home *home, struct segments *list, struct error *error)
+{
+	return list_folder(home, AUDIT_FOLDER, 1, INT64_MAX, list, error);
+}
+
+bool segments_add_archived(const struct home *home, struct segments *list, int64_t least,
+			   struct error *error)
+{
+	int64_t first = list->count ? list->numbers[0] : 0;
+
+	return least >= first || list_folder(home, ARCHIVE_FOLDER, least ?: 1, first, list, error);
 }
 
 static bool find_end(const struct home *home, struct segments *list, struct error *error)
@@ -110,6 +132,11 @@ bool lines_open(struct lines *lines, const struct home *home, struct audit_posit
 									     : TO_THE_END,
 				.path = segment_path(home, start.segment, "jsonl")};
 	lines->fd = open(lines->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (lines->fd < 0 && errno == ENOENT) {
+		free(lines->path);
+		lines->path = segment_archive_path(home, start.segment);
+		lines->fd = open(lines->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	}
 	if (lines->fd < 0)
 		return errno == ENOENT || fail_errno(error, "cannot open %s", lines->path);
 	ssize_t count = pread(lines->fd, text, sizeof(text), 0);
@@ -143,9 +170,9 @@ static bool read_more(struct lines *lines)
 	return count > 0;
 }
 
-/* What is too long to be a record is handed out in pieces, which bounds the memory. */
 void (*lines_on_progress)(struct audit_position at);
 
+/* What is too long to be a record is handed out in pieces, which bounds the memory. */
 bool lines_next(struct lines *lines, struct span *line)
 {
 	const char *newline = NULL;

@@ -7,6 +7,7 @@
 #include "policy/audit/record.h"
 
 #define AUDIT_FOLDER "audit"
+#define ARCHIVE_FOLDER "archive"
 /* A segment that has reached this size is closed, so no writer needs to be told of a roll. */
 #define SEGMENT_FULL ((int64_t)(16 * MIB))
 #define TO_THE_END INT64_MAX
@@ -15,6 +16,8 @@ struct segment_name {
 	char text[80];
 };
 
+/* Where it goes when it is archived. */
+char *segment_archive_path(const struct home *home, int64_t number);
 /* Relative to the home. The suffix is "jsonl", or that of a file that belongs to the segment. */
 struct segment_name segment_name(int64_t number, const char *suffix);
 char *segment_path(const struct home *home, int64_t number, const char *suffix);
@@ -35,6 +38,9 @@ MUST_CHECK bool segments_list(const struct home *home, struct segments *list, st
 /* Lists under the lock, so that no write before the end is under way or may be taken back. */
 MUST_CHECK bool segments_snapshot(const struct home *home, struct segments *list,
 				  struct error *error);
+/* Extends a snapshot by the archive's segments from number least on. */
+MUST_CHECK bool segments_add_archived(const struct home *home, struct segments *list, int64_t least,
+				      struct error *error);
 void segments_free(struct segments *list);
 
 struct lines {
@@ -50,7 +56,9 @@ struct lines {
 
 #define AUTO_LINES AUTO(lines_free)
 
-/* Reads one segment from start, and no further than end if that is in it. Refuses a newer format.
+/*
+ * Reads one segment from start, and no further than end if that is in it; from the archive, if it
+ * has gone there. Refuses a newer format.
  */
 MUST_CHECK bool lines_open(struct lines *lines, const struct home *home,
 			   struct audit_position start, const struct audit_position *end,

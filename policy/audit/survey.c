@@ -25,12 +25,16 @@ static bool list_from(const struct home *home, int64_t number, struct segments *
 static bool hear_witness(const struct home *home, const struct mark *witness, const char *finding,
 			 struct survey *survey, struct error *error)
 {
+	AUTO_FREE char *path = segment_path(home, witness->end.segment, "jsonl");
 	bool intact;
 
 	if (witness->end.segment < survey->restart)
 		return true;
 	if (!mark_check(home, witness, &intact, error))
 		return false;
+	/* Only a hand moves such a segment to the archive, and nothing can be appended to it there.
+	 */
+	intact = intact && (!witness->end.offset || access(path, F_OK) == 0);
 	if (!intact && !survey->tampering)
 		survey->tampering = finding;
 	if (position_before(survey->head.end, witness->end))

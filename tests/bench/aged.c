@@ -179,7 +179,7 @@ void measure_old_log(struct scratch *scratch)
 {
 	/* clang-format off */
 	static const struct errand_to_time lookups[] = {
-		{"latest, ms", {"log"}, NULL, "outcome", 100},
+		{"latest, ms", {"log"}, NULL, "allow", 100},
 		{"oldest trace, ms", {"log", "--trace", OLD_TRACE}, NULL, "retired", 100},
 		{"no such trace, ms", {"log", "--trace", "ffffffffffff"}, NULL, "No records", 100},
 		{"an old agent, ms", {"log", "--agent", "retired"}, NULL, "legacy.upload", 0},
