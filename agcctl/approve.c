@@ -32,8 +32,7 @@ static void report(struct invocation *invocation, const struct approving *approv
 			say("Approved %s: %s.", aftermath.proposal.id, aftermath.text);
 		if (!invocation->json && grant)
 			say_grant("Grant", grant);
-		jspan_add_comma(&list);
-		buf_add_char(&list, '{');
+		jspan_open_element(&list);
 		proposal_add_json(&list, invocation->home, &aftermath.proposal);
 		if (grant) {
 			jspan_add_key(&list, "grant");

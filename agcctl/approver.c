@@ -25,8 +25,7 @@ static enum status list(struct invocation *invocation)
 		jspan_add_text_member(&object, "id", approver.name);
 		jspan_add_text_member(&object, "role", role_names[approver.role]);
 		jspan_add_text_member(&object, "public_key", approver.public_key);
-		jspan_add_key(&object, "added");
-		time_add_string(&object, approver.added);
+		jspan_add_time(&object, "added", approver.added);
 		buf_add_char(&object, '}');
 		LISTING_ADD(&listing, buf_span(&object), approver.name, role_names[approver.role],
 			    when_text(approver.added).text);

@@ -16,7 +16,7 @@ static void print_json(const struct verdict *verdict, bool assumed, const char *
 	verdict_add_rules(&object, verdict);
 	if (verdict->rule_count) {
 		jspan_add_text_member(&object, "rule", verdict->rules[0].id);
-		buf_printf(&object, ",\"line\":%u", verdict->rules[0].line);
+		jspan_add_count(&object, "line", verdict->rules[0].line);
 	}
 	jspan_add_text_member(&object, "why", verdict->why.detail);
 	jspan_add_text_member(&object, "nearest", nearest);

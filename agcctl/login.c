@@ -9,6 +9,7 @@
 #include "connectors/oauth/signin.h"
 #include "lib/jspan.h"
 #include "lib/launch.h"
+#include "lib/text.h"
 #include "policy/ledger/sealed.h"
 #include "policy/live.h"
 
@@ -92,9 +93,8 @@ static bool start_browser(struct span command, const char *address)
 	struct span word;
 	pid_t child;
 
-	while (span_cut(&command, ' ', &word))
-		if (word.len)
-			strings_add(&argv, span_is(word, "%s") ? xstrdup(address) : span_dup(word));
+	while (text_next_word(&command, " ", &word))
+		strings_add(&argv, span_is(word, "%s") ? xstrdup(address) : span_dup(word));
 	if (argv.count == 0)
 		return false;
 	if (!strings_have(&argv, address))

@@ -35,7 +35,7 @@ static void add_difference(struct listing *listing, const struct difference *dif
 	jspan_add_text_member(&object, "code", code_name(difference->code));
 	if (*rule->id) {
 		jspan_add_text_member(&object, "rule", rule->id);
-		buf_printf(&object, ",\"line\":%u", rule->line);
+		jspan_add_count(&object, "line", rule->line);
 	}
 	buf_add_char(&object, '}');
 	LISTING_ADD(listing, buf_span(&object),

@@ -26,8 +26,7 @@ static enum status run(struct invocation *invocation)
 	proposal_add_json(&object, invocation->home, &request->proposal);
 	jspan_add_member(&object, "arguments", buf_span(&request->call.arguments));
 	jspan_add_member(&object, "effective", buf_span(&request->call.effective));
-	jspan_add_key(&object, "earlier_runs");
-	buf_add_number(&object, (uint64_t)request->runs.count);
+	jspan_add_count(&object, "earlier_runs", request->runs.count);
 	buf_add_char(&object, '}');
 	say_json(buf_span(&object));
 	return STATUS_OK;

@@ -11,7 +11,7 @@ static void print_json(const struct overview *overview)
 
 	buf_add_char(&out, '{');
 	overview_add_json(&out, overview);
-	jspan_add_text_member(&out, "problem", *live->problem.text ? live->problem.text : NULL);
+	jspan_add_nonempty(&out, "problem", live->problem.text);
 	buf_add_char(&out, '}');
 	say_json(buf_span(&out));
 }

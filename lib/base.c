@@ -170,6 +170,29 @@ bool strings_have(const struct strings *list, const char *text)
 	return false;
 }
 
+static int compare_texts(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void strings_sort(struct strings *list)
+{
+	size_t kept = 0;
+
+	if (list->count == 0)
+		return;
+	qsort(list->items, list->count, sizeof(char *), compare_texts);
+	for (size_t i = 0; i < list->count; i++) {
+		char *text = take(&list->items[i]);
+
+		if (kept && strcmp(list->items[kept - 1], text) == 0)
+			free(text);
+		else
+			list->items[kept++] = text;
+	}
+	list->count = kept;
+}
+
 void strings_free(struct strings *list)
 {
 	for (size_t i = 0; i < list->count; i++)

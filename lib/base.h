@@ -62,6 +62,8 @@ void *take(void *pointer);
 /* Takes ownership of text. */
 void strings_add(struct strings *list, char *text);
 bool strings_have(const struct strings *list, const char *text);
+/* Sorts, and drops repeats. */
+void strings_sort(struct strings *list);
 void strings_free(struct strings *list);
 
 #endif

@@ -64,10 +64,18 @@ void jspan_add_strings(struct buf *out, const struct strings *texts);
 void jspan_add_key(struct buf *out, const char *name);
 /* Adds a comma unless out ends with an opening bracket. */
 void jspan_add_comma(struct buf *out);
+/* Opens an object as the next element of an open array. */
+void jspan_open_element(struct buf *out);
 /* These add a whole member, or nothing if the value is absent. */
 void jspan_add_member(struct buf *out, const char *name, struct span value);
 void jspan_add_text_member(struct buf *out, const char *name, const char *text);
-/* The same for a key that is already a JSON string. */
+/* The same, and an empty text counts as absent. */
+void jspan_add_nonempty(struct buf *out, const char *name, const char *text);
+/* These always add one. The time is by the wall clock. */
+void jspan_add_flag(struct buf *out, const char *name, bool value);
+void jspan_add_count(struct buf *out, const char *name, uint64_t count);
+void jspan_add_time(struct buf *out, const char *name, int64_t wall);
+/* As jspan_add_member, for a key that is already a JSON string. */
 void jspan_add_pair(struct buf *out, struct span key, struct span value);
 /* Adds what jansson built, and releases it. */
 void jspan_add_built(struct buf *out, json_t *value);

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "lib/clock.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
 
@@ -48,6 +49,12 @@ void jspan_add_comma(struct buf *out)
 		buf_add_char(out, ',');
 }
 
+void jspan_open_element(struct buf *out)
+{
+	jspan_add_comma(out);
+	buf_add_char(out, '{');
+}
+
 void jspan_add_strings(struct buf *out, const struct strings *texts)
 {
 	buf_add_char(out, '[');
@@ -85,6 +92,28 @@ void jspan_add_text_member(struct buf *out, const char *name, const char *text)
 		jspan_add_key(out, name);
 		jspan_add_string(out, span_of(text));
 	}
+}
+
+void jspan_add_nonempty(struct buf *out, const char *name, const char *text)
+{
+	jspan_add_text_member(out, name, text && *text ? text : NULL);
+}
+
+void jspan_add_flag(struct buf *out, const char *name, bool value)
+{
+	jspan_add_member(out, name, value ? SPAN("true") : SPAN("false"));
+}
+
+void jspan_add_count(struct buf *out, const char *name, uint64_t count)
+{
+	jspan_add_key(out, name);
+	buf_add_number(out, count);
+}
+
+void jspan_add_time(struct buf *out, const char *name, int64_t wall)
+{
+	jspan_add_key(out, name);
+	time_add_string(out, wall);
 }
 
 void jspan_add_pair(struct buf *out, struct span key, struct span value)

@@ -51,6 +51,53 @@ struct span text_without_bom(struct span text)
 	return span_skip(text, span_starts(text, bom) ? bom.len : 0);
 }
 
+struct span text_plain_start(struct span text)
+{
+	size_t end = 0;
+
+	while (end < text.len) {
+		uint32_t character = (unsigned char)text.ptr[end];
+		size_t length =
+			character < 0x80 ? 1 : utf8_decode(span_skip(text, end), &character);
+
+		if (length == 0 || character == 0)
+			break;
+		end += length;
+	}
+	return span_head(text, end);
+}
+
+bool text_is_plain(struct span text)
+{
+	return text_plain_start(text).len == text.len;
+}
+
+size_t text_length(struct span text)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < text.len; i++)
+		count += ((unsigned char)text.ptr[i] & 0xc0) != 0x80;
+	return count;
+}
+
+bool text_next_line(struct span *rest, struct span *line)
+{
+	if (!span_cut(rest, '\n', line))
+		return false;
+	line->len -= line->len && line->ptr[line->len - 1] == '\r';
+	return true;
+}
+
+bool text_next_word(struct span *rest, const char *separators, struct span *word)
+{
+	for (word->len = 0; !word->len && rest->len; *rest = span_skip(*rest, word->len + 1))
+		for (word->ptr = rest->ptr;
+		     word->len < rest->len && !strchr(separators, rest->ptr[word->len]);)
+			word->len++;
+	return word->len;
+}
+
 struct span utf8_head(struct span text, size_t max_bytes)
 {
 	while (max_bytes > 0 && max_bytes < text.len && is_continuation(text.ptr[max_bytes]))

@@ -5,11 +5,22 @@
 #include "lib/buf.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define ALPHANUMERIC LETTERS "0123456789"
 
 /* The length of the character that text starts with, or 0 if that is not well-formed UTF-8. */
 size_t utf8_decode(struct span text, uint32_t *code_point);
 void utf8_encode(struct buf *out, uint32_t code_point);
 struct span text_without_bom(struct span text);
+/* Plain text is UTF-8 without a NUL. */
+bool text_is_plain(struct span text);
+struct span text_plain_start(struct span text);
+/* In characters. */
+size_t text_length(struct span text);
+/* Takes from rest the next line, without its LF or CRLF. */
+bool text_next_line(struct span *rest, struct span *line);
+/* Takes from rest the next word that is not empty. */
+bool text_next_word(struct span *rest, const char *separators, struct span *word);
 /* At most max_bytes of text, not ending inside a character. */
 struct span utf8_head(struct span text, size_t max_bytes);
 

@@ -127,14 +127,12 @@ void grant_add_json(struct buf *out, const struct grant *grant)
 	jspan_add_text_member(out, "agent", grant->agent);
 	jspan_add_text_member(out, "tool", address);
 	jspan_add_text_member(out, "scope", reach_names[grant->reach]);
-	jspan_add_text_member(out, "container",
-			      *grant->place.container ? grant->place.container : NULL);
-	jspan_add_text_member(out, "folder", *grant->place.folder ? grant->place.folder : NULL);
+	jspan_add_nonempty(out, "container", grant->place.container);
+	jspan_add_nonempty(out, "folder", grant->place.folder);
 	jspan_add_text_member(out, "person", grant->signature.approver);
-	jspan_add_key(out, "expires");
-	time_add_string(out, grant->since.wall + grant->lifetime);
-	buf_printf(out, ",\"uses\":%" PRId64, grant->uses);
+	jspan_add_time(out, "expires", grant->since.wall + grant->lifetime);
+	jspan_add_count(out, "uses", grant->uses);
 	if (grant->most_uses)
-		buf_printf(out, ",\"most_uses\":%" PRId64, grant->most_uses);
+		jspan_add_count(out, "most_uses", grant->most_uses);
 	buf_add_char(out, '}');
 }

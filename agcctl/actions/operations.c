@@ -85,12 +85,10 @@ void operation_add_json(struct buf *out, const struct operation *operation, stru
 	jspan_add_text_member(out, "agent", operation->agent);
 	jspan_add_text_member(out, "tool", address);
 	jspan_add_text_member(out, "trace_id", operation->trace_id);
-	jspan_add_text_member(out, "approval_id",
-			      *operation->approval_id ? operation->approval_id : NULL);
-	jspan_add_key(out, "dispatched");
-	time_add_string(out, operation->dispatched);
+	jspan_add_nonempty(out, "approval_id", operation->approval_id);
+	jspan_add_time(out, "dispatched", operation->dispatched);
 	jspan_add_member(out, "receipt", span_of(operation->receipt));
-	jspan_add_text_member(out, "person", *operation->person ? operation->person : NULL);
+	jspan_add_nonempty(out, "person", operation->person);
 	jspan_add_member(out, "arguments", arguments);
 	buf_add_char(out, '}');
 }

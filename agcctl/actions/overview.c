@@ -70,11 +70,10 @@ void overview_add_json(struct buf *out, const struct overview *overview)
 	jspan_add_strings(out, &overview->stopped);
 	jspan_add_key(out, "changed_servers");
 	jspan_add_strings(out, &overview->updated);
-	buf_printf(out, ",\"pending\":%zu,\"uncertain\":%zu", overview->pending,
-		   overview->uncertain);
+	jspan_add_count(out, "pending", overview->pending);
+	jspan_add_count(out, "uncertain", overview->uncertain);
 	if (live->policy->guardian.url)
 		jspan_add_text_member(out, "guardian_on_failure",
 				      live->policy->guardian.proceeds ? "proceed" : "deny");
-	jspan_add_key(out, "unguarded");
-	buf_add_number(out, (uint64_t)overview->unguarded);
+	jspan_add_count(out, "unguarded", overview->unguarded);
 }

@@ -95,22 +95,18 @@ void proposal_add_json(struct buf *out, const struct home *home, const struct pr
 
 	jspan_add_text_member(out, "id", proposal->id);
 	jspan_add_text_member(out, "state", proposal_states[proposal->state]);
-	jspan_add_member(out, "waiting",
-			 is_open(proposal) && presence_check(home, proposal->id) ? SPAN("true")
-										 : SPAN("false"));
+	jspan_add_flag(out, "waiting", is_open(proposal) && presence_check(home, proposal->id));
 	jspan_add_text_member(out, "agent", proposal->agent);
 	jspan_add_text_member(out, "tool", address);
 	jspan_add_text_member(out, "code", proposal->code);
 	jspan_add_text_member(out, "why", proposal->detail);
 	jspan_add_member(out, "rules", span_of(proposal->rules));
 	jspan_add_text_member(out, "trace_id", proposal->trace_id);
-	jspan_add_key(out, "created");
-	time_add_string(out, proposal->created);
-	jspan_add_key(out, "expires");
-	time_add_string(out, proposal->since.wall + proposal->lifetime);
-	jspan_add_text_member(out, "person", *proposal->person ? proposal->person : NULL);
-	jspan_add_text_member(out, "reason", *proposal->reason ? proposal->reason : NULL);
-	jspan_add_text_member(out, "operation", *proposal->operation ? proposal->operation : NULL);
+	jspan_add_time(out, "created", proposal->created);
+	jspan_add_time(out, "expires", proposal->since.wall + proposal->lifetime);
+	jspan_add_nonempty(out, "person", proposal->person);
+	jspan_add_nonempty(out, "reason", proposal->reason);
+	jspan_add_nonempty(out, "operation", proposal->operation);
 }
 
 void request_show(const struct home *home, const struct request *request)

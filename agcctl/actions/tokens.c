@@ -40,8 +40,8 @@ bool token_draft(const struct live *live, const char *agent, const char *scopes,
 	SET_TEXT(credential->agent, agent);
 	if (!rules_admit(live->policy, &(struct question){.agent = agent}, &why))
 		return fail(error, "%s is not listed under agents in the applied policy", agent);
-	for (const char *at = scopes; at && *(at += strspn(at, ", ")); at += strcspn(at, ", "))
-		if (!add_scope(live, credential, (struct span){at, strcspn(at, ", ")}, &all, error))
+	for (struct span rest = span_of(scopes), scope; text_next_word(&rest, ", ", &scope);)
+		if (!add_scope(live, credential, scope, &all, error))
 			return false;
 	SET_TEXT(credential->scopes, buf_text(&all));
 	return !scopes || all.len || fail(error, "no scope was named");
@@ -91,10 +91,8 @@ void credential_add_json(struct buf *out, const struct credential *credential)
 	jspan_add_text_member(out, "state",
 			      credential_has_expired(credential) ? "expired" : "active");
 	jspan_add_text_member(out, "person", credential->signature.approver);
-	jspan_add_key(out, "issued");
-	time_add_string(out, credential->since.wall);
+	jspan_add_time(out, "issued", credential->since.wall);
 	if (credential->lifetime) {
-		jspan_add_key(out, "expires");
-		time_add_string(out, credential->since.wall + credential->lifetime);
+		jspan_add_time(out, "expires", credential->since.wall + credential->lifetime);
 	}
 }

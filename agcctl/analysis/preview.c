@@ -47,8 +47,7 @@ static void add_widenings_json(struct buf *out, const struct widenings *widening
 		const struct gain *gain = &widenings->gains[i];
 		AUTO_FREE char *id = xasprintf("%s/%s", gain->agent, gain->tool);
 
-		jspan_add_comma(out);
-		buf_add_char(out, '{');
+		jspan_open_element(out);
 		jspan_add_text_member(out, "id", id);
 		jspan_add_text_member(out, "agent", gain->agent);
 		jspan_add_text_member(out, "tool", gain->tool);

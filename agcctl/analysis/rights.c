@@ -209,15 +209,14 @@ void right_add_json(struct buf *out, const struct right *right)
 	AUTO_FREE char *why = right_explain(right);
 
 	jspan_add_text_member(out, "access", effect_word(outlook->best.effect));
-	buf_printf(out, ",\"depends_on_arguments\":%s,\"depends_on_labels\":%s",
-		   outlook_depends(outlook, false) ? "true" : "false",
-		   outlook_depends(outlook, true) ? "true" : "false");
+	jspan_add_flag(out, "depends_on_arguments", outlook_depends(outlook, false));
+	jspan_add_flag(out, "depends_on_labels", outlook_depends(outlook, true));
 	jspan_add_text_member(out, "otherwise", effect_word(outlook->plain.effect));
 	jspan_add_text_member(out, "code", code_name(outlook->plain.why.code));
 	jspan_add_key(out, "rules");
 	verdict_add_rules(out, &outlook->plain);
 	if (outlook->plain.rule_count)
-		buf_printf(out, ",\"line\":%u", outlook->plain.rules[0].line);
+		jspan_add_count(out, "line", outlook->plain.rules[0].line);
 	add_provisos_json(out, outlook);
 	jspan_add_text_member(out, "why", why);
 }

@@ -138,7 +138,7 @@ static bool holds_commands(struct span key)
 
 static bool is_url(const char *text)
 {
-	size_t scheme = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+	size_t scheme = strspn(text, LETTERS);
 
 	return scheme && span_starts(span_of(text + scheme), SPAN("://")) &&
 	       strncasecmp(text, "file:", strlen("file:")) != 0;

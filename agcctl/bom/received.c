@@ -7,7 +7,6 @@
 #include "policy/redact/redact.h"
 
 #define LONGEST_TEXT 256
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 enum treatment {
 	DROP,

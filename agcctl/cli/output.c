@@ -134,15 +134,6 @@ void listing_add(struct listing *listing, struct span object, const char *const 
 	}
 }
 
-static size_t width_of(const char *text)
-{
-	size_t width = 0;
-
-	for (; *text; text++)
-		width += ((unsigned char)*text & 0xc0) != 0x80;
-	return width;
-}
-
 /* Only columns of agc's own words are coloured, so that no agent or server picks a colour. */
 static enum tone tone_of(const char *heading, const char *cell)
 {
@@ -171,7 +162,7 @@ static void print_row(const struct listing *listing, const char *const *cells, c
 						    : tone_of(listing->headings[i], cells[i]),
 			 cells[i]);
 		if (i + 1 < columns)
-			printf("%*s", (int)(widths[i] + 2 - width_of(cells[i])), "");
+			printf("%*s", (int)(widths[i] + 2 - text_length(span_of(cells[i]))), "");
 	}
 	putchar('\n');
 }
@@ -191,10 +182,12 @@ void listing_print(const struct listing *listing, const char *if_empty)
 		return;
 	}
 	for (size_t i = 0; i < columns; i++) {
-		widths[i] = width_of(listing->headings[i]);
-		for (size_t at = i; at < listing->cells.count; at += columns)
-			if (width_of(cells[at]) > widths[i])
-				widths[i] = width_of(cells[at]);
+		widths[i] = text_length(span_of(listing->headings[i]));
+		for (size_t at = i; at < listing->cells.count; at += columns) {
+			size_t width = text_length(span_of(cells[at]));
+
+			widths[i] = width > widths[i] ? width : widths[i];
+		}
 	}
 
 	print_row(listing, listing->headings, widths);

@@ -53,12 +53,10 @@ void yaml_add_texts(struct buf *out, const struct strings *texts)
 	buf_add_text(out, texts->count == 1 ? "" : "]");
 }
 
-#define SHELL_PLAIN "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-./"
-
 void shell_add_word(struct buf *line, const char *word)
 {
 	buf_add_text(line, line->len ? " " : "");
-	if (word[0] && !word[strspn(word, SHELL_PLAIN)]) {
+	if (word[0] && !word[strspn(word, ALPHANUMERIC "_-./")]) {
 		buf_add_text(line, word);
 		return;
 	}

@@ -113,10 +113,8 @@ void lines_add(struct strings *lines, struct span text)
 	struct span line;
 
 	text = text_without_bom(text);
-	while (span_cut(&text, '\n', &line))
-		strings_add(lines,
-			    span_dup(span_head(line, line.len - (line.len &&
-								 line.ptr[line.len - 1] == '\r'))));
+	while (text_next_line(&text, &line))
+		strings_add(lines, span_dup(line));
 }
 
 void say_lines(const struct strings *lines)

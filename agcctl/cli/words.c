@@ -22,38 +22,6 @@ const char *plural(size_t count)
 	return count == 1 ? "" : "s";
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-	return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
-void strings_sort(struct strings *list)
-{
-	size_t kept = 0;
-
-	if (list->count == 0)
-		return;
-	qsort(list->items, list->count, sizeof(char *), compare_texts);
-	for (size_t i = 0; i < list->count; i++) {
-		char *text = take(&list->items[i]);
-
-		if (kept && strcmp(list->items[kept - 1], text) == 0)
-			free(text);
-		else
-			list->items[kept++] = text;
-	}
-	list->count = kept;
-}
-
-char *strings_join(const struct strings *list)
-{
-	AUTO_BUF struct buf text = {0};
-
-	for (size_t i = 0; i < list->count; i++)
-		buf_printf(&text, "%s%s", i ? ", " : "", list->items[i]);
-	return xstrdup(buf_text(&text));
-}
-
 size_t number_for(json_t *numbers, const char *key, size_t next)
 {
 	json_t *known = json_object_get(numbers, key);
@@ -63,4 +31,13 @@ size_t number_for(json_t *numbers, const char *key, size_t next)
 	if (json_object_set_new_nocheck(numbers, key, json_integer((json_int_t)next)))
 		fatal("out of memory");
 	return next;
+}
+
+char *strings_join(const struct strings *list)
+{
+	AUTO_BUF struct buf text = {0};
+
+	for (size_t i = 0; i < list->count; i++)
+		buf_printf(&text, "%s%s", i ? ", " : "", list->items[i]);
+	return xstrdup(buf_text(&text));
 }

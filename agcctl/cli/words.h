@@ -10,8 +10,6 @@ void rule_add_name(struct buf *out, const struct rule_ref *rule);
 /* "s", unless count is one. */
 const char *plural(size_t count);
 
-/* Sorts, and drops repeats. */
-void strings_sort(struct strings *list);
 /* With commas between. The caller frees it. */
 char *strings_join(const struct strings *list);
 

@@ -43,9 +43,8 @@ static bool read_passphrase(const char *file, const char *prompt, struct buf *pa
 	if (!file_read(file, &text, error))
 		return false;
 	struct span rest = text_without_bom(buf_span(&text));
-	span_cut(&rest, '\n', &line);
-	buf_add(passphrase,
-		span_head(line, line.len - (line.len && line.ptr[line.len - 1] == '\r')));
+	text_next_line(&rest, &line);
+	buf_add(passphrase, line);
 	return !span_contains(line, (struct span){"", 1}) ||
 	       fail(error, "%s is not UTF-8 text", file);
 }

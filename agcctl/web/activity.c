@@ -77,11 +77,9 @@ enum status count_decisions(struct order *order)
 	buf_printf(out, ",\"start\":%" PRId64 ",\"step\":%" PRId64 ",\"buckets\":[", chart.start,
 		   chart.step);
 	for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
-		jspan_add_comma(out);
-		buf_add_char(out, '{');
+		jspan_open_element(out);
 		for (size_t i = 0; i < COUNT(decisions); i++) {
-			jspan_add_key(out, decisions[i]);
-			buf_add_number(out, chart.counts[bucket][i]);
+			jspan_add_count(out, decisions[i], chart.counts[bucket][i]);
 		}
 		buf_add_char(out, '}');
 	}

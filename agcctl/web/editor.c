@@ -22,15 +22,6 @@ static void standing_free(struct standing_policy *standing)
 	buf_free(&standing->file);
 }
 
-static bool is_plain_text(struct span text)
-{
-	uint32_t character = 1;
-
-	for (size_t length; character && text.len && (length = utf8_decode(text, &character));)
-		text = span_skip(text, length);
-	return character && text.len == 0;
-}
-
 static bool standing_read(struct invocation *call, struct standing_policy *standing)
 {
 	if (!live_start(&standing->applied, call->home, call->config_path, POLICY_APPLIED,
@@ -41,7 +32,7 @@ static bool standing_read(struct invocation *call, struct standing_policy *stand
 	standing->has_file = file_read(call->config_path, &standing->file, &call->error);
 	if (!standing->has_file)
 		return errno == ENOENT;
-	return is_plain_text(buf_span(&standing->file)) ||
+	return text_is_plain(buf_span(&standing->file)) ||
 	       fail(&call->error, "%s is not UTF-8; save it as that to edit it here",
 		    call->config_path);
 }

@@ -15,8 +15,8 @@ struct slot {
 
 static void add_words(struct strings *words, const char *text)
 {
-	for (const char *at = text; at && *(at += strspn(at, ", ")); at += strcspn(at, ", "))
-		strings_add(words, span_dup((struct span){at, strcspn(at, ", ")}));
+	for (struct span rest = span_of(text), word; text_next_word(&rest, ", ", &word);)
+		strings_add(words, span_dup(word));
 }
 
 static const char *line_start(const char *text, unsigned line)

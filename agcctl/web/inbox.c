@@ -41,14 +41,14 @@ enum status show_request(struct order *order)
 		return status;
 	proposal_add_json(out, order->call.home, &request->proposal);
 	jspan_add_text_member(out, "binding", request->proposal.binding);
-	add_flag(out, "writes", request->proposal.writes);
-	add_flag(out, "needs_person", request->proposal.needs_person);
+	jspan_add_flag(out, "writes", request->proposal.writes);
+	jspan_add_flag(out, "needs_person", request->proposal.needs_person);
 	add_source(out, "arguments",
 		   request->call.effective.len ? &request->call.effective
 					       : &request->call.arguments);
 	jspan_add_text_member(out, "twin",
 			      *request->twin.id ? operation_states[request->twin.state] : NULL);
-	buf_printf(out, ",\"runs\":%" PRId64, request->runs.count);
+	jspan_add_count(out, "runs", request->runs.count);
 	return STATUS_OK;
 }
 
@@ -98,7 +98,8 @@ enum status approve_request(struct order *order)
 		return STATUS_NO;
 	if (terms && strcmp(terms, digest.hex) != 0)
 		return not_as_shown(order, "the grant");
-	add_flag(&order->reply, "waiting", presence_check(call->home, found.items->proposal.id));
+	jspan_add_flag(&order->reply, "waiting",
+		       presence_check(call->home, found.items->proposal.id));
 	status = request_approve(call->home, order->signer, found.items, &call->error);
 	if (status == STATUS_OK && terms &&
 	    !grant_issue(call->home, order->signer, &grant, &call->error))
@@ -122,8 +123,7 @@ enum status deny_request(struct order *order)
 static void add_change(struct buf *out, const char *tool, const char *state, const char *before,
 		       const char *after)
 {
-	jspan_add_comma(out);
-	buf_add_char(out, '{');
+	jspan_open_element(out);
 	jspan_add_text_member(out, "tool", tool);
 	jspan_add_text_member(out, "state", state);
 	jspan_add_text_member(out, "before", before);

@@ -24,8 +24,7 @@ static void add_waiting(struct buf *out, const struct overview *overview)
 	for (size_t i = 0; i < overview->proposal_count; i++) {
 		if (overview->proposals[i].state == PROPOSAL_DENIED)
 			continue;
-		jspan_add_comma(out);
-		buf_add_char(out, '{');
+		jspan_open_element(out);
 		proposal_add_json(out, overview->live->home, &overview->proposals[i]);
 		buf_add_char(out, '}');
 	}
@@ -40,12 +39,10 @@ static void add_waiting(struct buf *out, const struct overview *overview)
 	for (size_t i = 0; i < overview->updates.count; i++) {
 		const struct pin *pin = &overview->updates.items[i];
 
-		jspan_add_comma(out);
-		buf_add_char(out, '{');
+		jspan_open_element(out);
 		jspan_add_text_member(out, "id", pin->key.text);
 		jspan_add_text_member(out, "server", pin->server);
-		jspan_add_key(out, "changed");
-		time_add_string(out, pin->update_time);
+		jspan_add_time(out, "changed", pin->update_time);
 		buf_add_char(out, '}');
 	}
 	buf_add_char(out, ']');
@@ -64,9 +61,8 @@ static bool add_state(struct buf *out, struct live *live, struct error *error)
 		return false;
 	overview_add_json(out, &overview);
 	jspan_add_text_member(out, "applied_by", live->applied.signature.approver);
-	jspan_add_key(out, "applied_at");
-	time_add_string(out, live->applied.time);
-	buf_printf(out, ",\"deeds\":%" PRId64, overview.deeds);
+	jspan_add_time(out, "applied_at", live->applied.time);
+	jspan_add_count(out, "deeds", overview.deeds);
 	add_waiting(out, &overview);
 	return true;
 }

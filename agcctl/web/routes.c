@@ -129,8 +129,3 @@ enum status order_fill(struct order *order, const struct route *route)
 	buf_add_char(&order->reply, '}');
 	return status;
 }
-
-void add_flag(struct buf *out, const char *name, bool value)
-{
-	jspan_add_member(out, name, value ? SPAN("true") : SPAN("false"));
-}

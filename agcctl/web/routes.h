@@ -41,7 +41,6 @@ void order_free(struct order *order);
 const char *field(const struct order *order, const char *name);
 /* Runs the route's handler, and closes the reply. */
 enum status order_fill(struct order *order, const struct route *route);
-void add_flag(struct buf *out, const char *name, bool value);
 
 /* inbox.c */
 handler show_request, approve_request, deny_request, draft_grant, review_update, show_operation,

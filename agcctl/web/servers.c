@@ -20,7 +20,7 @@ static void add_config(struct buf *out, struct home *home, const struct server_c
 					    [SERVER_DRIVE] = "google-drive"};
 
 	jspan_add_text_member(out, "kind", kinds[config->kind]);
-	add_flag(out, "unpinned", config->unpinned);
+	jspan_add_flag(out, "unpinned", config->unpinned);
 	if (config->kind == SERVER_COMMAND) {
 		const char *program = config->command.items[0], *slash = strrchr(program, '/');
 		jspan_add_text_member(out, "where", slash ? slash + 1 : program);
@@ -34,10 +34,10 @@ static void add_pins(struct buf *out, const struct pins *pins, const char *name)
 	for (const struct pin *pin = pins->items; pin && pin < pins->items + pins->count; pin++) {
 		if (strcmp(pin->server, name) != 0)
 			continue;
-		jspan_add_comma(out);
-		buf_printf(out, "{\"tools\":%zu,\"time\":", pin->trusted.count);
-		time_add_string(out, pin->time);
-		add_flag(out, "changed", pin->update_time);
+		jspan_open_element(out);
+		jspan_add_count(out, "tools", pin->trusted.count);
+		jspan_add_time(out, "time", pin->time);
+		jspan_add_flag(out, "changed", pin->update_time);
 		buf_add_char(out, '}');
 	}
 	buf_add_char(out, ']');
@@ -93,8 +93,7 @@ enum status list_servers(struct order *order)
 	strings_sort(&names);
 	jspan_add_member(out, "servers", SPAN("["));
 	for (size_t i = 0; i < names.count; i++) {
-		jspan_add_comma(out);
-		buf_add_char(out, '{');
+		jspan_open_element(out);
 		jspan_add_text_member(out, "id", names.items[i]);
 		add_config(out, call->home, policy_server(live.policy, names.items[i]));
 		add_pins(out, &pins, names.items[i]);
@@ -114,11 +113,10 @@ static void add_tools(struct buf *out, const struct toolset *set)
 
 	jspan_add_member(out, "tools", SPAN("["));
 	for (size_t i = 0; i < set->count; i++) {
-		jspan_add_comma(out);
-		buf_add_char(out, '{');
+		jspan_open_element(out);
 		jspan_add_text_member(out, "name", set->tools[i].tool.name);
 		jspan_add_text_member(out, "state", standings[set->tools[i].standing]);
-		add_flag(out, "read_only", set->tools[i].tool.read_only);
+		jspan_add_flag(out, "read_only", set->tools[i].tool.read_only);
 		buf_add_char(out, '}');
 	}
 	buf_add_char(out, ']');

@@ -146,6 +146,5 @@ void session_add_json(struct buf *out, const struct session *session)
 {
 	jspan_add_text_member(out, "name", session->signer.approver.name);
 	jspan_add_text_member(out, "role", role_names[session->signer.approver.role]);
-	jspan_add_key(out, "now");
-	time_add_string(out, clock_wall());
+	jspan_add_time(out, "now", clock_wall());
 }

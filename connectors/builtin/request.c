@@ -5,6 +5,7 @@
 #include "connectors/builtin/token.h"
 #include "connectors/oauth/bearer.h"
 #include "lib/clock.h"
+#include "lib/text.h"
 #include "lib/url.h"
 
 #define MAX_REPLY (32 * MIB)

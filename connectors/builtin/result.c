@@ -13,15 +13,6 @@ static bool starts_character(char byte)
 	return ((unsigned char)byte & 0xc0) != 0x80;
 }
 
-size_t text_length(struct span text)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < text.len; i++)
-		count += starts_character(text.ptr[i]);
-	return count;
-}
-
 static struct span first_characters(struct span text, size_t count)
 {
 	size_t end = 0;
@@ -29,27 +20,6 @@ static struct span first_characters(struct span text, size_t count)
 	while (end < text.len && !(starts_character(text.ptr[end]) && count-- == 0))
 		end++;
 	return span_head(text, end);
-}
-
-struct span text_plain_start(struct span text)
-{
-	size_t end = 0;
-
-	while (end < text.len) {
-		uint32_t character = (unsigned char)text.ptr[end];
-		size_t length =
-			character < 0x80 ? 1 : utf8_decode(span_skip(text, end), &character);
-
-		if (length == 0 || character == 0)
-			break;
-		end += length;
-	}
-	return span_head(text, end);
-}
-
-bool text_is_plain(struct span text)
-{
-	return text_plain_start(text).len == text.len;
 }
 
 static bool is_in_word(char byte)
@@ -88,12 +58,6 @@ void result_add_cut(struct buf *out, const char *name, struct span string, size_
 		jspan_add_key(out, name);
 		add_cut(out, string, max_chars);
 	}
-}
-
-void result_add_number(struct buf *out, const char *name, int64_t number)
-{
-	jspan_add_key(out, name);
-	buf_add_number(out, (uint64_t)number);
 }
 
 static struct span inner_value(struct span value, const char *inner)
@@ -166,8 +130,8 @@ bool result_add_piece(struct buf *out, const char *name, struct span text, struc
 		buf_add_text(&shown, GAP_NOTE " more follows at next_offset]");
 	jspan_add_key(out, name);
 	jspan_add_string(out, buf_span(&shown));
-	jspan_add_member(out, "truncated", more ? SPAN("true") : SPAN("false"));
+	jspan_add_flag(out, "truncated", more);
 	if (more)
-		result_add_number(out, "next_offset", (int64_t)(piece.offset + piece.max_chars));
+		jspan_add_count(out, "next_offset", piece.offset + piece.max_chars);
 	return true;
 }

@@ -15,7 +15,7 @@ struct field {
 
 /* Each adds members to an open object. What the reply lacks, or has as null, is left out. */
 void result_add_fields(struct buf *out, const struct field *fields, struct span reply);
-void result_add_number(struct buf *out, const char *name, int64_t number);
+
 /* A JSON string, with a note in place of all past max_chars. */
 void result_add_cut(struct buf *out, const char *name, struct span string, size_t max_chars);
 
@@ -28,10 +28,5 @@ struct piece {
 size_t piece_reach(struct piece piece);
 /* Adds the piece, "truncated" and "next_offset". False, adding nothing, unless it is plain text. */
 bool result_add_piece(struct buf *out, const char *name, struct span text, struct piece piece);
-
-/* UTF-8 without a NUL. */
-bool text_is_plain(struct span text);
-struct span text_plain_start(struct span text);
-size_t text_length(struct span text);
 
 #endif

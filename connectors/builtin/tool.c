@@ -38,8 +38,8 @@ static void add_text_schema(struct buf *out, const struct parameter *parameter)
 		return;
 	}
 	if (parameter->min)
-		result_add_number(out, "minLength", parameter->min);
-	result_add_number(out, "maxLength", parameter->max);
+		jspan_add_count(out, "minLength", parameter->min);
+	jspan_add_count(out, "maxLength", parameter->max);
 }
 
 static void add_property(struct buf *out, struct buf *required, const struct parameter *parameter)
@@ -54,12 +54,12 @@ static void add_property(struct buf *out, struct buf *required, const struct par
 		buf_add_text(out, "\"type\":\"array\",\"items\":{");
 		add_text_schema(out, parameter);
 		buf_add_char(out, '}');
-		result_add_number(out, "maxItems", MAX_TEXTS);
+		jspan_add_count(out, "maxItems", MAX_TEXTS);
 		break;
 	case PARAMETER_INTEGER:
 		buf_add_text(out, "\"type\":\"integer\"");
-		result_add_number(out, "minimum", parameter->min);
-		result_add_number(out, "maximum", parameter->max);
+		jspan_add_count(out, "minimum", parameter->min);
+		jspan_add_count(out, "maximum", parameter->max);
 		break;
 	case PARAMETER_BOOLEAN:
 		buf_add_text(out, "\"type\":\"boolean\"");

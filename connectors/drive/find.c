@@ -100,8 +100,7 @@ static void add_file(struct job *job, struct span file)
 {
 	if (drive_state(job)->wanted-- <= 0)
 		return;
-	jspan_add_comma(&job->result);
-	buf_add_char(&job->result, '{');
+	jspan_open_element(&job->result);
 	result_add_fields(&job->result, drive_file_fields, file);
 	buf_add_char(&job->result, '}');
 }
@@ -174,7 +173,7 @@ static void answer(struct job *job, bool more)
 	if (state->incomplete)
 		jspan_add_member(&job->result, "incomplete", SPAN("true"));
 	if (state->unavailable)
-		result_add_number(&job->result, "unavailable", state->unavailable);
+		jspan_add_count(&job->result, "unavailable", state->unavailable);
 	job_succeed(job);
 }
 
@@ -244,11 +243,6 @@ static void on_subfolders(struct job *job, struct span reply)
 	gather(job);
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void gather(struct job *job)
 {
 	struct drive_state *state = drive_state(job);
@@ -258,8 +252,7 @@ static void gather(struct job *job)
 	if (state->position == parents->count || state->pages >= MAX_PAGES) {
 		state->incomplete |= state->position < parents->count;
 		/* A cursor needs the same order in the next call. */
-		if (parents->count)
-			qsort(parents->items, parents->count, sizeof(char *), compare_ids);
+		strings_sort(parents);
 		begin(job);
 		return;
 	}

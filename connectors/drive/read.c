@@ -33,9 +33,7 @@ static const struct format *format_of(struct span file)
 
 static void on_text(struct job *job, struct span text)
 {
-	const struct span bom = SPAN("\xef\xbb\xbf");
-
-	text = span_skip(text, span_starts(text, bom) ? bom.len : 0);
+	text = text_without_bom(text);
 	if (result_add_piece(&job->result, "content", text, job_piece(job, false)))
 		job_succeed(job);
 	else

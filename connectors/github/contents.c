@@ -85,7 +85,7 @@ static void answer_directory(struct job *job, struct span entries)
 	}
 	buf_add_char(&job->result, ']');
 	if (count > first + ENTRIES_PER_PAGE)
-		result_add_number(&job->result, "next_offset", first + ENTRIES_PER_PAGE);
+		jspan_add_count(&job->result, "next_offset", first + ENTRIES_PER_PAGE);
 	if (count >= MOST_ENTRIES)
 		jspan_add_member(&job->result, "incomplete", SPAN("true"));
 	job_succeed(job);

@@ -84,11 +84,8 @@ static void blot_out(struct buf *text, struct span secret)
 static void blot_out_parts(struct buf *text, const char *value)
 {
 	blot_out(text, span_of(value));
-	while (*value) {
-		size_t length = strcspn(value, " =:@?&,;\"");
-		blot_out(text, (struct span){value, length});
-		value += length + (value[length] != '\0');
-	}
+	for (struct span rest = span_of(value), part; text_next_word(&rest, " =:@?&,;\"", &part);)
+		blot_out(text, part);
 }
 
 /* The last whole lines of its stderr, without what it was given in its environment or arguments. */

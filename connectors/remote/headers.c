@@ -5,6 +5,7 @@
 
 #include "lib/file.h"
 #include "lib/secret.h"
+#include "lib/text.h"
 
 #define SHORTEST_SECRET 6
 
@@ -72,13 +73,9 @@ bool headers_add_credentials(struct headers *headers, const struct server_config
 
 static bool has_part_of(struct span text, const char *value)
 {
-	while (*value) {
-		struct span part = {value, strcspn(value, " =&;,")};
-
+	for (struct span rest = span_of(value), part; text_next_word(&rest, " =&;,", &part);)
 		if (part.len >= SHORTEST_SECRET && span_contains(text, part))
 			return true;
-		value += part.len + (value[part.len] != '\0');
-	}
 	return false;
 }
 

@@ -234,11 +234,9 @@ static struct span join_surrogates(struct span text, struct buf *out)
 bool node_parse(struct span text, struct node *root, struct error *error)
 {
 	AUTO_BUF struct buf joined = {0};
-	struct span bom = SPAN("\xef\xbb\xbf");
 	struct parser parser = {.error = error};
 
-	parser.text =
-		join_surrogates(span_skip(text, span_starts(text, bom) ? bom.len : 0), &joined);
+	parser.text = join_surrogates(text_without_bom(text), &joined);
 	if (!yaml_parser_initialize(&parser.yaml))
 		fatal("out of memory");
 	yaml_parser_set_input_string(&parser.yaml,

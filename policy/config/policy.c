@@ -9,11 +9,9 @@
 #include "lib/text.h"
 #include "policy/config/reader.h"
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-
 bool name_check(const char *kind, const char *name, struct error *error)
 {
-	size_t length = strspn(name, NAME_CHARACTERS);
+	size_t length = strspn(name, ALPHANUMERIC "_-");
 
 	if (length && length < NAME_SIZE && !name[length])
 		return true;

@@ -5,7 +5,6 @@
 #include "policy/rules/host.h"
 
 #define DEFAULT_TIMEOUT (5 * MINUTE)
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 enum {
 	/* An entry that holds only settings may be for either kind of wrapped server. */
