@@ -33,6 +33,8 @@ AGC_PROBE([AGC_CFLAGS], [-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wwrite-strings
 	-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3 -fPIE -fno-plt -fstack-protector-strong \
 	-fstack-clash-protection -fcf-protection -ftrivial-auto-var-init=zero \
 	-fno-strict-aliasing -fno-strict-overflow -fno-delete-null-pointer-checks])
+# libc clears and copies a struct of some size faster than the x86 string instructions do.
+AGC_PROBE([AGC_CFLAGS], [-mstringop-strategy=libcall])
 AGC_PROBE([AGC_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--as-needed])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [stop at a compiler warning])])
