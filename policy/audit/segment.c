@@ -91,17 +91,17 @@ bool segments_add_archived(const struct home *home, struct segments *list, int64
 	return least >= first || list_folder(home, ARCHIVE_FOLDER, least ?: 1, first, list, error);
 }
 
+/* Opening the last segment also refuses a log that a newer agc has gone on with. */
 static bool find_end(const struct home *home, struct segments *list, struct error *error)
 {
-	struct stat status;
+	AUTO_LINES struct lines last = {0};
 
 	if (list->count == 0)
 		return true;
-	AUTO_FREE char *path = segment_path(home, list->numbers[list->count - 1], "jsonl");
-	if (stat(path, &status) != 0)
-		return fail_errno(error, "cannot examine %s", path);
-	list->end = (struct audit_position){list->numbers[list->count - 1], status.st_size};
-	return true;
+	list->end.segment = list->numbers[list->count - 1];
+	bool opened = lines_open(&last, home, list->end, NULL, error);
+	list->end.offset = last.status.st_size;
+	return opened;
 }
 
 bool segments_snapshot(const struct home *home, struct segments *list, struct error *error)
