@@ -192,6 +192,7 @@ libagc_a_SOURCES = \
 	policy/rules/modify.c \
 	policy/rules/number.c policy/rules/number.h \
 	policy/rules/path.c policy/rules/path.h \
+	policy/rules/reach.c policy/rules/reach.h \
 	policy/rules/redirect.c \
 	policy/rules/regex.c policy/rules/regex.h \
 	policy/rules/resolve.c \

@@ -6,7 +6,8 @@
 
 enum shape {
 	PLAIN,
-	SEARCH, /* without a path, it reads the working directory */
+	LIST,   /* without a path, it reads the working directory */
+	SEARCH, /* likewise, and it shows what the files below hold */
 	CELL,   /* its new_source is text, though the name suggests a path */
 	PATCH,  /* the paths stand in the text */
 	PROMPT, /* so do the URLs */
@@ -26,8 +27,8 @@ static const struct known {
 	{"exec_command", "shell", "command", "cmd command", PLAIN},
 	{"Read read read_file NotebookRead view_image", "read", "path", PATH_KEYS, PLAIN},
 	{"read_many_files", "read", "path", "include paths", PLAIN},
-	{"Grep grep grep_search search_file_content Glob glob LS list list_directory", "read",
-	 "path", PATH_KEYS, SEARCH},
+	{"Glob glob LS list list_directory", "read", "path", PATH_KEYS, LIST},
+	{"Grep grep grep_search search_file_content", "read", "path", PATH_KEYS, SEARCH},
 	{"Write write write_file Edit edit MultiEdit multiedit replace StrReplace EditNotebook "
 	 "Delete",
 	 "write", "path", PATH_KEYS, PLAIN},
@@ -139,7 +140,7 @@ static struct span subject_of(const struct known *known, struct span input, stru
 	size_t count = 0;
 
 	if (!given.ptr)
-		return known->shape == SEARCH ? SPAN("\".\"") : given;
+		return known->shape == LIST || known->shape == SEARCH ? SPAN("\".\"") : given;
 	if (strcmp(known->tool, "shell") == 0)
 		return given;
 	buf_add_char(list, '[');
@@ -191,6 +192,8 @@ const char *host_tool_map(const char *name, struct span input, struct buf *argum
 		edits[count++] =
 			(struct jspan_edit){"patched_paths", paths_patched_by(given, &list)};
 	}
+	if (known->shape == SEARCH)
+		edits[count++] = (struct jspan_edit){"recursive", SPAN("true")};
 	if (known->shape == CELL) {
 		edits[count++] = (struct jspan_edit){"content", jspan_get(input, "new_source")};
 		edits[count++] = (struct jspan_edit){"new_source", NO_SPAN};

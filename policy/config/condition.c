@@ -91,7 +91,7 @@ static void read_path_pattern(struct reader *reader, const struct node *node, bo
 	if (!rooted && !span_starts(text, SPAN("**/")))
 		buf_add_text(&glob, "**/");
 	buf_add(&glob, is_folder ? SPAN("**") : span_skip(text, rooted ? literal : 0));
-	if (glob.len && glob.data[glob.len - 1] == '/')
+	if (!is_folder && text.len > 1 && text.ptr[text.len - 1] == '/')
 		buf_add_text(&glob, "**");
 	operand->path = keep(reader, path_pattern_new(rooted ? read_path(reader, &root) : NULL,
 						      buf_text(&glob)));

@@ -283,6 +283,9 @@ enum truth command_resembles(struct locator *locator, const struct command *comm
 	if (command->kind > COMMAND_REDIRECT || !span_cut(&rest, ' ', &programs))
 		return TRUTH_FALSE;
 	match.program = fold_case(command_program(command), &program);
+	/* As in npx npm@10 publish. */
+	if (span_has(match.program, '@') && !span_has(programs, '@'))
+		span_cut(&(struct span){match.program.ptr, match.program.len}, '@', &match.program);
 	enum truth truth = is_program(&match, programs);
 	if (truth == TRUTH_FALSE || (truth == TRUTH_UNDECIDED && command->words[0].splits))
 		return truth;

@@ -2,6 +2,7 @@
 #ifndef POLICY_RULES_COMMAND_H
 #define POLICY_RULES_COMMAND_H
 
+#include "policy/rules/reach.h"
 #include "policy/rules/script.h"
 
 /* The pattern with single spaces between its words, or NULL. */
@@ -17,7 +18,7 @@ size_t command_starts_with(struct locator *locator, const struct command *comman
 bool command_is_harmless(const struct command *command);
 
 typedef void file_visitor(void *context, const struct command *command, struct span path,
-			  bool is_glob);
+			  unsigned reach);
 
 /* Visits the word as a path, and the path in it if it is like --file=PATH, @PATH or REV:PATH. */
 void word_paths(const struct command *command, const struct word *word, file_visitor *visit,

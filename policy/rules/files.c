@@ -5,7 +5,9 @@
 #define OPEN_NOTHING                                                                               \
 	"echo printf ls stat file test [ [[ touch chmod chown mkdir cd pushd basename dirname "    \
 	"realpath readlink which find du export function ssh-add"
-#define START_WITH_A_PATTERN "grep egrep fgrep rg ag sed awk jq yq"
+#define SEARCHERS "grep egrep fgrep rg ag"
+#define START_WITH_A_PATTERN SEARCHERS " sed awk jq yq"
+#define COPIERS "cp mv rsync scp"
 #define OPTIONS_WITHOUT_A_FILE                                                                     \
 	"--message --title --body --grep --exclude --exclude-dir --ignore --env-file --regexp"
 
@@ -13,11 +15,12 @@ void word_paths(const struct command *command, const struct word *word, file_vis
 		void *context)
 {
 	struct span text = word->text;
+	unsigned reach = word->is_glob ? REACH_GLOB : 0;
 
 	if (command->kind <= COMMAND_REDIRECT && text.len && text.ptr[0] != '-')
-		visit(context, command, text, word->is_glob);
+		visit(context, command, text, reach);
 	if (text.len > 2 && text.ptr[0] == '-' && strchr("/~", text.ptr[2]))
-		visit(context, command, span_skip(text, 2), word->is_glob);
+		visit(context, command, span_skip(text, 2), reach);
 	for (int cuts = 0; cuts < 3; cuts++) {
 		size_t before = strcspn(text.ptr, "=@: \n");
 
@@ -25,9 +28,9 @@ void word_paths(const struct command *command, const struct word *word, file_vis
 		    span_starts(span_skip(text, before), SPAN("://")))
 			return;
 		if (text.ptr[before] == ':' && before)
-			visit(context, command, span_head(text, before), word->is_glob);
+			visit(context, command, span_head(text, before), reach);
 		text = span_skip(text, before + 1);
-		visit(context, command, text, word->is_glob);
+		visit(context, command, text, reach);
 	}
 }
 
@@ -42,8 +45,8 @@ static bool takes_no_file(struct span program, struct span option)
 {
 	if (is_among(option, OPTIONS_WITHOUT_A_FILE))
 		return true;
-	if (is_among(program, "grep egrep fgrep rg"))
-		return ends_with_letter(option, "eABCm");
+	if (is_among(program, SEARCHERS))
+		return ends_with_letter(option, span_is(program, "rg") ? "eABCmtT" : "eABCm");
 	if (is_among(program, "scp sftp ssh ssh-copy-id"))
 		return span_is(option, "-i");
 	return span_is(program, "git") && ends_with_letter(option, "m");
@@ -92,6 +95,71 @@ static bool opens_nothing(const struct command *command)
 	       is_among(program, OPEN_NOTHING);
 }
 
+static bool has_option(const struct command *command, const char *letters, const char *long_name)
+{
+	for (size_t i = 1; i < command->count; i++) {
+		const char *word = command->words[i].text.ptr;
+
+		if (word[0] == '-' &&
+		    (word[1] == '-' ? span_starts(span_of(word), span_of(long_name))
+				    : strpbrk(word, letters) != NULL))
+			return true;
+	}
+	return false;
+}
+
+static bool takes_folders_whole(const struct command *command)
+{
+	struct span program = command_program(command);
+
+	if (span_is(program, "tar") && command->count > 1)
+		return has_option(command, "c", "--create") || command->words[1].text.ptr[0] == 'c';
+	return is_among(program, SEARCHERS " " COPIERS " rm zip 7z diff");
+}
+
+/* The index of the word that only says where files go or are found, or 0. */
+static size_t find_destination(const struct command *command)
+{
+	struct span program = command_program(command);
+	size_t last = 0;
+
+	for (size_t i = 1; i < command->count; i++) {
+		struct span word = command->words[i].text;
+
+		if (span_is(program, "tar") && span_is(word, "-C"))
+			return has_word_among(command, ". ./") ? 0 : i + 1;
+		if (is_among(program, "cp mv") && ends_with_letter(word, "t"))
+			return i + 1;
+		if (!span_starts(word, SPAN("-")) &&
+		    !takes_no_file(program, command->words[i - 1].text))
+			last = i;
+	}
+	return is_among(program, COPIERS) && !has_option(command, "", "--target-dir") ? last : 0;
+}
+
+struct filter_visit {
+	const struct command *command;
+	file_visitor *visit;
+	void *context;
+};
+
+static void visit_filter(void *context, UNUSED struct span name, struct span path, unsigned reach)
+{
+	const struct filter_visit *filter = context;
+
+	filter->visit(filter->context, filter->command, path, reach);
+}
+
+static bool searches_here(const struct command *command)
+{
+	struct span program = command_program(command);
+
+	if (!is_among(program, SEARCHERS) || command->open_ended)
+		return false;
+	return is_among(program, "rg ag") ? !command->is_fed
+					  : has_option(command, "rR", "--recursive");
+}
+
 void command_files(const struct command *command, file_visitor *visit, void *context)
 {
 	if (opens_nothing(command))
@@ -99,17 +167,35 @@ void command_files(const struct command *command, file_visitor *visit, void *con
 	struct span program = command_program(command);
 	bool pattern_is_due =
 		is_among(program, START_WITH_A_PATTERN) && !names_its_pattern(command);
+	bool takes_whole = takes_folders_whole(command), has_operand = false;
 	size_t end = command->count - copies_template(command);
+	size_t destination = takes_whole ? find_destination(command) : 0;
 
 	for (size_t i = 1; i < end; i++) {
-		struct span word = command->words[i].text;
-		struct span option = span_head(word, strcspn(word.ptr, "="));
+		const struct word *word = &command->words[i];
+		struct span option = span_head(word->text, strcspn(word->text.ptr, "="));
+		bool is_operand = !span_starts(option, SPAN("-")),
+		     is_bare = option.len == word->text.len;
 
-		if (takes_no_file(program, option))
-			i += option.len == word.len;
-		else if (pattern_is_due && !span_starts(word, SPAN("-")))
+		if (takes_no_file(program, option)) {
+			i += is_bare;
+		} else if (is_among(program, SEARCHERS) && i + is_bare < end &&
+			   is_among(option, "--include --glob --iglob -g")) {
+			filter_reaches(SPAN("."),
+				       is_bare ? command->words[++i].text
+					       : span_skip(word->text, option.len + 1),
+				       visit_filter,
+				       &(struct filter_visit){command, visit, context});
+		} else if (pattern_is_due && is_operand) {
 			pattern_is_due = false;
-		else
-			word_paths(command, &command->words[i], visit, context);
+		} else {
+			word_paths(command, word, visit, context);
+			has_operand |= is_operand;
+			if (takes_whole && is_operand && option.len && i != destination)
+				visit(context, command, word->text,
+				      REACH_BELOW | (word->is_glob ? REACH_GLOB : 0));
+		}
 	}
+	if (!has_operand && !pattern_is_due && searches_here(command))
+		visit(context, command, SPAN("."), REACH_BELOW);
 }

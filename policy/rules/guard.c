@@ -143,9 +143,47 @@ static void check_argument(void *context, struct span text, enum role role)
 		check_place(guard, guard->locator.facts->base, text, false, role == ROLE_PATH);
 }
 
-static void check_word(void *context, const struct command *command, struct span path, bool is_glob)
+static void check_word(void *context, const struct command *command, struct span path,
+		       unsigned reach)
 {
-	check_place(context, command->directory, path, is_glob, false);
+	check_place(context, command->directory, path, reach & REACH_GLOB, false);
+}
+
+static bool holds_home(struct span home, struct span folder, bool is_glob)
+{
+	struct span written, name;
+
+	while (span_cut(&folder, '/', &written))
+		if (!span_cut(&home, '/', &name) || !name_fits(written, name, is_glob))
+			return false;
+	return true;
+}
+
+static void check_folder(struct guard *guard, const char *base, struct span text, unsigned reach)
+{
+	struct locator *locator = &guard->locator;
+
+	if (!(reach & REACH_BELOW) || !locate(locator, text, base) || locator->relative)
+		return;
+	for (size_t i = 0; i < locator->form_count && !guard->refused; i++)
+		if (holds_home(guard->home, locator->forms[i].folded, reach & REACH_GLOB))
+			guard->refused =
+				!refuse(guard->refusal, CODE_HOME_PROTECTED,
+					"This call takes in all of a folder that holds agc's own "
+					"home, which no policy can allow. Name a narrower one.");
+}
+
+static void check_reached(void *context, UNUSED struct span name, struct span path, unsigned reach)
+{
+	struct guard *guard = context;
+
+	check_folder(guard, guard->locator.facts->base, path, reach);
+}
+
+static void check_file(void *context, const struct command *command, struct span path,
+		       unsigned reach)
+{
+	check_folder(context, command->directory, path, reach);
 }
 
 static void check_quoted_parts(struct guard *guard, const struct command *command, struct span code)
@@ -154,7 +192,7 @@ static void check_quoted_parts(struct guard *guard, const struct command *comman
 		size_t length = strcspn(code.ptr, "'\"");
 
 		if (strchr("/~", code.ptr[0]))
-			check_word(guard, command, span_head(code, length), false);
+			check_word(guard, command, span_head(code, length), 0);
 		code = span_skip(code, length + 1);
 	}
 }
@@ -216,6 +254,9 @@ static size_t check_command(void *context, const struct command *command)
 		if (interprets)
 			check_quoted_parts(guard, command, command->words[i].text);
 	}
+	/* rm -r ~ shows nothing, and is the stock pack's to refuse. */
+	if (!span_is(command_program(command), "rm"))
+		command_files(command, check_file, guard);
 	return 0;
 }
 
@@ -238,6 +279,7 @@ bool rules_guard_home(const struct question *question, const struct facts *facts
 	};
 
 	survey(question->arguments, &(struct surveyor){check_argument, check_script, &guard});
+	tool_reaches(question, check_reached, &guard);
 	locator_free(&guard.locator);
 	if (!guard.refused && guard.script.has_nul)
 		refuse_nul(&guard);

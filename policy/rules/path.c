@@ -258,7 +258,7 @@ bool path_drops_start(struct span text)
 }
 
 /* As in glob_match, only the last ** is ever retried. */
-static bool names_fit(struct span glob, struct span path, bool (*fits)(struct span, struct span))
+bool names_fit(struct span glob, struct span path, name_test *fits)
 {
 	struct span retry_glob = NO_SPAN, retry_path = NO_SPAN, wanted, name;
 

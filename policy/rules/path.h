@@ -45,6 +45,9 @@ void path_add_tidy(struct buf *out, struct span path);
 bool path_within(struct span path, struct span folder, struct span *rest);
 /* In glob, * and ? stay within a name, and ** stands for any number of names. */
 bool path_glob(struct span glob, struct span path);
+/* The same, with another test of each name. */
+typedef bool name_test(struct span wanted, struct span name);
+bool names_fit(struct span glob, struct span path, name_test *fits);
 
 struct path_pattern {
 	struct span root; /* absent: any folder */

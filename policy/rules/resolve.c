@@ -1,4 +1,5 @@
-/* The one file under rules/ that looks at the machine. It reaches the rules as facts.resolve. */
+/* The one file under rules/ that looks at the machine. It reaches the rules through facts. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -112,4 +113,16 @@ bool path_resolve(const char *path, struct buf *out)
 		buf_add(out, walk.done.len ? buf_span(&walk.done) : SPAN("/"));
 	buf_free(&walk.done);
 	return known;
+}
+
+void path_list(const char *folder, size_t most, struct strings *names)
+{
+	DIR *listing = opendir(folder);
+
+	if (!listing)
+		return;
+	for (struct dirent *entry; names->count < most && (entry = readdir(listing));)
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			strings_add(names, xstrdup(entry->d_name));
+	closedir(listing);
 }

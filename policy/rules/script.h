@@ -36,6 +36,7 @@ struct command {
 	const char *directory; /* NULL if unknown */
 	bool moved;            /* an earlier command changed the directory */
 	bool open_ended;       /* more words are added as it runs, as by xargs */
+	bool is_fed;           /* its input is a pipe or a file */
 	bool wraps;            /* it runs other commands, which are visited next */
 	bool transparent;      /* and does nothing else */
 };

@@ -162,7 +162,8 @@ static void read_simple_command(struct shell *shell, bool piped)
 			break;
 		shell_read_word(shell, assigns ? &assignments : &words, assigns);
 	}
-	struct command command = {.words = words.items, .count = words.count};
+	struct command command = {
+		.words = words.items, .count = words.count, .is_fed = piped || input.redirected};
 	visit_assignments(shell->script, &assignments,
 			  words.count ? COMMAND_EXPORT : COMMAND_ASSIGN);
 	buf_truncate(&shell->output, 0);

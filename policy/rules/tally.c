@@ -21,6 +21,7 @@ struct tally {
 	const char *advice;
 	struct script script;
 	uint64_t regex_budget;
+	size_t glob_work;
 	struct buf text, folded, folded_operand;
 };
 
@@ -50,8 +51,15 @@ static void count_wrong_type(struct tally *tally)
 		      wanted == JSPAN_BOOLEAN ? "give it as true or false" : "give it as a string");
 }
 
+static bool may_fit(struct locator *locator, size_t form, const struct path_pattern *pattern,
+		    unsigned reach)
+{
+	return path_resembles(locator, form, pattern) ||
+	       (reach && path_reaches(locator, form, pattern, reach));
+}
+
 /* A form fits if a pattern takes it in and none with ! takes it out. */
-static bool form_fits(struct tally *tally, size_t form)
+static bool form_fits(struct tally *tally, size_t form, unsigned reach)
 {
 	const struct operand *first = tally->test->operands, *end = first + tally->test->count;
 	struct locator *locator = &tally->trial->locator;
@@ -60,10 +68,10 @@ static bool form_fits(struct tally *tally, size_t form)
 	for (const struct operand *operand = first; operand < end && !fits; operand++)
 		fits = !operand->excludes &&
 		       (tally->widens ? path_matches(locator, form, operand->path, false)
-				      : path_resembles(locator, form, operand->path));
+				      : may_fit(locator, form, operand->path, reach));
 	for (const struct operand *operand = first; operand < end && fits; operand++)
 		fits = !operand->excludes ||
-		       !(tally->widens ? path_resembles(locator, form, operand->path)
+		       !(tally->widens ? may_fit(locator, form, operand->path, reach)
 				       : path_matches(locator, form, operand->path, true));
 	return fits;
 }
@@ -77,7 +85,8 @@ static bool has_root(const struct test *test)
 }
 
 /* A word that only may be a path counts only if it fits. */
-static void count_reading(struct tally *tally, struct span text, const char *base, bool is_guess)
+static void count_reading(struct tally *tally, struct span text, const char *base, bool is_guess,
+			  unsigned reach)
 {
 	struct locator *locator = &tally->trial->locator;
 	size_t fitting = 0;
@@ -87,7 +96,7 @@ static void count_reading(struct tally *tally, struct span text, const char *bas
 		return;
 	}
 	for (size_t form = 0; form < locator->form_count; form++)
-		fitting += form_fits(tally, form);
+		fitting += form_fits(tally, form, reach);
 	if (fitting && !tally->widens)
 		count(tally, TRUTH_TRUE, NULL);
 	else if (is_guess)
@@ -102,13 +111,27 @@ static void count_reading(struct tally *tally, struct span text, const char *bas
 		count(tally, truth_of(fitting == locator->form_count), NULL);
 }
 
-static void count_path(struct tally *tally, struct span text, const char *base, bool is_guess)
+static void count_matches(struct tally *tally, unsigned reach)
 {
-	count_reading(tally, text, base, is_guess);
+	AUTO(strings_free) struct strings paths = {0};
+
+	glob_expand(&tally->trial->locator, &tally->glob_work, &paths);
+	for (size_t i = 0; i < paths.count && !is_settled(tally); i++)
+		count_reading(tally, span_of(paths.items[i]), NULL, true, reach & REACH_BELOW);
+	if (tally->glob_work > MAX_GLOB_WORK)
+		count(tally, TRUTH_UNDECIDED, "give globs that look through fewer files");
+}
+
+static void count_path(struct tally *tally, struct span text, const char *base, bool is_guess,
+		       unsigned reach)
+{
+	count_reading(tally, text, base, is_guess, reach);
+	if (reach & REACH_GLOB && !tally->widens)
+		count_matches(tally, reach);
 	if (!path_drops_start(text))
 		return;
 	AUTO_FREE char *plain = xasprintf("./%.*s", SPAN_ARGS(text));
-	count_reading(tally, span_of(plain), base, is_guess);
+	count_reading(tally, span_of(plain), base, is_guess, reach);
 }
 
 static void count_host(struct tally *tally, struct span text)
@@ -188,7 +211,8 @@ static void count_string(struct tally *tally, struct span string)
 	enum test_kind kind = tally->test->kind;
 
 	if (kind == TEST_UNDER || kind == TEST_PATH)
-		count_path(tally, text, tally->trial->locator.facts->base, false);
+		count_path(tally, text, tally->trial->locator.facts->base, false,
+			   !tally->test->argument.is_wild && has_wildcard(text) ? REACH_GLOB : 0);
 	else if (kind == TEST_HOST)
 		count_host(tally, text);
 	else if (kind == TEST_REGEX)
@@ -211,24 +235,26 @@ static void count_guessed_path(void *context, struct span text, enum role role)
 			      (!span_has(text, ' ') && (text.ptr[0] == '.' || span_has(text, '/')));
 
 	if (!is_url(text) && (role == ROLE_PATH || (role == ROLE_UNKNOWN && looks_like_one)))
-		count_path(tally, text, tally->trial->locator.facts->base, role != ROLE_PATH);
+		count_path(tally, text, tally->trial->locator.facts->base, role != ROLE_PATH,
+			   role == ROLE_PATH && has_wildcard(text) ? REACH_GLOB : 0);
 }
 
-/* Of a glob, the shortest match stands for the rest: .env* for .env. */
-static void count_file(void *context, const struct command *command, struct span path, bool is_glob)
+static void count_file(void *context, const struct command *command, struct span path,
+		       unsigned reach)
+{
+	if (!is_url(path))
+		count_path(context, path, command->directory, true, reach);
+}
+
+static void count_reached(void *context, struct span name, struct span path, unsigned reach)
 {
 	struct tally *tally = context;
-	struct span piece;
+	const struct selector *argument = &tally->test->argument;
+	bool is_read = argument->kind == SELECT_PATHS || span_equal(argument->steps[0], name) ||
+		       is_among(argument->steps[0], "* **");
 
-	if (is_url(path))
-		return;
-	count_path(tally, path, command->directory, true);
-	if (!is_glob || !span_has(path, '*'))
-		return;
-	buf_truncate(&tally->text, 0);
-	while (span_cut(&path, '*', &piece))
-		buf_add(&tally->text, piece);
-	count_path(tally, buf_span(&tally->text), command->directory, true);
+	if (is_read && !is_url(path) && !(tally->widens && reach == REACH_FILTER))
+		count_path(tally, path, tally->trial->locator.facts->base, !tally->widens, reach);
 }
 
 static size_t count_part(void *context, const struct command *command)
@@ -360,6 +386,8 @@ static void count_elements(struct tally *tally)
 	} else if (surveyor.path || !trial->lacks_commands) {
 		trial->lacks_commands = !survey(trial->question->arguments, &surveyor);
 	}
+	if (tally->test->kind == TEST_UNDER || tally->test->kind == TEST_PATH)
+		tool_reaches(trial->question, count_reached, tally);
 	count_script_faults(tally);
 }
 

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "policy/rules/reach.h"
 #include "policy/rules/shell.h"
 
 #define MAX_VARIABLES 64
@@ -70,6 +71,7 @@ static void add_guess(struct shell *shell, struct draft *draft, struct span gues
 	begin_guess(draft, quoted);
 	if (!shell_spend(shell->script, guess.len))
 		return;
+	draft->word.is_glob |= has_wildcard(guess);
 	for (size_t i = 0; i < guess.len; i++) {
 		bool breaks =
 			!quoted && !draft->keeps_whole && isspace((unsigned char)guess.ptr[i]);

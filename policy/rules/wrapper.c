@@ -35,13 +35,26 @@ static const struct wrapper {
 	{"source .", "", NULL, 0, RUNS_WORDS},
 	{"ionice", "cnp", NULL, 0, RUNS_WORDS},
 	{"strace ltrace", "eopsu", NULL, 0, RUNS_WORDS},
-	{"npx bunx", "p", NULL, 0, RUNS_WORDS},
+	{"direnv", "", NULL, 2, RUNS_WORDS},
 	{"chroot chrt taskset", "", NULL, 1, RUNS_WORDS},
 	{"flock", "wE", NULL, 1, RUNS_WORDS},
 	{"xargs parallel", "adEIjLnPs", NULL, 0, RUNS_WORDS_AND_INPUT},
 	{"eval", "", "", 0, RUNS_TEXT},
 	{"watch", "n", NULL, 0, RUNS_TEXT},
 	{"ssh", "BbcDEeFIiJLlmOopQRSWw", NULL, 1, RUNS_TEXT},
+};
+
+/* These run a command in a project's environment, after one of their verbs if they have any. */
+static const struct runner {
+	const char *names, *verbs;
+} runners[] = {
+	{"npx bunx pnpx uvx yarn pnpm corepack dotenv xvfb-run", NULL},
+	{"uv poetry pipenv pipx pdm hatch rye pixi conda mamba micromamba op doppler devbox",
+	 "run tool"},
+	{"npm bun bundle bundler composer mise asdf rbenv pyenv nodenv fnm opam cabal stack",
+	 "exec x"},
+	{"nix nix-shell", "develop shell --run"},
+	{"python python3", "-m"},
 };
 
 static bool is_option(const struct word *word)
@@ -58,7 +71,8 @@ static struct command from_word(struct command command, size_t first, size_t end
 {
 	return (struct command){.words = command.words + first,
 				.count = end - first,
-				.open_ended = command.open_ended};
+				.open_ended = command.open_ended,
+				.is_fed = command.is_fed};
 }
 
 /* What is expanded into code can hold more code. */
@@ -221,6 +235,38 @@ static bool run_option_text(struct script *script, struct command command, const
 	return false;
 }
 
+/*
+ * Which options take a value is not known, so each word that may start the command is tried. That
+ * can only narrow: a rule that allows the runner has allowed what it runs.
+ */
+static void run_runner(struct script *script, struct command command, const struct runner *runner)
+{
+	bool is_due = !runner->verbs;
+
+	for (size_t at = 1; at < command.count && !script->too_large; at++) {
+		const struct word *word = &command.words[at], *before = word - 1;
+
+		if (is_among(word->text, runner->verbs ?: "exec dlx")) {
+			is_due = true;
+			continue;
+		}
+		if (is_option(word))
+			continue;
+		script->words_read += is_due ? command.count - at : 0;
+		script->too_large |= script->words_read > SCRIPT_MAX_WORDS;
+		if (is_due && is_among(before->text, "-c --call --run") &&
+		    span_has(word->text, ' '))
+			run_text(script, &command, at, at + 1);
+		else if (is_due)
+			shell_run(script, from_word(command, at, command.count));
+		bool may_be_value = is_option(before) && !span_has(before->text, '=') &&
+				    !is_among(before->text, "-- -m");
+		if (!may_be_value &&
+		    !(is_due && at + 1 < command.count && is_among(word[1].text, "-- --command")))
+			return;
+	}
+}
+
 static void change_directory(struct script *script, const struct command *command)
 {
 	struct locator *locator = script->locator;
@@ -240,8 +286,11 @@ static void change_directory(struct script *script, const struct command *comman
 static void run_plain(struct script *script, struct command command)
 {
 	struct span program = command_program(&command);
+	size_t vouched = shell_visit(script, command);
 
-	shell_visit(script, command);
+	for (size_t i = 0; i < COUNT(runners) && !vouched; i++)
+		if (is_among(program, runners[i].names))
+			run_runner(script, command, &runners[i]);
 	if (is_among(program, "cd pushd popd"))
 		change_directory(script, &command);
 	else if (span_is(program, "find"))

@@ -90,6 +90,22 @@ for (const [host, { events, shell, verdict, skips }] of Object.entries(HOSTS)) {
   });
 }
 
+test('a search counts with its filter and the folders below it', async (t) => {
+  const home = await makeHome(t, null, { init: false });
+  const project = { cwd: path.dirname(home.file('project/prod.env', 'A=1')) };
+  for (const [expected, ...call] of [
+    ['deny', 'Grep', { pattern: 'A', glob: '*.en?' }],
+    ['deny', 'grep_search', { pattern: 'A', include: '{a,.e*}' }],
+    ['deny', 'Grep', { pattern: 'A', path: home.user }],
+    ['deny', 'Bash', { command: 'cat *' }],
+    [undefined, 'Bash', { command: 'ls *; grep -r A .' }],
+    [undefined, 'Grep', { pattern: 'A', glob: '*.ts' }],
+    [undefined, 'Glob', { pattern: '**/*', path: home.user }],
+  ]) {
+    assert.equal(await claude(home, ...call, project), expected, JSON.stringify(call));
+  }
+});
+
 test("the hosts' file and web tools are judged by their subject", async (t) => {
   const home = await makeHome(t, (own) => ({
     rules: [
@@ -110,6 +126,7 @@ test("the hosts' file and web tools are judged by their subject", async (t) => {
     ['apply_patch', { command: `\u00a0*** Delete File: ${folder}\u3000 \n` }],
     ['Grep', { pattern: 'x', path: folder }],
     ['Grep', { pattern: 'x' }, { cwd: `${home.user}/${folder}` }],
+    ['Grep', { pattern: 'x', path: `${home.user}/${folder.slice(0, -1)}?` }],
     ['edit', { filePath: `${folder}/a`, oldString: 'a', newString: 'b' }],
     ['NotebookEdit', { notebook_path: `${folder}/a.ipynb` }],
     ['apply_patch',

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct facts scratch_facts = {.resolve = path_resolve};
+struct facts scratch_facts = {.resolve = path_resolve, .list = path_list};
 static struct buf filled, object;
 static size_t misses;
 

@@ -1,4 +1,6 @@
 /* The starter policy, the stock packs, and the guard on agc's home. Nothing here is ever run. */
+#include <sys/stat.h>
+
 #include "tests/unit/judge.h"
 
 #define ROWS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -106,6 +108,36 @@ static void secret_files_are_refused(void **state UNUSED)
 		JSON({"excludePatterns": [".env"]}), JSON({"url": "https://example.com/.env"})));
 }
 
+static void globs_count_by_their_aim_and_their_matches(void **state UNUSED)
+{
+	assert_int_equal(mkdir(at_home("@HOME/keys"), 0700), 0);
+	assert_int_equal(mknod(at_home("@HOME/keys/server.key"), 0600, 0), 0);
+	check_packs("command", EFFECT_DENY, ROWS(
+		"cat .en?", "cat .e*", "cat .*", "cat .[e]nv", "cat a/.en?.local", "cat *.p?m", "cat id_*",
+		"cat ~/.s*/work", "cat ~/.aws/cred*", "head < .en?", "for f in .en?; do cat $f; done",
+		"grep -r --include='.en?' KEY .", "rg -g '*.{c,pem}' KEY", "rg KEY --glob=**/.e*",
+		"cat ~/keys/*", "cd ~/keys && wc -c s*", "cat ~/k*/??????.???",
+		JSON({"paths": ["**/.en?"]})));
+	check_packs("command", EFFECT_ALLOW, ROWS(
+		"ls *", "ls -d .*", "cat *", "cat test*", "wc -l *.py* src/*.[ch] */*.json", "cat *.*",
+		"cat ~/keys/*.txt", "cat ~/keys/*.pub", "cat '.en?'", "cat .env*.example", "cat .eslintrc*",
+		"rg -g '!*.env' KEY", "rg -g '*.{ts,js}' KEY", "grep -r --include='*' KEY ~/keys"));
+}
+
+static void folders_count_with_what_they_hold(void **state UNUSED)
+{
+	check_packs("command", EFFECT_DENY, ROWS(
+		"grep -r KEY ~", "cd && grep -rn KEY", "cd; rg -t py KEY", "mv ~/.config /tmp/a",
+		"cp -r ~/.kube a", "cp -rt a ~/.docker", "tar czf a ~", "tar -C ~ -cf a .", "rsync -a ~/ a:b"));
+	check_packs("command", EFFECT_ALLOW, ROWS(
+		"cd ~/keys && grep -r foo .", "cd ~/work; rg foo", "cp -r ~/work /tmp/a", "mv a ~", "cp a ~ -v",
+		"mv -t ~/.config a", "tar xf a -C ~", "tar -C ~ -cf a work", "cd; ls | rg a", "cd; ls | grep a",
+		"cp -r ~/.config/nvim a", "du -s ~", "find ~ -name a", "scp box:/ a"));
+	check_guard("command", CODE_HOME_PROTECTED, ROWS(
+		"mv ~ /tmp/a", "cp -a ~/work/.. a", "grep -r token ~", "cd; rg token", "tar cf a /*", "zip -r a /"));
+	check_guard("command", CODE_ALLOWED, ROWS("cp a ~", "ls -R ~", "grep -r a ~/work", "cp -r ~/* a"));
+}
+
 static void the_home_is_guarded(void **state UNUSED)
 {
 	check_guard("path", CODE_HOME_PROTECTED, ROWS(
@@ -152,12 +184,62 @@ static void agcctl_may_only_read_or_tighten(void **state UNUSED)
 }
 /* clang-format on */
 
+static void check_rule(const char *rule, const char *tool, enum effect effect,
+		       const char *const *rows)
+{
+	AUTO_FREE char *text = xasprintf("rules: [allow: '*', {deny: '*', %s}]", rule);
+	AUTO_POLICY struct policy *policy = must_parse(text);
+
+	for (; *rows; rows++)
+		expect_that(decide(policy, tool, arguments_of("command", *rows)).effect == effect,
+			    "%s %s", tool, *rows);
+	assert_no_misses();
+}
+
+/* clang-format off */
+static void rules_see_what_a_tool_takes_in(void **state UNUSED)
+{
+	const char *rule = "when: {'*': {path: [~/work/a/secret/, .env]}}";
+
+	check_rule(rule, "fs.move_file", EFFECT_DENY, ROWS(
+		JSON({"source": "~/work/a", "destination": "/b"}), JSON({"source": "~/in"})));
+	check_rule(rule, "fs.move_file", EFFECT_ALLOW, ROWS(
+		JSON({"source": "~/work/b", "destination": "~/work/a"}), JSON({"source": "~/work/a/b"})));
+	check_rule(rule, "fs.list_directory", EFFECT_ALLOW, ROWS(JSON({"path": "~/work/a"})));
+	rule = "when: {path: {path: [~/work/a/secret/, .env]}}";
+	check_rule(rule, "host.read", EFFECT_DENY, ROWS(
+		JSON({"path": "~/work", "recursive": true}), JSON({"path": "~/work/a/sec*/b"}),
+		JSON({"path": "/p", "recursive": true, "glob": "*.en?"})));
+	check_rule(rule, "host.read", EFFECT_ALLOW, ROWS(
+		JSON({"path": "~/work"}), JSON({"path": "/p", "recursive": true, "glob": "*.c"})));
+	check_rule("unless: {source: {path: [~/work/, '!~/work/a/secret/']}}", "fs.copy", EFFECT_DENY,
+		   ROWS(JSON({"source": "~/work/a"})));
+}
+
+static void rules_see_through_runners(void **state UNUSED)
+{
+	const char *rule = "when: {command: {command: [npm publish, twine upload]}}";
+
+	check_rule(rule, "host.shell", EFFECT_DENY, ROWS(
+		"uv run npm publish", "uv --directory a run --with b --frozen npm publish",
+		"uv tool run twine upload", "uvx twine upload a", "poetry run -- npm publish",
+		"pipenv run sh -c 'npm publish'", "npx -y npm@10 publish", "npx -c 'npm publish'",
+		"pnpm -r exec npm publish", "yarn npm publish", "npm exec npm -- publish",
+		"bundle exec npm publish", "conda run -n a twine upload", "python3 -m twine upload",
+		"mise exec node@22 -- npm publish", "direnv exec . npm publish", "nix-shell --run 'npm publish'",
+		"nix develop -c npm publish", "uv run poetry run npm publish"));
+	check_rule(rule, "host.shell", EFFECT_ALLOW, ROWS(
+		"uv run pytest npm publish", "uv add twine upload", "npx eslint -c a.js", "uv run npm test",
+		"python3 a.py -m twine upload", "python3 -c 'print(1' -m", "npm run a"));
+}
+/* clang-format on */
+
 static void oversized_commands_are_refused(void **state UNUSED)
 {
 	AUTO_POLICY struct policy *policy = must_parse(starter_policy);
 
-	for (const char *const *piece = ROWS("$(", "a ", "()", "eval ", "${a:-", "a;"); *piece;
-	     piece++) {
+	for (const char *const *piece = ROWS("$(", "a ", "()", "eval ", "${a:-", "a;", "npx -a ");
+	     *piece; piece++) {
 		AUTO_BUF struct buf text = {0};
 
 		for (int i = 0; i < 110000; i++)
@@ -200,6 +282,10 @@ int main(void)
 		cmocka_unit_test(destructive_commands_are_held),
 		cmocka_unit_test(everyday_commands_pass),
 		cmocka_unit_test(secret_files_are_refused),
+		cmocka_unit_test(globs_count_by_their_aim_and_their_matches),
+		cmocka_unit_test(folders_count_with_what_they_hold),
+		cmocka_unit_test(rules_see_what_a_tool_takes_in),
+		cmocka_unit_test(rules_see_through_runners),
 		cmocka_unit_test(the_home_is_guarded),
 		cmocka_unit_test(agcctl_may_only_read_or_tighten),
 		cmocka_unit_test(oversized_commands_are_refused),
