@@ -99,14 +99,25 @@ static void name_scope(char *scope, size_t size, const char *server, const struc
 		join(scope, size, server, ':', read_only ? "read" : "write");
 }
 
-/* A connector's bounds, such as its repositories, are those of the policy in force. */
+static bool is_same_command(const struct strings *a, const struct strings *b)
+{
+	for (size_t i = 0; i < a->count && i < b->count; i++)
+		if (strcmp(a->items[i], b->items[i]) != 0)
+			return false;
+	return a->count == b->count;
+}
+
+/* A server of the policy's is served only while the policy in force names that same server. */
 static bool is_still_configured(const struct server *server, const struct policy *policy)
 {
+	if (policy == server->first_policy)
+		return true;
 	const struct server_config *then = policy_server(server->first_policy, server->name);
 	const struct server_config *now = policy_server(policy, server->name);
 
-	return !server->connector->built_in ||
-	       (now->kind == then->kind &&
+	return then->kind == SERVER_SETTINGS ||
+	       (now->kind == then->kind && is_same_command(&now->command, &then->command) &&
+		span_equal(span_of(now->url), span_of(then->url)) &&
 		span_equal(span_of(now->api_url), span_of(then->api_url)));
 }
 
@@ -207,6 +218,7 @@ struct facts job_facts(struct job *job)
 		.agc_home = job->gate->home->path,
 		.base = job->call->directory,
 		.resolve = job->call->is_elsewhere ? NULL : path_resolve,
+		.list = job->call->is_elsewhere ? NULL : path_list,
 	};
 }
 

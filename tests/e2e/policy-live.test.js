@@ -186,3 +186,21 @@ test('stored data of a newer format, or cut short, is refused with the cause', a
     assert.match(await complaint(cut), /ledger/);
   }
 });
+
+for (const [what, change] of [
+  ['removed', () => ({})],
+  ['replaced', (command) => ({ fx: { command: [...command, 'other'] } })],
+]) {
+  test(`a held call does not run once its server is ${what}, even if approved`, async (t) => {
+    const home = await makeHome(t);
+    const server = new Fixture(home);
+    const asking = { default: 'ask', approvals: { hold: '50s' } };
+    await home.apply({ ...asking, servers: { fx: { command: server.command } } });
+    const call = (await home.start().open()).call('write');
+    const [{ id }] = await home.pending();
+    await home.apply({ ...asking, servers: change(server.command) });
+    await home.ctl('approve', id, '--passphrase-file', home.passphraseFile);
+    assert.equal(codeOf(await call), 'SERVER_UNAVAILABLE');
+    assert.deepEqual(server.received(), []);
+  });
+}
