@@ -8,28 +8,14 @@
 
 struct sheet {
 	struct listing listing;
-	struct grant *grants;
-	size_t grant_count;
+	struct grants grants;
 	bool has_packs;
 };
 
 static void sheet_free(struct sheet *sheet)
 {
 	listing_free(&sheet->listing);
-	free(sheet->grants);
-}
-
-static bool read_grants(struct home *home, const char *agent, struct sheet *sheet,
-			struct error *error)
-{
-	AUTO_TXN struct txn txn = txn_read(home->ledger);
-	struct grant grant;
-
-	LEDGER_EACH (row, &txn, TABLE_GRANT, "")
-		if (grant_read(&txn, row.key, &grant) && grant_is_signed(&txn, home, &grant) &&
-		    (!agent || strcmp(agent, grant.agent) == 0))
-			*ARRAY_PUSH(sheet->grants, sheet->grant_count) = grant;
-	return txn_end(&txn, error);
+	grants_free(&sheet->grants);
 }
 
 /* The row has the grants for its tool or, with NULL, for any tool of the server. */
@@ -45,10 +31,10 @@ static void add_row(struct sheet *sheet, const char *agent, const char *server, 
 	jspan_add_text_member(&object, "agent", agent);
 	jspan_add_text_member(&object, "tool", address);
 	buf_add_char(&object, ',');
-	buf_add(&object, span_skip(members, 1));
+	buf_add(&object, members);
 	jspan_add_member(&object, "grants", SPAN("["));
-	for (size_t i = 0; i < sheet->grant_count; i++) {
-		const struct grant *grant = &sheet->grants[i];
+	for (size_t i = 0; i < sheet->grants.count; i++) {
+		const struct grant *grant = &sheet->grants.items[i];
 
 		if (strcmp(grant->agent, agent) != 0 || strcmp(grant->server, server) != 0 ||
 		    (tool && *grant->tool && strcmp(grant->tool, tool) != 0))
@@ -67,7 +53,6 @@ static void add_right(struct right *right, void *context)
 
 	right_qualify(right);
 	AUTO_FREE char *why = right_explain(right);
-	buf_add_char(&members, '{');
 	right_add_json(&members, right);
 	add_row(sheet, right->agent, right->server->name, right->served.tool.name,
 		buf_span(&members), outlook_text(&right->outlook).text, why);
@@ -80,7 +65,7 @@ static void add_agent(struct sheet *sheet, const struct inventory *inventory, co
 	rights_each(inventory, agent, add_right, sheet);
 	for (size_t i = 0; i < inventory->unknown.count; i++)
 		add_row(sheet, agent, inventory->unknown.items[i], NULL,
-			SPAN("{\"access\":\"unknown\""), "unknown",
+			SPAN("\"access\":\"unknown\""), "unknown",
 			"agc learns its tools when a first call pins them");
 }
 
@@ -88,8 +73,8 @@ static void say_notes(const struct sheet *sheet, const struct inventory *invento
 {
 	const struct live *live = gate_policy(inventory->gate);
 
-	for (size_t i = 0; i < sheet->grant_count; i++) {
-		const struct grant *grant = &sheet->grants[i];
+	for (size_t i = 0; i < sheet->grants.count; i++) {
+		const struct grant *grant = &sheet->grants.items[i];
 		AUTO_FREE char *what = grant_describe(grant, false);
 
 		if (i == 0)
@@ -111,7 +96,7 @@ static void say_notes(const struct sheet *sheet, const struct inventory *invento
 
 static enum status run(struct invocation *invocation)
 {
-	const char *only = invocation->operands.count ? invocation->operands.items[0] : NULL;
+	const char *only = operand(invocation, 0);
 	struct error *error = &invocation->error;
 	AUTO(sheet_free)
 	struct sheet sheet = {.listing =
@@ -123,14 +108,14 @@ static enum status run(struct invocation *invocation)
 
 	if (!gate || (only && !name_check("agent", only, error)) ||
 	    !inventory_take(&inventory, gate, error) ||
-	    !read_grants(invocation->home, only, &sheet, error))
+	    !grants_in_force(invocation->home, only, &sheet.grants, error))
 		return STATUS_BROKEN;
 	if (only) {
 		strings_free(&inventory.agents);
 		strings_add(&inventory.agents, xstrdup(only));
 	}
-	for (size_t i = 0; i < sheet.grant_count; i++)
-		strings_add(&inventory.agents, xstrdup(sheet.grants[i].agent));
+	for (size_t i = 0; i < sheet.grants.count; i++)
+		strings_add(&inventory.agents, xstrdup(sheet.grants.items[i].agent));
 	strings_sort(&inventory.agents);
 	for (size_t i = 0; i < inventory.agents.count; i++)
 		add_agent(&sheet, &inventory, inventory.agents.items[i]);

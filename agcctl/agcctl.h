@@ -11,6 +11,11 @@ enum status {
 	STATUS_BROKEN, /* bad usage, or the command could not do its work */
 };
 
+static inline enum status status_of(bool done)
+{
+	return done ? STATUS_OK : STATUS_BROKEN;
+}
+
 struct flag {
 	const char *name;  /* NULL ends a list */
 	const char *value; /* its placeholder in the help; NULL if it takes none */
@@ -46,6 +51,8 @@ extern const struct command *const commands[];
 /* The nth flag that a command takes, or NULL. With no command, only the common ones. */
 const struct flag *flag_at(const struct command *command, size_t n);
 
+/* NULL if there are not so many. */
+const char *operand(const struct invocation *invocation, size_t n);
 /* The value of a flag: "" if it takes none, NULL if it was not given. */
 const char *flag_value(const struct invocation *invocation, const char *name);
 /* Sets the error and returns status. */

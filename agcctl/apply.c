@@ -94,11 +94,9 @@ static void say_preview_json(const struct preview *preview, const char *applied)
 {
 	AUTO_BUF struct buf object = {0};
 
-	buf_add_char(&object, '{');
 	jspan_add_text_member(&object, "applied", applied);
 	preview_add_json(&object, preview, false);
-	buf_add_char(&object, '}');
-	say_json(buf_span(&object));
+	say_object(&object);
 }
 
 static enum status sign(struct invocation *invocation, struct span text)
@@ -109,9 +107,7 @@ static enum status sign(struct invocation *invocation, struct span text)
 
 	if (status != STATUS_OK)
 		return status;
-	return policy_sign(invocation->home, &signer, path, text, &invocation->error)
-		       ? STATUS_OK
-		       : STATUS_BROKEN;
+	return status_of(policy_sign(invocation->home, &signer, path, text, &invocation->error));
 }
 
 static enum status run(struct invocation *invocation)

@@ -1,5 +1,6 @@
 #include "agcctl/actions/requests.h"
 #include "agcctl/cli/output.h"
+#include "agcctl/cli/words.h"
 
 static enum status run(struct invocation *invocation)
 {
@@ -13,7 +14,6 @@ static enum status run(struct invocation *invocation)
 		return STATUS_BROKEN;
 	for (const struct proposal *proposal = open; proposal && proposal < open + count;
 	     proposal++) {
-		AUTO_FREE char *address = xasprintf("%s.%s", proposal->server, proposal->tool);
 		AUTO_BUF struct buf object = {0};
 
 		if (proposal->state != PROPOSAL_PENDING && !flag_value(invocation, "all"))
@@ -21,7 +21,8 @@ static enum status run(struct invocation *invocation)
 		buf_add_char(&object, '{');
 		proposal_add_json(&object, invocation->home, proposal);
 		buf_add_char(&object, '}');
-		LISTING_ADD(&listing, buf_span(&object), proposal->id, proposal->agent, address,
+		LISTING_ADD(&listing, buf_span(&object), proposal->id, proposal->agent,
+			    address_of(proposal->server, proposal->tool).text,
 			    when_text(proposal->created).text,
 			    when_text(proposal->since.wall + proposal->lifetime).text,
 			    proposal_status(invocation->home, proposal));

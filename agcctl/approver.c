@@ -38,7 +38,7 @@ static enum status list(struct invocation *invocation)
 
 static enum status add(struct invocation *invocation)
 {
-	const char *name = invocation->operands.items[0],
+	const char *name = operand(invocation, 0),
 		   *role = flag_value(invocation, "role") ?: "admin";
 	AUTO_SIGNER struct signer signer = {0}, newcomer = {0};
 	AUTO(opener_wipe) struct opener opener = {0};
@@ -77,7 +77,7 @@ static void dismiss(struct txn *txn, const struct approver *approver)
 
 static enum status remove_one(struct invocation *invocation)
 {
-	const char *name = invocation->operands.items[0];
+	const char *name = operand(invocation, 0);
 	AUTO(strings_free) struct strings admins = {0};
 	AUTO_SIGNER struct signer signer = {0};
 	struct approver approver;
@@ -108,7 +108,7 @@ static enum status remove_one(struct invocation *invocation)
  * home. */
 static enum status reset(struct invocation *invocation)
 {
-	const char *name = invocation->operands.items[0];
+	const char *name = operand(invocation, 0);
 	AUTO_FREE char *proof = home_file(invocation->home, RESET_FILE);
 	AUTO(strings_free) struct strings names = {0};
 	AUTO_SIGNER struct signer signer = {0};

@@ -9,7 +9,6 @@ static void print_json(const struct verdict *verdict, bool assumed, const char *
 {
 	AUTO_BUF struct buf object = {0};
 
-	buf_add_char(&object, '{');
 	jspan_add_text_member(&object, "decision", verdict_word(verdict));
 	jspan_add_text_member(&object, "code", code_name(verdict->why.code));
 	jspan_add_key(&object, "rules");
@@ -20,8 +19,8 @@ static void print_json(const struct verdict *verdict, bool assumed, const char *
 	}
 	jspan_add_text_member(&object, "why", verdict->why.detail);
 	jspan_add_text_member(&object, "nearest", nearest);
-	buf_printf(&object, ",\"hints_assumed\":%s}", assumed ? "true" : "false");
-	say_json(buf_span(&object));
+	jspan_add_flag(&object, "hints_assumed", assumed);
+	say_object(&object);
 }
 
 static void print_text(const struct invocation *invocation, const struct verdict *verdict)
@@ -57,8 +56,7 @@ static enum status check_call(struct invocation *invocation, struct gate *gate)
 
 	if (!typed_call_read(invocation, &typed))
 		return STATUS_BROKEN;
-	struct server *server =
-		offline_server(gate, invocation->home, typed.server, &invocation->error);
+	struct server *server = offline_server(gate, typed.server, &invocation->error);
 	if (!server)
 		return STATUS_BROKEN;
 	typed.call.kind = offline_kind(server, typed.call.tool);
@@ -119,11 +117,10 @@ static enum status check_file(struct invocation *invocation, struct gate *draft)
 	bool awaits_apply =
 		applied.is_signed && !span_equal(buf_span(&applied.text), buf_span(&live->text));
 	if (invocation->json) {
-		buf_printf(&object, "{\"valid\":true,\"awaits_apply\":%s",
-			   awaits_apply ? "true" : "false");
+		jspan_add_flag(&object, "valid", true);
+		jspan_add_flag(&object, "awaits_apply", awaits_apply);
 		findings_add_json(&object, &findings, &inventory);
-		buf_add_char(&object, '}');
-		say_json(buf_span(&object));
+		say_object(&object);
 	} else {
 		print_findings(live, &inventory, &findings, awaits_apply);
 	}

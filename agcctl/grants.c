@@ -8,34 +8,31 @@ static enum status list(struct invocation *invocation)
 {
 	AUTO_LISTING struct listing listing =
 		LISTING(invocation->json, "ID", "AGENT", "BY", "EXPIRES", "USED", "MAY CALL");
-	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
-	struct grant grant;
+	AUTO(grants_free) struct grants grants = {0};
 
-	LEDGER_EACH (row, &txn, TABLE_GRANT, "") {
-		if (!grant_read(&txn, row.key, &grant) ||
-		    !grant_is_signed(&txn, invocation->home, &grant))
-			continue;
-		AUTO_FREE char *what = grant_describe(&grant, false);
+	if (!grants_in_force(invocation->home, NULL, &grants, &invocation->error))
+		return STATUS_BROKEN;
+	for (size_t i = 0; i < grants.count; i++) {
+		const struct grant *grant = &grants.items[i];
+		AUTO_FREE char *what = grant_describe(grant, false);
 		AUTO_BUF struct buf object = {0}, used = {0};
 
-		grant_add_json(&object, &grant);
-		buf_add_number(&used, (uint64_t)grant.uses);
-		if (grant.most_uses)
-			buf_printf(&used, " of %" PRId64, grant.most_uses);
-		LISTING_ADD(&listing, buf_span(&object), grant.id, grant.agent,
-			    grant.signature.approver,
-			    when_text(grant.since.wall + grant.lifetime).text, buf_text(&used),
+		grant_add_json(&object, grant);
+		buf_add_number(&used, (uint64_t)grant->uses);
+		if (grant->most_uses)
+			buf_printf(&used, " of %" PRId64, grant->most_uses);
+		LISTING_ADD(&listing, buf_span(&object), grant->id, grant->agent,
+			    grant->signature.approver,
+			    when_text(grant->since.wall + grant->lifetime).text, buf_text(&used),
 			    what);
 	}
-	if (!txn_end(&txn, &invocation->error))
-		return STATUS_BROKEN;
 	listing_print(&listing, "No grant is in force.");
 	return STATUS_OK;
 }
 
 static enum status revoke_grant(struct invocation *invocation)
 {
-	const char *prefix = invocation->operands.items[0];
+	const char *prefix = operand(invocation, 0);
 	char id[ID_SIZE];
 	enum status status = id_complete(invocation, TABLE_GRANT, "grant", prefix, id);
 

@@ -50,12 +50,10 @@ static void report(const struct invocation *invocation, const char *name)
 		say("Next, to put agc in front of your hosts' servers, run: agcctl wrap");
 		return;
 	}
-	buf_add_char(&object, '{');
 	jspan_add_text_member(&object, "home", invocation->home->path);
 	jspan_add_text_member(&object, "approver", name);
 	jspan_add_text_member(&object, "policy", invocation->config_path);
-	buf_add_char(&object, '}');
-	say_json(buf_span(&object));
+	say_object(&object);
 }
 
 static enum status run(struct invocation *invocation)

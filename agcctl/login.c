@@ -45,7 +45,7 @@ static bool describe_wrapped(const char *name, const char *url, struct account *
 
 static bool find_account(struct invocation *invocation, struct account *account)
 {
-	const char *name = invocation->operands.items[0], *url = flag_value(invocation, "url");
+	const char *name = operand(invocation, 0), *url = flag_value(invocation, "url");
 	struct error *error = &invocation->error;
 
 	account->vault = home_vault(invocation->home);
@@ -132,7 +132,7 @@ static bool record(struct invocation *invocation, const char *event, const struc
 	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
 
 	return deed_commit(invocation->home, &txn,
-			   &(struct deed){event, signer, .target = invocation->operands.items[0]},
+			   &(struct deed){event, signer, .target = operand(invocation, 0)},
 			   &invocation->error);
 }
 
@@ -152,19 +152,12 @@ static bool keep(struct invocation *invocation, const struct account *account,
 	return false;
 }
 
-static void say_object(json_t *object)
-{
-	AUTO_BUF struct buf text = {0};
-
-	jspan_add_built(&text, object);
-	say_json(buf_span(&text));
-}
-
 static enum status login(struct invocation *invocation)
 {
 	AUTO(account_free) struct account account = {0};
 	AUTO_SIGNER struct signer signer = {0};
 	AUTO_GRANT struct grant grant = {0};
+	AUTO_BUF struct buf object = {0};
 	struct sign_in sign_in = {&account.server, .show = show, .context = invocation};
 
 	if (!read_flags(invocation, &sign_in) || !find_account(invocation, &account) ||
@@ -178,10 +171,13 @@ static enum status login(struct invocation *invocation)
 		return STATUS_NO;
 	if (!keep(invocation, &account, &grant, &signer))
 		return STATUS_BROKEN;
+	jspan_add_text_member(&object, "server", account.server.name);
+	jspan_add_text_member(&object, "issuer", grant.issuer);
+	jspan_add_key(&object, "scope");
+	jspan_add_built(&object, json_string(grant.scope) ?: json_null());
+	jspan_add_flag(&object, "renewable", grant.refresh_token);
 	if (invocation->json)
-		say_object(json_pack("{ss ss ss? sb}", "server", account.server.name, "issuer",
-				     grant.issuer, "scope", grant.scope, "renewable",
-				     grant.refresh_token != NULL));
+		say_object(&object);
 	else
 		say("Signed in to %s%s%s. Running sidecars use this from their next call%s.",
 		    account.server.name, grant.scope ? ", for: " : "", grant.scope ?: "",
@@ -193,6 +189,7 @@ static enum status logout(struct invocation *invocation)
 {
 	AUTO(account_free) struct account account = {0};
 	AUTO_GRANT struct grant old = {0};
+	AUTO_BUF struct buf object = {0};
 	struct error why;
 
 	if (!find_account(invocation, &account) ||
@@ -207,9 +204,10 @@ static enum status logout(struct invocation *invocation)
 	if (!is_revoked)
 		notice("the tokens are erased here, but not revoked: %s; end the access at %s",
 		       why.text, old.issuer);
+	jspan_add_text_member(&object, "server", account.server.name);
+	jspan_add_flag(&object, "revoked", is_revoked);
 	if (invocation->json)
-		say_object(
-			json_pack("{ss sb}", "server", account.server.name, "revoked", is_revoked));
+		say_object(&object);
 	else
 		say("Signed out of %s.", account.server.name);
 	return STATUS_OK;

@@ -30,6 +30,11 @@ static const struct flag signing_flags[] = {
 	{0},
 };
 
+const char *operand(const struct invocation *invocation, size_t n)
+{
+	return n < invocation->operands.count ? invocation->operands.items[n] : NULL;
+}
+
 const char *flag_value(const struct invocation *invocation, const char *name)
 {
 	for (size_t i = 0; i < invocation->flag_names.count; i++)
@@ -189,7 +194,7 @@ static enum status explain_commands(struct invocation *invocation)
 		if (invocation->error.text[0])
 			return STATUS_BROKEN;
 		print_commands(group);
-		return flag_value(invocation, "help") ? STATUS_OK : STATUS_BROKEN;
+		return status_of(flag_value(invocation, "help"));
 	}
 	AUTO_FREE char *typed =
 		is_group ? xasprintf("%s%s", group, words->items[1]) : xstrdup(words->items[0]);

@@ -1,5 +1,6 @@
 #include "agcctl/actions/operations.h"
 #include "agcctl/cli/output.h"
+#include "agcctl/cli/words.h"
 
 #define SETTLED_SHOWN 20
 
@@ -20,13 +21,13 @@ static enum status run(struct invocation *invocation)
 		const struct operation *operation = &all[i];
 		bool is_settled = operation->state == OPERATION_EXECUTED ||
 				  operation->state == OPERATION_FAILED;
-		AUTO_FREE char *address = xasprintf("%s.%s", operation->server, operation->tool);
 		AUTO_BUF struct buf object = {0};
 
 		if (!shows_all && is_settled && i + SETTLED_SHOWN < count && ++hidden)
 			continue;
 		operation_add_json(&object, operation, NO_SPAN);
-		LISTING_ADD(&listing, buf_span(&object), operation->id, operation->agent, address,
+		LISTING_ADD(&listing, buf_span(&object), operation->id, operation->agent,
+			    address_of(operation->server, operation->tool).text,
 			    when_text(operation->dispatched).text,
 			    operation_states[operation->state], operation->receipt);
 	}

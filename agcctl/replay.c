@@ -93,15 +93,13 @@ static void report(const struct rehearing *rehearing, bool json)
 static enum status run(struct invocation *invocation)
 {
 	struct error *error = &invocation->error;
-	AUTO_FREE char *path =
-		invocation->operands.count
-			? home_config_path(invocation->home, invocation->operands.items[0])
-			: xstrdup(invocation->config_path);
+	AUTO_FREE char *path = home_config_path(invocation->home,
+						operand(invocation, 0) ?: invocation->config_path);
 	AUTO_KEYHOLE struct keyhole keyhole = {.invocation = invocation};
 	struct history history = {.unseal = keyhole_unseal, .key = &keyhole};
 	AUTO_GATE struct gate *gate = gate_new(invocation->home, path, POLICY_DRAFT, error);
 	AUTO_INVENTORY struct inventory inventory = {0};
-	AUTO_REHEARING struct rehearing rehearing = {0};
+	AUTO(rehearing_free) struct rehearing rehearing = {0};
 
 	if (!gate || !query_read(invocation, &history.query) ||
 	    !inventory_take(&inventory, gate, error) ||

@@ -43,18 +43,17 @@ static enum status declare(struct invocation *invocation, const char *id, bool r
 
 static enum status run(struct invocation *invocation)
 {
-	const char *finding = invocation->operands.items[1];
+	const char *finding = operand(invocation, 1);
 	AUTO_BUF struct buf arguments = {0};
 	struct operation operation;
 	char id[ID_SIZE];
+	bool ran = false;
 
-	if (finding && strcmp(finding, "ran") != 0 && strcmp(finding, "not-run") != 0)
-		return give_up(invocation, STATUS_BROKEN, "say ran or not-run, not \"%s\"",
-			       finding);
-	if (!operations_catch_up(invocation->home, &invocation->error))
+	if ((finding && !finding_read(finding, &ran, &invocation->error)) ||
+	    !operations_catch_up(invocation->home, &invocation->error))
 		return STATUS_BROKEN;
-	enum status status = id_complete(invocation, TABLE_OPERATION, "operation",
-					 invocation->operands.items[0], id);
+	enum status status =
+		id_complete(invocation, TABLE_OPERATION, "operation", operand(invocation, 0), id);
 	if (status != STATUS_OK)
 		return status;
 	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
@@ -64,7 +63,7 @@ static enum status run(struct invocation *invocation)
 	operation_arguments(&txn, invocation->home, id, &arguments);
 	if (!txn_end(&txn, &invocation->error))
 		return STATUS_BROKEN;
-	return finding ? declare(invocation, id, strcmp(finding, "ran") == 0)
+	return finding ? declare(invocation, id, ran)
 		       : find_out(invocation, &operation, buf_span(&arguments));
 }
 

@@ -12,7 +12,7 @@ static enum status run(struct invocation *invocation)
 
 	if (status == STATUS_NO) {
 		status = id_complete(invocation, TABLE_OPERATION, "request or operation",
-				     invocation->operands.items[0], id);
+				     operand(invocation, 0), id);
 		return status == STATUS_OK ? operation_show(invocation, id) : status;
 	}
 	if (status != STATUS_OK)
@@ -22,13 +22,11 @@ static enum status run(struct invocation *invocation)
 		request_show(invocation->home, request);
 		return STATUS_OK;
 	}
-	buf_add_char(&object, '{');
 	proposal_add_json(&object, invocation->home, &request->proposal);
 	jspan_add_member(&object, "arguments", buf_span(&request->call.arguments));
 	jspan_add_member(&object, "effective", buf_span(&request->call.effective));
 	jspan_add_count(&object, "earlier_runs", request->runs.count);
-	buf_add_char(&object, '}');
-	say_json(buf_span(&object));
+	say_object(&object);
 	return STATUS_OK;
 }
 

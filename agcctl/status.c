@@ -9,11 +9,9 @@ static void print_json(const struct overview *overview)
 	const struct live *live = overview->live;
 	AUTO_BUF struct buf out = {0};
 
-	buf_add_char(&out, '{');
 	overview_add_json(&out, overview);
 	jspan_add_nonempty(&out, "problem", live->problem.text);
-	buf_add_char(&out, '}');
-	say_json(buf_span(&out));
+	say_object(&out);
 }
 
 static void say_names(const char *label, const struct strings *names, const char *if_none,
@@ -46,7 +44,7 @@ static void print_text(const struct overview *overview)
 		say("           The file is not in force: %s", live->problem.text);
 	else if (live->edited)
 		say("           An edit awaits agcctl apply; until then it can only refuse more.");
-	say("Audit      %s", audit_mode_name(live));
+	say("Audit      %s", audit_modes[live->policy->audit.mode]);
 	if (live->policy->guardian.url)
 		say("Guardian   key %s; while it is silent, calls %s",
 		    live->policy->guardian.key_id,

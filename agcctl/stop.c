@@ -14,10 +14,9 @@ static enum status report(struct invocation *invocation, const char *verb, const
 	if (!txn_end(&txn, &invocation->error))
 		return STATUS_BROKEN;
 	if (invocation->json) {
-		buf_add_text(&object, "{\"stopped\":");
+		jspan_add_key(&object, "stopped");
 		jspan_add_strings(&object, &stopped);
-		buf_add_char(&object, '}');
-		say_json(buf_span(&object));
+		say_object(&object);
 		return STATUS_OK;
 	}
 	say("%s %s, from the next call in every process.", verb, target_describe(target));

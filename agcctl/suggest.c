@@ -54,7 +54,7 @@ static enum status run(struct invocation *invocation)
 	struct history history = {.unseal = keyhole_unseal, .key = &keyhole};
 	AUTO_GATE struct gate *gate = gate_new(invocation->home, invocation->config_path,
 					       POLICY_DRAFT, &invocation->error);
-	AUTO_SUGGESTIONS struct suggestions suggestions = {0};
+	AUTO(suggestions_free) struct suggestions suggestions = {0};
 
 	if (!gate || !query_read(invocation, &history.query) ||
 	    !suggestions_draft(&history, gate, &suggestions, &invocation->error))

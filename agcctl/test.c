@@ -6,7 +6,7 @@ static enum status run(struct invocation *invocation)
 {
 	AUTO_GATE struct gate *gate = gate_new(invocation->home, invocation->config_path,
 					       POLICY_DRAFT, &invocation->error);
-	AUTO_CASE_RESULTS struct case_results results = {0};
+	AUTO(case_results_free) struct case_results results = {0};
 	AUTO_BUF struct buf array = {0};
 
 	if (!gate || !cases_run(gate, &results, &invocation->error))

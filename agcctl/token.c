@@ -25,24 +25,18 @@ static void print_issued(const struct invocation *invocation, const struct crede
 		say("%s", token);
 		return;
 	}
-	buf_add_char(&object, '{');
 	credential_add_json(&object, credential);
 	jspan_add_text_member(&object, kind, token);
-	buf_add_char(&object, '}');
-	say_json(buf_span(&object));
+	say_object(&object);
 }
 
 static enum status issue(struct invocation *invocation)
 {
-	AUTO(live_free) struct live live = {0};
 	AUTO_SIGNER struct signer signer = {0};
 	struct credential credential;
 	char token[TOKEN_SIZE];
 
-	if (!live_start(&live, invocation->home, invocation->config_path, POLICY_IN_FORCE,
-			&invocation->error) ||
-	    !token_draft(&live, invocation->operands.items[0], flag_value(invocation, "scopes"),
-			 flag_value(invocation, "expires"), &credential, &invocation->error))
+	if (!token_draft(invocation, &credential))
 		return STATUS_BROKEN;
 	credential.is_acs = flag_value(invocation, "acs");
 	if (credential.is_acs && *credential.scopes)
@@ -91,8 +85,8 @@ static enum status list(struct invocation *invocation)
 static enum status revoke_token(struct invocation *invocation)
 {
 	char id[ID_SIZE];
-	enum status status = id_complete(invocation, TABLE_CREDENTIAL, "credential",
-					 invocation->operands.items[0], id);
+	enum status status =
+		id_complete(invocation, TABLE_CREDENTIAL, "credential", operand(invocation, 0), id);
 
 	if (status != STATUS_OK)
 		return status;

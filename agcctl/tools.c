@@ -23,7 +23,7 @@ static enum status list(struct invocation *invocation)
 {
 	AUTO_LISTING struct listing listing =
 		LISTING(invocation->json, "TOOL", "HINT", "STATE", "PIN");
-	const char *server = invocation->operands.count ? invocation->operands.items[0] : NULL;
+	const char *server = operand(invocation, 0);
 	AUTO_PINS struct pins pins = {0};
 
 	if (!pins_read(invocation->home, server, false, &pins, &invocation->error))
@@ -48,7 +48,7 @@ static enum status list(struct invocation *invocation)
 
 static enum status accept_updates(struct invocation *invocation)
 {
-	const char *server = invocation->operands.items[0];
+	const char *server = operand(invocation, 0);
 	AUTO_SIGNER struct signer signer = {0};
 	AUTO_PINS struct pins pins = {0};
 

@@ -1,7 +1,9 @@
 #include "agcctl/actions/grants.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
+#include "agcctl/cli/words.h"
 #include "agcctl/signing/deed.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
@@ -38,7 +40,6 @@ bool grant_draft(const struct request *request, const struct grant_terms *terms,
 		 struct grant *grant, struct error *error)
 {
 	const struct proposal *proposal = &request->proposal;
-	const struct proposed_call *call = &request->call;
 
 	*grant = (struct grant){.reach = terms->reach,
 				.since = stamp_now(),
@@ -48,12 +49,11 @@ bool grant_draft(const struct request *request, const struct grant_terms *terms,
 		return fail(error,
 			    "no grant can answer request %s, which needs a person each time. %s",
 			    proposal->id, proposal->detail);
-	if (grant->reach == REACH_PLACE &&
-	    !place_of(buf_span(call->effective.len ? &call->effective : &call->arguments),
-		      span_of(proposal->looked_up), &grant->place)) {
+	if (grant->reach == REACH_PLACE && !place_of(buf_span(request_arguments(request)),
+						     span_of(proposal->looked_up), &grant->place)) {
 		grant->place = (struct place){0};
 		grant->reach = REACH_TOOL;
-		if (terms->has_reach || names_paths(buf_span(&call->arguments)))
+		if (terms->has_reach || names_paths(buf_span(&request->call.arguments)))
 			return fail(error,
 				    "no repository or folder bounds request %s; --scope tool "
 				    "grants any arguments",
@@ -82,10 +82,28 @@ char *grant_describe(const struct grant *grant, bool with_term)
 		buf_printf(&text, " anywhere under %s", grant->place.folder);
 	if (with_term && grant->most_uses)
 		buf_printf(&text, ", %" PRId64 " more time%s within %s", grant->most_uses,
-			   grant->most_uses == 1 ? "" : "s", duration_text(grant->lifetime).text);
+			   plural((size_t)grant->most_uses), duration_text(grant->lifetime).text);
 	else if (with_term)
 		buf_printf(&text, ", for %s", duration_text(grant->lifetime).text);
 	return xstrdup(buf_text(&text));
+}
+
+void grants_free(struct grants *grants)
+{
+	free(grants->items);
+}
+
+bool grants_in_force(struct home *home, const char *agent, struct grants *grants,
+		     struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_read(home->ledger);
+	struct grant grant;
+
+	LEDGER_EACH (row, &txn, TABLE_GRANT, "")
+		if (grant_read(&txn, row.key, &grant) && grant_is_signed(&txn, home, &grant) &&
+		    (!agent || strcmp(agent, grant.agent) == 0))
+			*ARRAY_PUSH(grants->items, grants->count) = grant;
+	return txn_end(&txn, error);
 }
 
 bool grant_issue(struct home *home, const struct signer *signer, struct grant *grant,
@@ -119,13 +137,11 @@ bool grant_end(struct home *home, const char *person, const char *id, struct err
 
 void grant_add_json(struct buf *out, const struct grant *grant)
 {
-	AUTO_FREE char *address =
-		xasprintf("%s.%s", grant->server, *grant->tool ? grant->tool : "*");
-
 	buf_add_char(out, '{');
 	jspan_add_text_member(out, "id", grant->id);
 	jspan_add_text_member(out, "agent", grant->agent);
-	jspan_add_text_member(out, "tool", address);
+	jspan_add_text_member(out, "tool",
+			      address_of(grant->server, *grant->tool ? grant->tool : "*").text);
 	jspan_add_text_member(out, "scope", reach_names[grant->reach]);
 	jspan_add_nonempty(out, "container", grant->place.container);
 	jspan_add_nonempty(out, "folder", grant->place.folder);

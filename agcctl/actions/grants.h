@@ -24,6 +24,16 @@ MUST_CHECK bool grant_draft(const struct request *request, const struct grant_te
 			    struct grant *grant, struct error *error);
 /* Exactly what it lets the agent do, and with term also for how long. The caller frees it. */
 char *grant_describe(const struct grant *grant, bool with_term);
+
+struct grants {
+	struct grant *items;
+	size_t count;
+};
+
+void grants_free(struct grants *grants);
+/* Of one agent, or with NULL of all. */
+MUST_CHECK bool grants_in_force(struct home *home, const char *agent, struct grants *grants,
+				struct error *error);
 MUST_CHECK bool grant_issue(struct home *home, const struct signer *signer, struct grant *grant,
 			    struct error *error);
 MUST_CHECK bool grant_end(struct home *home, const char *person, const char *id,

@@ -122,7 +122,7 @@ static bool read_arguments(const char *given, struct typed_call *typed, struct e
 
 bool typed_call_read(struct invocation *invocation, struct typed_call *typed)
 {
-	const char *address = invocation->operands.items[0], *dot = strchr(address, '.');
+	const char *address = operand(invocation, 0), *dot = strchr(address, '.');
 	const char *agent = flag_value(invocation, "agent");
 	struct error *error = &invocation->error;
 
@@ -138,7 +138,7 @@ bool typed_call_read(struct invocation *invocation, struct typed_call *typed)
 		typed->call.kind = CALL_READ;
 	return name_check("agent", typed->call.agent, error) &&
 	       (typed->call.kind == CALL_HOST || name_check("server", typed->server, error)) &&
-	       read_arguments(invocation->operands.items[1], typed, error);
+	       read_arguments(operand(invocation, 1), typed, error);
 }
 
 void typed_call_free(struct typed_call *typed)

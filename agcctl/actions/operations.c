@@ -4,6 +4,7 @@
 
 #include "agcctl/cli/output.h"
 #include "agcctl/cli/render.h"
+#include "agcctl/cli/words.h"
 #include "agcctl/signing/deed.h"
 #include "lib/clock.h"
 #include "lib/jspan.h"
@@ -51,6 +52,13 @@ enum status operation_load_uncertain(struct invocation *invocation, struct txn *
 		       operation_states[operation->state]);
 }
 
+bool finding_read(const char *word, bool *ran, struct error *error)
+{
+	*ran = strcmp(word, "ran") == 0;
+	return *ran || strcmp(word, "not-run") == 0 ||
+	       fail(error, "say ran or not-run, not \"%s\"", word);
+}
+
 enum status operation_declare(struct invocation *invocation, const struct signer *signer,
 			      const char *id, bool ran)
 {
@@ -71,19 +79,16 @@ enum status operation_declare(struct invocation *invocation, const struct signer
 				  .tool = operation.tool,
 				  .operation = id,
 				  .outcome = operation_states[operation.state]};
-	return deed_commit(invocation->home, &txn, &deed, &invocation->error) ? STATUS_OK
-									      : STATUS_BROKEN;
+	return status_of(deed_commit(invocation->home, &txn, &deed, &invocation->error));
 }
 
 void operation_add_json(struct buf *out, const struct operation *operation, struct span arguments)
 {
-	AUTO_FREE char *address = xasprintf("%s.%s", operation->server, operation->tool);
-
 	buf_add_char(out, '{');
 	jspan_add_text_member(out, "id", operation->id);
 	jspan_add_text_member(out, "state", operation_states[operation->state]);
 	jspan_add_text_member(out, "agent", operation->agent);
-	jspan_add_text_member(out, "tool", address);
+	jspan_add_text_member(out, "tool", address_of(operation->server, operation->tool).text);
 	jspan_add_text_member(out, "trace_id", operation->trace_id);
 	jspan_add_nonempty(out, "approval_id", operation->approval_id);
 	jspan_add_time(out, "dispatched", operation->dispatched);

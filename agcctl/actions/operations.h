@@ -15,6 +15,8 @@ void operation_add_json(struct buf *out, const struct operation *operation, stru
 /* Ends the transaction unless it gives STATUS_OK. */
 MUST_CHECK enum status operation_load_uncertain(struct invocation *invocation, struct txn *txn,
 						const char *id, struct operation *operation);
+/* From ran or not-run. */
+MUST_CHECK bool finding_read(const char *word, bool *ran, struct error *error);
 /* Settles an uncertain write on a person's word. */
 MUST_CHECK enum status operation_declare(struct invocation *invocation, const struct signer *signer,
 					 const char *id, bool ran);

@@ -41,13 +41,6 @@ bool overview_gather(struct overview *overview, const struct live *live, struct 
 	return txn_end(&txn, error);
 }
 
-const char *audit_mode_name(const struct live *live)
-{
-	static const char *const names[] = {"strict", "async", "best_effort"};
-
-	return names[live->policy->audit.mode];
-}
-
 static const char *policy_state(const struct live *live)
 {
 	return *live->problem.text ? "broken"
@@ -63,7 +56,7 @@ void overview_add_json(struct buf *out, const struct overview *overview)
 	jspan_add_text_member(out, "home", live->home->path);
 	jspan_add_text_member(out, "policy", live->path);
 	jspan_add_text_member(out, "policy_state", policy_state(live));
-	jspan_add_text_member(out, "audit_mode", audit_mode_name(live));
+	jspan_add_text_member(out, "audit_mode", audit_modes[live->policy->audit.mode]);
 	jspan_add_key(out, "approvers");
 	jspan_add_strings(out, &overview->approvers);
 	jspan_add_key(out, "stopped");

@@ -24,6 +24,5 @@ MUST_CHECK bool overview_gather(struct overview *overview, const struct live *li
 				struct error *error);
 /* Adds members to an open object; not the file's problem, which may quote a secret. */
 void overview_add_json(struct buf *out, const struct overview *overview);
-const char *audit_mode_name(const struct live *live);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "agcctl/cli/output.h"
 #include "agcctl/cli/render.h"
+#include "agcctl/cli/words.h"
 #include "agcctl/signing/deed.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
@@ -64,7 +65,7 @@ enum status requests_named(struct invocation *invocation, struct requests *reque
 
 	for (size_t i = 0; i < invocation->operands.count; i++) {
 		enum status status = id_complete(invocation, TABLE_PROPOSAL, "request",
-						 invocation->operands.items[i], id);
+						 operand(invocation, i), id);
 		if (status != STATUS_OK)
 			return status;
 		if (!strings_have(&ids, id) &&
@@ -91,13 +92,11 @@ const char *proposal_status(const struct home *home, const struct proposal *prop
 
 void proposal_add_json(struct buf *out, const struct home *home, const struct proposal *proposal)
 {
-	AUTO_FREE char *address = xasprintf("%s.%s", proposal->server, proposal->tool);
-
 	jspan_add_text_member(out, "id", proposal->id);
 	jspan_add_text_member(out, "state", proposal_states[proposal->state]);
 	jspan_add_flag(out, "waiting", is_open(proposal) && presence_check(home, proposal->id));
 	jspan_add_text_member(out, "agent", proposal->agent);
-	jspan_add_text_member(out, "tool", address);
+	jspan_add_text_member(out, "tool", address_of(proposal->server, proposal->tool).text);
 	jspan_add_text_member(out, "code", proposal->code);
 	jspan_add_text_member(out, "why", proposal->detail);
 	jspan_add_member(out, "rules", span_of(proposal->rules));
@@ -109,10 +108,14 @@ void proposal_add_json(struct buf *out, const struct home *home, const struct pr
 	jspan_add_nonempty(out, "operation", proposal->operation);
 }
 
+const struct buf *request_arguments(const struct request *request)
+{
+	return request->call.effective.len ? &request->call.effective : &request->call.arguments;
+}
+
 void request_show(const struct home *home, const struct request *request)
 {
 	const struct proposal *proposal = &request->proposal;
-	const struct proposed_call *call = &request->call;
 	AUTO(strings_free) struct strings lines = {0};
 
 	say("Request %s: %s", proposal->id, proposal_status(home, proposal));
@@ -128,11 +131,10 @@ void request_show(const struct home *home, const struct request *request)
 		    proposal->reason);
 	if (*proposal->operation)
 		say("  Ran as    operation %s", proposal->operation);
-	render_members(&lines, buf_span(call->effective.len ? &call->effective : &call->arguments),
-		       4);
-	say("  Arguments%s", !call->arguments.len ? " are no longer stored"
-			     : lines.count        ? ""
-						  : " none");
+	render_members(&lines, buf_span(request_arguments(request)), 4);
+	say("  Arguments%s", !request->call.arguments.len ? " are no longer stored"
+			     : lines.count                ? ""
+							  : " none");
 	say_lines(&lines);
 	if (*request->twin.id && request->twin.state != OPERATION_EXECUTED && is_open(proposal))
 		say("  Note      An identical call was sent %s and %s.",
@@ -141,7 +143,7 @@ void request_show(const struct home *home, const struct request *request)
 								: "may have run");
 	if (request->runs.count && is_open(proposal))
 		say("  Note      An identical call already ran %" PRId64 " time%s, last %s.",
-		    request->runs.count, request->runs.count == 1 ? "" : "s",
+		    request->runs.count, plural((size_t)request->runs.count),
 		    when_text(request->runs.last).text);
 }
 
@@ -198,7 +200,7 @@ enum status request_approve(struct home *home, const struct signer *signer,
 	proposal_save(&txn, &proposal);
 	struct deed deed = deed_about(&proposal, "approve");
 	deed.signer = signer;
-	return deed_commit(home, &txn, &deed, error) ? STATUS_OK : STATUS_BROKEN;
+	return status_of(deed_commit(home, &txn, &deed, error));
 }
 
 bool reason_check(const char *reason, struct error *error)
@@ -225,7 +227,7 @@ enum status request_deny(struct home *home, const char *person, const char *id, 
 	proposal_save(&txn, &proposal);
 	struct deed deed = deed_about(&proposal, "deny");
 	deed.person = person;
-	return deed_commit(home, &txn, &deed, error) ? STATUS_OK : STATUS_BROKEN;
+	return status_of(deed_commit(home, &txn, &deed, error));
 }
 
 /* Returns whether more is likely to happen. */

@@ -31,6 +31,8 @@ MUST_CHECK bool requests_add(struct requests *requests, struct home *home, const
 /* Those that the command's operands name. */
 MUST_CHECK enum status requests_named(struct invocation *invocation, struct requests *requests);
 
+/* What a person judges: for a built-in tool, with the defaults filled in. */
+const struct buf *request_arguments(const struct request *request);
 void request_show(const struct home *home, const struct request *request);
 /* Adds its members to an open object. */
 void proposal_add_json(struct buf *out, const struct home *home, const struct proposal *proposal);

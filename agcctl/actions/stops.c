@@ -6,9 +6,10 @@
 
 const char *target_read(struct invocation *invocation)
 {
-	if (invocation->operands.count == 0 || strcmp(invocation->operands.items[0], "all") == 0)
+	const char *name = operand(invocation, 0);
+
+	if (!name || strcmp(name, "all") == 0)
 		return EVERYTHING;
-	const char *name = invocation->operands.items[0];
 	return name_check("agent", name, &invocation->error) ? name : NULL;
 }
 
@@ -40,9 +41,8 @@ enum status target_resume(struct home *home, const struct signer *signer, const 
 		return STATUS_NO;
 	}
 	switch_resume(&txn, target);
-	return deed_commit(home, &txn, &(struct deed){"resume", signer, .target = target}, error)
-		       ? STATUS_OK
-		       : STATUS_BROKEN;
+	return status_of(
+		deed_commit(home, &txn, &(struct deed){"resume", signer, .target = target}, error));
 }
 
 static bool is_named(const struct invocation *invocation, const struct worn_label *label)

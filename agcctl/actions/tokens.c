@@ -4,6 +4,7 @@
 #include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/ledger/acs_sessions.h"
+#include "policy/live.h"
 
 static bool add_scope(const struct live *live, struct credential *credential, struct span scope,
 		      struct buf *all, struct error *error)
@@ -25,23 +26,27 @@ static bool add_scope(const struct live *live, struct credential *credential, st
 	       fail(error, "the scopes are too many for one credential");
 }
 
-bool token_draft(const struct live *live, const char *agent, const char *scopes,
-		 const char *expires, struct credential *credential, struct error *error)
+bool token_draft(struct invocation *invocation, struct credential *credential)
 {
+	const char *agent = operand(invocation, 0), *scopes = flag_value(invocation, "scopes");
+	const char *expires = flag_value(invocation, "expires");
+	struct error *error = &invocation->error;
+	AUTO(live_free) struct live live = {0};
 	AUTO_BUF struct buf all = {0};
 	struct refusal why;
 
 	*credential = (struct credential){0};
-	if (!name_check("agent", agent, error) ||
+	if (!live_start(&live, invocation->home, invocation->config_path, POLICY_IN_FORCE, error) ||
+	    !name_check("agent", agent, error) ||
 	    (expires && !duration_parse(span_of(expires), &credential->lifetime, error)))
 		return false;
 	if (expires && credential->lifetime == 0)
 		return fail(error, "a credential must last longer than no time");
 	SET_TEXT(credential->agent, agent);
-	if (!rules_admit(live->policy, &(struct question){.agent = agent}, &why))
+	if (!rules_admit(live.policy, &(struct question){.agent = agent}, &why))
 		return fail(error, "%s is not listed under agents in the applied policy", agent);
 	for (struct span rest = span_of(scopes), scope; text_next_word(&rest, ", ", &scope);)
-		if (!add_scope(live, credential, scope, &all, error))
+		if (!add_scope(&live, credential, scope, &all, error))
 			return false;
 	SET_TEXT(credential->scopes, buf_text(&all));
 	return !scopes || all.len || fail(error, "no scope was named");

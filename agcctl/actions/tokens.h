@@ -4,12 +4,9 @@
 
 #include "agcctl/signing/signer.h"
 #include "policy/ledger/credentials.h"
-#include "policy/live.h"
 
-/* Scopes, between commas or spaces, and expires may be NULL. Fails on what could never work. */
-MUST_CHECK bool token_draft(const struct live *live, const char *agent, const char *scopes,
-			    const char *expires, struct credential *credential,
-			    struct error *error);
+/* From the operand AGENT, --scopes and --expires. Fails on what could never work. */
+MUST_CHECK bool token_draft(struct invocation *invocation, struct credential *credential);
 MUST_CHECK bool token_issue(struct home *home, const struct signer *signer,
 			    struct credential *credential, char token[TOKEN_SIZE],
 			    struct error *error);

@@ -52,6 +52,26 @@ const char *pin_tool_state(const struct pin *pin, const char *name)
 	return definitions_equal(before->definition, after->definition) ? "pinned" : "changed";
 }
 
+struct tool_change *update_changes(const struct pin *pin, size_t *count)
+{
+	const struct catalog *sides[] = {&pin->update, &pin->trusted};
+	struct tool_change *changes = NULL;
+
+	*count = 0;
+	for (size_t side = 0; side < COUNT(sides); side++) {
+		for (size_t i = 0; i < sides[side]->count; i++) {
+			const char *name = sides[side]->tools[i].name;
+			struct tool_change change = {name, pin_tool_state(pin, name),
+						     catalog_find(&pin->trusted, name),
+						     catalog_find(&pin->update, name)};
+
+			if (side ? !change.after : strcmp(change.state, "pinned") != 0)
+				*ARRAY_PUSH(changes, *count) = change;
+		}
+	}
+	return changes;
+}
+
 static void add_lines(struct strings *lines, const char *json)
 {
 	AUTO_BUF struct buf canonical = {0}, scratch = {0};
@@ -76,28 +96,24 @@ static void show_change(const char *before, const char *after)
 
 void update_show(const struct pin *pin)
 {
+	size_t count;
+	AUTO_FREE struct tool_change *changes = update_changes(pin, &count);
+
 	say("Server %s changed %s; it was pinned %s.", pin->server,
 	    when_text(pin->update_time).text, when_text(pin->time).text);
 	if (!definitions_equal(pin->trusted.instructions, pin->update.instructions)) {
 		say("  Instructions: changed");
 		show_change(pin->trusted.instructions, pin->update.instructions);
 	}
-	for (size_t i = 0; i < pin->update.count; i++) {
-		const struct tool *after = &pin->update.tools[i],
-				  *before = catalog_find(&pin->trusted, after->name);
-		const char *state = pin_tool_state(pin, after->name);
+	for (size_t i = 0; i < count; i++) {
+		const struct tool *before = changes[i].before, *after = changes[i].after;
+		bool claims = after && after->read_only && !(before && before->read_only);
 
-		if (strcmp(state, "pinned") == 0)
-			continue;
-		say("  Tool %s: %s%s", after->name, state,
-		    after->read_only && !(before && before->read_only)
-			    ? ", and claims to be read-only"
-			    : "");
-		show_change(before ? before->definition : NULL, after->definition);
+		say("  Tool %s: %s%s", changes[i].name, changes[i].state,
+		    claims ? ", and claims to be read-only" : "");
+		if (after)
+			show_change(before ? before->definition : NULL, after->definition);
 	}
-	for (size_t i = 0; i < pin->trusted.count; i++)
-		if (!catalog_find(&pin->update, pin->trusted.tools[i].name))
-			say("  Tool %s: removed", pin->trusted.tools[i].name);
 }
 
 enum status update_accept(struct home *home, const struct signer *signer, const struct pin *seen,
@@ -114,8 +130,6 @@ enum status update_accept(struct home *home, const struct signer *signer, const 
 	}
 	pin_save(&txn, seen->key.text, PIN_TRUSTED, &update);
 	pin_save(&txn, seen->key.text, PIN_UPDATE, NULL);
-	return deed_commit(home, &txn, &(struct deed){"accept", signer, .target = seen->server},
-			   error)
-		       ? STATUS_OK
-		       : STATUS_BROKEN;
+	return status_of(deed_commit(
+		home, &txn, &(struct deed){"accept", signer, .target = seen->server}, error));
 }

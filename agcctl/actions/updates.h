@@ -25,6 +25,14 @@ MUST_CHECK bool pins_read(struct home *home, const char *server, bool only_updat
 			  struct pins *pins, struct error *error);
 /* pinned, changed, new or removed. */
 const char *pin_tool_state(const struct pin *pin, const char *name);
+
+struct tool_change {
+	const char *name, *state;
+	const struct tool *before, *after; /* one of them may be NULL */
+};
+
+/* Those that are changed or new, then those removed. The caller frees the array. */
+struct tool_change *update_changes(const struct pin *pin, size_t *count);
 void update_show(const struct pin *pin);
 /* Gives STATUS_NO if the server has changed again since the pin was read. */
 MUST_CHECK enum status update_accept(struct home *home, const struct signer *signer,

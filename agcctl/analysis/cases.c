@@ -58,7 +58,7 @@ bool cases_run(struct gate *gate, struct case_results *results, struct error *er
 	for (size_t i = 0; i < count; i++) {
 		char name[NAME_SIZE];
 		const char *tool = address_split(tests[i].address, name);
-		struct server *server = offline_server(gate, live->home, name, error);
+		struct server *server = offline_server(gate, name, error);
 
 		if (!server)
 			return false;

@@ -18,7 +18,6 @@ struct case_results {
 	size_t count, failed;
 };
 
-#define AUTO_CASE_RESULTS AUTO(case_results_free)
 void case_results_free(struct case_results *results);
 
 MUST_CHECK bool cases_run(struct gate *gate, struct case_results *results, struct error *error);

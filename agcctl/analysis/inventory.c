@@ -68,7 +68,7 @@ bool inventory_take(struct inventory *inventory, struct gate *gate, struct error
 	strings_sort(&names);
 	strings_sort(&inventory->agents);
 	for (size_t i = 0; i < names.count; i++) {
-		struct server *server = offline_server(gate, live->home, names.items[i], error);
+		struct server *server = offline_server(gate, names.items[i], error);
 
 		is_sound &= server != NULL;
 		if (strcmp(names.items[i], "host") != 0)

@@ -41,10 +41,10 @@ static void recall(struct txn *txn, const char *name, struct catalog *catalog, s
 		pin_load(txn, key->text, PIN_TRUSTED, catalog, NULL);
 }
 
-struct server *offline_server(struct gate *gate, struct home *home, const char *name,
-			      struct error *error)
+struct server *offline_server(struct gate *gate, const char *name, struct error *error)
 {
 	static const struct connector_ops ops = {.catalog = catalog_of, .free = release};
+	struct home *home = gate_policy(gate)->home;
 	const struct server_config *config = policy_server(gate_policy(gate)->policy, name);
 	struct server *server = gate_find_server(gate, name);
 
@@ -116,15 +116,4 @@ struct verdict offline_judge(struct server *server, const struct supposition *gi
 			    .trace_id = "offline"};
 
 	return gate_check(server->gate, &call, &premise);
-}
-
-const char *address_split(const char *address, char server[NAME_SIZE])
-{
-	const char *dot = strchr(address, '.');
-	struct error unused;
-
-	if (!dot || dot - address >= NAME_SIZE)
-		return NULL;
-	text_set(server, NAME_SIZE, (struct span){address, (size_t)(dot - address)});
-	return name_check("server", server, &unused) ? dot + 1 : NULL;
 }

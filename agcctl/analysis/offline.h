@@ -13,8 +13,7 @@ static inline void gate_free_pointee(struct gate **gate)
 }
 
 /* The gate's server of that name, added if need be. One that was never pinned has no tools. */
-struct server *offline_server(struct gate *gate, struct home *home, const char *name,
-			      struct error *error);
+struct server *offline_server(struct gate *gate, const char *name, struct error *error);
 /* Whether agc knows its tools: it is built in, or was pinned. */
 bool offline_is_known(const struct server *server);
 /* NULL unless the server is known, and has that tool and does not withhold it. */
@@ -32,7 +31,5 @@ struct supposition {
 
 /* What the policy alone says. */
 struct verdict offline_judge(struct server *server, const struct supposition *given);
-/* Copies the server's name out of an address, and gives the tool's. NULL if it is no address. */
-const char *address_split(const char *address, char server[NAME_SIZE]);
 
 #endif

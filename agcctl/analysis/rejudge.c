@@ -194,9 +194,7 @@ static bool hear(struct past_call *past, void *context)
 		session->rehearing->not_by_policy++;
 		return true;
 	}
-	server = server
-			 ?: offline_server(session->gate, gate_policy(session->gate)->home,
-					   past->server, session->error);
+	server = server ?: offline_server(session->gate, past->server, session->error);
 	if (server)
 		compare(session, server, past, before);
 	return server;

@@ -24,7 +24,6 @@ struct rehearing {
 	size_t not_by_policy;         /* refused for other reasons, as by a stop */
 };
 
-#define AUTO_REHEARING AUTO(rehearing_free)
 void rehearing_free(struct rehearing *rehearing);
 
 MUST_CHECK bool rehear(struct history *history, const struct inventory *inventory,

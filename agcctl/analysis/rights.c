@@ -113,7 +113,8 @@ static bool is_worth_telling(const struct outlook *outlook, const struct proviso
 	       (effect != outlook->plain.effect || effect != outlook->best.effect);
 }
 
-bool outlook_depends(const struct outlook *outlook, bool on_labels)
+/* Whether a rule of the file's own, not a pack's, turns on labels, or else on arguments. */
+static bool outlook_depends(const struct outlook *outlook, bool on_labels)
 {
 	for (size_t i = 0; i < outlook->proviso_count; i++)
 		if (is_worth_telling(outlook, &outlook->provisos[i]) &&

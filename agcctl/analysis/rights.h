@@ -18,9 +18,6 @@ void rights_each(const struct inventory *inventory, const char *agent,
 /* Takes into account what has happened in the home, and finds the hindrance. */
 void right_qualify(struct right *right);
 
-/* Whether a rule of the file's own, not a pack's, turns on labels, or else on arguments. */
-bool outlook_depends(const struct outlook *outlook, bool on_labels);
-
 struct outlook_text {
 	char text[sizeof("allow/ask/deny")];
 	enum effect least;

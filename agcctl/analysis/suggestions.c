@@ -218,8 +218,7 @@ static struct pair *pair_for(struct desk *desk, const struct past_call *past)
 			(struct pair){xstrdup(past->call.agent),
 				      address,
 				      strchr(address, '.') + 1,
-				      offline_server(desk->gate, gate_policy(desk->gate)->home,
-						     past->server, desk->error),
+				      offline_server(desk->gate, past->server, desk->error),
 				      .group_numbers = json_object(),
 				      .tested = json_object()};
 	}

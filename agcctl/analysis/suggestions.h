@@ -17,7 +17,6 @@ struct suggestions {
 	size_t need_person, already_allowed, held_back;
 };
 
-#define AUTO_SUGGESTIONS AUTO(suggestions_free)
 void suggestions_free(struct suggestions *suggestions);
 
 /* The gate has the policy to which the rules would be added. */

@@ -210,7 +210,6 @@ static void compare_scopes(struct widenings *widenings, const struct policy *bef
 static void compare_settings(struct widenings *widenings, const struct policy *before,
 			     const struct policy *after)
 {
-	static const char *const modes[] = {"strict", "async", "best_effort"};
 	AUTO_BUF struct buf old = {0}, new = {0};
 
 	if (after->ruleset->asks_by_default && !before->ruleset->asks_by_default)
@@ -218,7 +217,7 @@ static void compare_settings(struct widenings *widenings, const struct policy *b
 			     "A call that no rule covers now asks, where it was denied.");
 	if (after->audit.mode > before->audit.mode)
 		widening_add(widenings, "setting", NULL, "The audit mode weakens from %s to %s.",
-			     modes[before->audit.mode], modes[after->audit.mode]);
+			     audit_modes[before->audit.mode], audit_modes[after->audit.mode]);
 	if (before->audit.seals_arguments && !after->audit.seals_arguments)
 		widening_add(widenings, "setting", NULL, "Arguments are no longer logged.");
 	if (after->approvals.expires > before->approvals.expires)

@@ -26,7 +26,6 @@ struct widenings {
 	json_t *come, *gone; /* have the ids of the rules that are among the items */
 };
 
-#define AUTO_WIDENINGS AUTO(widenings_free)
 void widenings_free(struct widenings *widenings);
 
 /*

@@ -109,7 +109,7 @@ static enum status run_bom(struct invocation *invocation)
 	bool done =
 		bom_add_document(&document, agent ? agent : "agc", buf_span(&components), error) &&
 		print(format, buf_span(&document), error);
-	return done ? STATUS_OK : STATUS_BROKEN;
+	return status_of(done);
 }
 
 const struct command bom_command = {

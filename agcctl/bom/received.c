@@ -5,6 +5,7 @@
 #include "agcctl/bom/bom.h"
 #include "lib/text.h"
 #include "policy/redact/redact.h"
+#include "policy/rules/spelling.h"
 
 #define LONGEST_TEXT 256
 
@@ -40,12 +41,11 @@ static enum treatment treatment_of(struct span key)
 		[AS_EMPTY] = "description",
 	};
 	AUTO_BUF struct buf scratch = {0};
-	struct span text = jspan_text(key, &scratch), name;
+	struct span text = jspan_text(key, &scratch);
 
 	for (enum treatment treatment = AS_ID; treatment < COUNT(names); treatment++)
-		for (struct span rest = span_of(names[treatment]); span_cut(&rest, ' ', &name);)
-			if (span_equal(name, text))
-				return treatment;
+		if (is_among(text, names[treatment]))
+			return treatment;
 	return DROP;
 }
 
@@ -112,7 +112,7 @@ static void add_origin(struct buf *out, const char *uri)
 		buf_printf(out, "\"%s%.*s\"", schemes[i], (int)(end - host), host);
 		return;
 	}
-	bool is_own = span_starts(span_of(uri), SPAN("urn:agc:server:")) &&
+	bool is_own = span_starts(span_of(uri), span_of(own)) &&
 		      !uri[strlen(own) + strspn(uri + strlen(own), ALPHANUMERIC "._-")];
 	jspan_add_string(out, span_of(is_own ? uri : "urn:agc:withheld"));
 }

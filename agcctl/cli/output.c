@@ -71,10 +71,8 @@ void say_done(bool json, const char *member, const char *value, const char *form
 	va_list values;
 
 	if (json) {
-		buf_add_char(&object, '{');
 		jspan_add_text_member(&object, member, value);
-		buf_add_char(&object, '}');
-		say_json(buf_span(&object));
+		say_object(&object);
 		return;
 	}
 	va_start(values, format);
@@ -112,6 +110,13 @@ void say_json(struct span json)
 		json = span_skip(json, length ? length : 1);
 	}
 	print_line(TONE_PLAIN, &line);
+}
+
+void say_object(const struct buf *members)
+{
+	AUTO_FREE char *object = xasprintf("{%s}", buf_text(members));
+
+	say_json(span_of(object));
 }
 
 static size_t column_count(const struct listing *listing)

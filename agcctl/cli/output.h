@@ -22,6 +22,8 @@ bool takes_escapes(int fd);
 void say_in(enum tone tone, const char *format, ...) PRINTF(2);
 /* One line of JSON, with the same characters as \u escapes. */
 void say_json(struct span json);
+/* The same, of the object that has these members. */
+void say_object(const struct buf *members);
 
 /* The end of a command: a sentence or, with json, an object of one member. */
 void say_done(bool json, const char *member, const char *value, const char *format, ...) PRINTF(4);

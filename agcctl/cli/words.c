@@ -1,8 +1,17 @@
 #include "agcctl/cli/words.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "policy/record.h"
+
+struct address address_of(const char *server, const char *tool)
+{
+	struct address address;
+
+	snprintf(address.text, sizeof(address.text), "%s.%s", server, tool);
+	return address;
+}
 
 const char *effect_word(enum effect effect)
 {

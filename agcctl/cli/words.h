@@ -1,10 +1,15 @@
-/* Words and lists, for the commands that speak about a policy. */
+/* Names and lists, as commands spell them. */
 #ifndef AGCCTL_CLI_WORDS_H
 #define AGCCTL_CLI_WORDS_H
 
 #include "lib/jspan.h"
 #include "policy/rules/rules.h"
 
+struct address {
+	char text[ADDRESS_SIZE];
+};
+
+struct address address_of(const char *server, const char *tool);
 const char *effect_word(enum effect effect);
 void rule_add_name(struct buf *out, const struct rule_ref *rule);
 /* "s", unless count is one. */

@@ -37,7 +37,7 @@ enum status list_records(struct order *order)
 	jspan_add_member(&order->reply, "records", SPAN("["));
 	bool searched = search_run(&search, &order->call.error);
 	buf_add_char(&order->reply, ']');
-	return searched ? STATUS_OK : STATUS_BROKEN;
+	return status_of(searched);
 }
 
 static bool count_record(struct span line, void *context)
@@ -84,5 +84,5 @@ enum status count_decisions(struct order *order)
 		buf_add_char(out, '}');
 	}
 	buf_add_char(out, ']');
-	return searched ? STATUS_OK : STATUS_BROKEN;
+	return status_of(searched);
 }

@@ -4,11 +4,6 @@
 #include "agcctl/actions/tokens.h"
 #include "agcctl/web/routes.h"
 
-static enum status status_of(bool done)
-{
-	return done ? STATUS_OK : STATUS_BROKEN;
-}
-
 enum status stop_calls(struct order *order)
 {
 	const char *target = target_read(&order->call);
@@ -49,14 +44,11 @@ enum status end_token(struct order *order)
 
 enum status issue_token(struct order *order)
 {
-	AUTO(live_free) struct live live = {0};
 	struct invocation *call = &order->call;
 	struct credential credential;
 	char token[TOKEN_SIZE];
 
-	if (!live_start(&live, call->home, call->config_path, POLICY_IN_FORCE, &call->error) ||
-	    !token_draft(&live, field(order, "agent"), field(order, "scopes"),
-			 field(order, "expires"), &credential, &call->error) ||
+	if (!token_draft(call, &credential) ||
 	    !token_issue(call->home, order->signer, &credential, token, &call->error))
 		return STATUS_BROKEN;
 	credential_add_json(&order->reply, &credential);

@@ -43,9 +43,7 @@ enum status show_request(struct order *order)
 	jspan_add_text_member(out, "binding", request->proposal.binding);
 	jspan_add_flag(out, "writes", request->proposal.writes);
 	jspan_add_flag(out, "needs_person", request->proposal.needs_person);
-	add_source(out, "arguments",
-		   request->call.effective.len ? &request->call.effective
-					       : &request->call.arguments);
+	add_source(out, "arguments", request_arguments(request));
 	jspan_add_text_member(out, "twin",
 			      *request->twin.id ? operation_states[request->twin.state] : NULL);
 	jspan_add_count(out, "runs", request->runs.count);
@@ -134,23 +132,16 @@ static void add_change(struct buf *out, const char *tool, const char *state, con
 static void add_changes(struct buf *out, const struct pin *pin)
 {
 	const struct catalog *trusted = &pin->trusted, *update = &pin->update;
+	size_t count;
+	AUTO_FREE struct tool_change *changes = update_changes(pin, &count);
 
 	buf_add_char(out, '[');
 	if (!definitions_equal(trusted->instructions, update->instructions))
 		add_change(out, NULL, "changed", trusted->instructions, update->instructions);
-	for (size_t i = 0; i < update->count; i++) {
-		const struct tool *after = &update->tools[i],
-				  *before = catalog_find(trusted, after->name);
-		const char *state = pin_tool_state(pin, after->name);
-
-		if (strcmp(state, "pinned") != 0)
-			add_change(out, after->name, state, before ? before->definition : NULL,
-				   after->definition);
-	}
-	for (size_t i = 0; i < trusted->count; i++)
-		if (!catalog_find(update, trusted->tools[i].name))
-			add_change(out, trusted->tools[i].name, "removed",
-				   trusted->tools[i].definition, NULL);
+	for (size_t i = 0; i < count; i++)
+		add_change(out, changes[i].name, changes[i].state,
+			   changes[i].before ? changes[i].before->definition : NULL,
+			   changes[i].after ? changes[i].after->definition : NULL);
 	buf_add_char(out, ']');
 }
 
@@ -194,16 +185,16 @@ enum status show_operation(struct order *order)
 	AUTO_TXN struct txn txn = txn_read(call->home->ledger);
 	operation_arguments(&txn, call->home, id, &arguments);
 	add_source(&order->reply, "arguments", &arguments);
-	return txn_end(&txn, &call->error) ? STATUS_OK : STATUS_BROKEN;
+	return status_of(txn_end(&txn, &call->error));
 }
 
 enum status declare_operation(struct order *order)
 {
-	bool ran = strcmp(field(order, "finding"), "ran") == 0;
 	char id[ID_SIZE];
+	bool ran;
 
-	if (!ran && strcmp(field(order, "finding"), "not-run") != 0)
-		return give_up(&order->call, STATUS_BROKEN, "the finding is ran or not-run");
+	if (!finding_read(field(order, "finding"), &ran, &order->call.error))
+		return STATUS_BROKEN;
 	enum status status =
 		id_complete(&order->call, TABLE_OPERATION, "operation", field(order, "id"), id);
 	return status == STATUS_OK ? operation_declare(&order->call, order->signer, id, ran)

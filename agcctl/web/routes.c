@@ -29,7 +29,7 @@ static const struct route routes[] = {
 	{"grants",       ANYONE, COMMAND(grants),          {0}, 0, 0},
 	{"grant/revoke", ANYONE, QUICK(end_grant),         {"id"}, 0, 1},
 	{"tokens",       ANYONE, COMMAND(token_list),      {0}, 0, 0},
-	{"token/issue",  ADMIN,  QUICK(issue_token),       {"agent", "scopes", "expires"}, 0, 1},
+	{"token/issue",  ADMIN,  QUICK(issue_token),       {"agent", "scopes", "expires"}, 1, 1},
 	{"token/revoke", ANYONE, QUICK(end_token),         {"id"}, 0, 1},
 	{"labels",       ANYONE, COMMAND(labels),          {0}, 0, 0},
 	{"labels/clear", ADMIN,  QUICK(clear_labels),      {"agent", "label"}, 2, 2},

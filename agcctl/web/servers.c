@@ -138,5 +138,5 @@ enum status probe_server(struct order *order)
 		jspan_add_text_member(&order->reply, "why", why.detail);
 	}
 	live_gate_free(gate);
-	return server ? STATUS_OK : STATUS_BROKEN;
+	return status_of(server);
 }

@@ -14,7 +14,6 @@ struct authority {
 	bool takes_public_clients, takes_client_documents, sends_issuer, offers_offline_access;
 };
 
-#define AUTO_AUTHORITY AUTO(authority_free)
 void authority_free(struct authority *authority);
 
 /* Google's for Drive. For an MCP server, asks it, and waits. */

@@ -63,7 +63,6 @@ struct demand {
 	char *metadata_url; /* or NULL; as the server gave it, so not to be trusted */
 };
 
-#define AUTO_DEMAND AUTO(demand_free)
 void demand_free(struct demand *demand);
 /* Adds what the challenge in these headers asks for. True if that is news. */
 bool demand_add(struct demand *demand, struct span headers);

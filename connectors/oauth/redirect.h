@@ -15,7 +15,6 @@ struct redirect {
 	bool is_answered;
 };
 
-#define AUTO_REDIRECT AUTO(redirect_free)
 void redirect_free(struct redirect *redirect);
 
 /* Port zero means any. */

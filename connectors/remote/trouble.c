@@ -96,7 +96,7 @@ static void explain_redirect(const struct flight *flight, struct refusal *why)
 static void remember_demand(const struct flight *flight)
 {
 	const struct remote *remote = flight->remote;
-	AUTO_DEMAND struct demand demand = {0};
+	AUTO(demand_free) struct demand demand = {0};
 
 	demand_load(remote->vault, remote->config, &demand);
 	if (demand_add(&demand, flight->response->headers))

@@ -3,12 +3,10 @@
 
 static bool is_address(const char *text)
 {
-	const char *dot = strchrnul(text, '.');
-	AUTO_FREE char *server = span_dup((struct span){text, (size_t)(dot - text)});
-	struct error unused;
+	char server[NAME_SIZE];
+	const char *tool = address_split(text, server);
 
-	return *dot && dot[1] && strlen(dot + 1) < TOOL_NAME_SIZE &&
-	       name_check("server", server, &unused);
+	return tool && *tool && strlen(tool) < TOOL_NAME_SIZE;
 }
 
 static void read_case(struct reader *reader, const struct node *node, struct policy_case *test)

@@ -2,12 +2,16 @@
 
 #include <libgen.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/text.h"
 #include "policy/config/reader.h"
+#include "policy/rules/host.h"
+
+const char *const audit_modes[] = {"strict", "async", "best_effort", NULL};
 
 bool name_check(const char *kind, const char *name, struct error *error)
 {
@@ -17,6 +21,31 @@ bool name_check(const char *kind, const char *name, struct error *error)
 		return true;
 	return fail(error, "the %s name \"%.*s\" must be 1 to %d letters, digits, _ or -", kind,
 		    SPAN_ARGS(utf8_head(span_of(name), 80)), NAME_SIZE - 1);
+}
+
+const char *address_split(const char *address, char server[NAME_SIZE])
+{
+	const char *dot = strchr(address, '.');
+	struct error unused;
+
+	if (!dot || dot - address >= NAME_SIZE)
+		return NULL;
+	text_set(server, NAME_SIZE, (struct span){address, (size_t)(dot - address)});
+	return name_check("server", server, &unused) ? dot + 1 : NULL;
+}
+
+bool url_check(const char *what, const char *url, struct error *error)
+{
+	bool plain = strncasecmp(url, "http://", strlen("http://")) == 0;
+	struct host host;
+
+	if ((!plain && strncasecmp(url, "https://", strlen("https://")) != 0) ||
+	    strpbrk(url, " \t\r\n") || !host_of_url(span_of(url), &host) || host.doubtful)
+		return fail(error, "%s must be a URL such as https://example.com/path", what);
+	if (host.has_user)
+		return fail(error, "%s cannot hold a user or a password", what);
+	return !plain || host_is_loopback(&host) ||
+	       fail(error, "%s must be https; plain http goes only to loopback", what);
 }
 
 static int64_t read_hold(struct reader *reader, const struct node *node)
@@ -46,8 +75,8 @@ static void read_approvals(struct reader *reader, const struct node *node)
 static void read_audit(struct reader *reader, const struct node *node)
 {
 	node = read_map(reader, node, "audit", WORDS("mode", "arguments"));
-	reader->policy->audit.mode = (enum audit_mode)read_choice(
-		reader, node_get(node, "mode"), WORDS("strict", "async", "best_effort"));
+	reader->policy->audit.mode =
+		(enum audit_mode)read_choice(reader, node_get(node, "mode"), audit_modes);
 	reader->policy->audit.seals_arguments =
 		read_choice(reader, node_get(node, "arguments"), WORDS("digest", "sealed"));
 }

@@ -12,6 +12,8 @@ enum audit_mode {
 	AUDIT_BEST_EFFORT,
 };
 
+extern const char *const audit_modes[];
+
 struct policy {
 	unsigned references;
 	char *path;
@@ -50,6 +52,8 @@ void policy_free(struct policy *policy);
 const struct server_config *policy_server(const struct policy *policy, const char *name);
 /* Letters, digits, _ and -, within NAME_SIZE; kind is "agent", "server" or "approver". */
 MUST_CHECK bool name_check(const char *kind, const char *name, struct error *error);
+/* Copies the server's name out of an address, and gives the tool's. NULL if it is no address. */
+const char *address_split(const char *address, char server[NAME_SIZE]);
 /* Whether agc will connect to it. The error never quotes the URL, which may hold a secret. */
 MUST_CHECK bool url_check(const char *what, const char *url, struct error *error);
 

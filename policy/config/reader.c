@@ -140,6 +140,16 @@ char *read_path(struct reader *reader, const struct node *node)
 	return keep(reader, path_expand(text, reader->directory));
 }
 
+char *read_url(struct reader *reader, const struct node *node)
+{
+	char *text = read_text(reader, node);
+	struct error error;
+
+	if (text && !url_check(node->key, text, &error))
+		reject(reader, node, "%s", error.text);
+	return text;
+}
+
 char *read_json(struct reader *reader, const struct node *node)
 {
 	AUTO_BUF struct buf json = {0};

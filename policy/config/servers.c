@@ -119,30 +119,6 @@ static struct settings read_settings(struct reader *reader, const struct node *e
 	return settings;
 }
 
-bool url_check(const char *what, const char *url, struct error *error)
-{
-	bool plain = strncasecmp(url, "http://", strlen("http://")) == 0;
-	struct host host;
-
-	if ((!plain && strncasecmp(url, "https://", strlen("https://")) != 0) ||
-	    strpbrk(url, " \t\r\n") || !host_of_url(span_of(url), &host) || host.doubtful)
-		return fail(error, "%s must be a URL such as https://example.com/path", what);
-	if (host.has_user)
-		return fail(error, "%s cannot hold a user or a password", what);
-	return !plain || host_is_loopback(&host) ||
-	       fail(error, "%s must be https; plain http goes only to loopback", what);
-}
-
-char *read_url(struct reader *reader, const struct node *node)
-{
-	char *text = read_text(reader, node);
-	struct error error;
-
-	if (text && !url_check(node->key, text, &error))
-		reject(reader, node, "%s", error.text);
-	return text;
-}
-
 static void read_mcp(struct reader *reader, const struct node *entry, struct server_config *server)
 {
 	const struct node *withhold = node_get(entry, "withhold");
