@@ -62,16 +62,16 @@ libagc_a_SOURCES = \
 	connectors/oauth/authority.c connectors/oauth/authority.h \
 	connectors/oauth/bearer.c connectors/oauth/bearer.h \
 	connectors/oauth/fetch.c connectors/oauth/fetch.h \
-	connectors/oauth/grant.c connectors/oauth/grant.h \
-	connectors/oauth/place.c connectors/oauth/place.h \
+	connectors/oauth/location.c connectors/oauth/location.h \
+	connectors/oauth/login.c connectors/oauth/login.h \
 	connectors/oauth/redirect.c connectors/oauth/redirect.h \
 	connectors/oauth/signin.c connectors/oauth/signin.h \
+	connectors/remote/failure.c \
 	connectors/remote/flight.c connectors/remote/flight.h \
 	connectors/remote/gateway.c \
 	connectors/remote/headers.c connectors/remote/headers.h \
 	connectors/remote/mirror.c \
 	connectors/remote/transport.c \
-	connectors/remote/trouble.c \
 	lib/acs.c lib/acs.h \
 	lib/base.c lib/base.h \
 	lib/buf.c lib/buf.h \
@@ -130,12 +130,12 @@ libagc_a_SOURCES = \
 	policy/config/agents.c \
 	policy/config/cases.c \
 	policy/config/condition.c \
-	policy/config/lineup.c \
 	policy/config/node.c policy/config/node.h \
 	policy/config/policy.c policy/config/policy.h \
 	policy/config/reader.c policy/config/reader.h \
 	policy/config/rule.c \
 	policy/config/servers.c \
+	policy/config/startable.c \
 	policy/config/stock.c \
 	policy/gate/answer.c \
 	policy/gate/arguments.c \
@@ -278,8 +278,10 @@ agcctl_agcctl_SOURCES = \
 	agcctl/test.c \
 	agcctl/token.c \
 	agcctl/tools.c \
+	agcctl/actions/account.c agcctl/actions/account.h \
 	agcctl/actions/grants.c agcctl/actions/grants.h \
-	agcctl/actions/live_call.c agcctl/actions/live_call.h \
+	agcctl/actions/labels.c agcctl/actions/labels.h \
+	agcctl/actions/online.c agcctl/actions/online.h \
 	agcctl/actions/operations.c agcctl/actions/operations.h \
 	agcctl/actions/overview.c agcctl/actions/overview.h \
 	agcctl/actions/requests.c agcctl/actions/requests.h \
@@ -306,12 +308,15 @@ agcctl_agcctl_SOURCES = \
 	agcctl/bom/spdx.c \
 	agcctl/bom/swid.c \
 	agcctl/cli/complete.c agcctl/cli/complete.h \
+	agcctl/cli/diff.c agcctl/cli/diff.h \
+	agcctl/cli/ids.c agcctl/cli/ids.h \
 	agcctl/cli/output.c agcctl/cli/output.h \
 	agcctl/cli/progress.c agcctl/cli/progress.h \
 	agcctl/cli/query.c agcctl/cli/query.h \
 	agcctl/cli/quoting.c agcctl/cli/quoting.h \
 	agcctl/cli/render.c agcctl/cli/render.h \
 	agcctl/cli/terminal.c agcctl/cli/terminal.h \
+	agcctl/cli/typed_call.c agcctl/cli/typed_call.h \
 	agcctl/cli/words.c agcctl/cli/words.h \
 	agcctl/doctor/doctor.c \
 	agcctl/doctor/exam.c agcctl/doctor/exam.h \
@@ -328,7 +333,6 @@ agcctl_agcctl_SOURCES = \
 	agcctl/signing/deed.c agcctl/signing/deed.h \
 	agcctl/signing/signer.c agcctl/signing/signer.h \
 	agcctl/signing/unsealer.c agcctl/signing/unsealer.h \
-	agcctl/web/account.c agcctl/web/account.h \
 	agcctl/web/activity.c \
 	agcctl/web/console.h \
 	agcctl/web/controls.c \

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "agcctl/analysis/preview.h"
+#include "agcctl/cli/diff.h"
 #include "agcctl/cli/output.h"
 #include "agcctl/cli/render.h"
 #include "lib/jspan.h"

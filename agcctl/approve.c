@@ -22,23 +22,23 @@ static void report(struct invocation *invocation, const struct approving *approv
 
 	buf_add_char(&list, '[');
 	for (size_t i = 0; i < approving->done; i++) {
-		struct aftermath aftermath = request_await(
+		struct approval_result result = request_await(
 			invocation->home, approving->requests.items[i].proposal.id, deadline);
 		const struct grant *grant = approving->grants && *approving->grants[i].id
 						    ? &approving->grants[i]
 						    : NULL;
 
 		if (!invocation->json)
-			say("Approved %s: %s.", aftermath.proposal.id, aftermath.text);
+			say("Approved %s: %s.", result.proposal.id, result.text);
 		if (!invocation->json && grant)
 			say_grant("Grant", grant);
 		jspan_open_element(&list);
-		proposal_add_json(&list, invocation->home, &aftermath.proposal);
+		proposal_add_json(&list, invocation->home, &result.proposal);
 		if (grant) {
 			jspan_add_key(&list, "grant");
 			grant_add_json(&list, grant);
 		}
-		buf_printf(&list, ",\"ran\":%s}", aftermath.ran ? "true" : "false");
+		buf_printf(&list, ",\"ran\":%s}", result.ran ? "true" : "false");
 	}
 	buf_add_char(&list, ']');
 	if (invocation->json)

@@ -1,6 +1,7 @@
-#include "agcctl/actions/live_call.h"
+#include "agcctl/actions/online.h"
 #include "agcctl/cli/output.h"
 #include "agcctl/cli/render.h"
+#include "agcctl/cli/typed_call.h"
 #include "lib/jspan.h"
 
 static void print_result(struct span result)
@@ -22,11 +23,11 @@ static void print_result(struct span result)
 	}
 }
 
-static void print_answer(struct live_call *live, const struct answer *answer)
+static void print_answer(struct online_call *online, const struct answer *answer)
 {
 	AUTO_BUF struct buf json = {0};
 
-	live->status = answer->is_error ? STATUS_NO : STATUS_OK;
+	online->status = answer->is_error ? STATUS_NO : STATUS_OK;
 	if (answer->result.ptr) {
 		buf_add(&json, answer->result);
 	} else if (answer->error.ptr) {
@@ -37,7 +38,7 @@ static void print_answer(struct live_call *live, const struct answer *answer)
 		buf_printf(&json, "}],\"isError\":true,\"_meta\":{\"agc/decision\":%.*s}}",
 			   SPAN_ARGS(answer->decision));
 	}
-	if (live->json)
+	if (online->json)
 		say_json(buf_span(&json));
 	else if (answer->text.ptr)
 		say("%s: %.*s", code_name(answer->code), SPAN_ARGS(answer->text));
@@ -53,13 +54,13 @@ static enum status run(struct invocation *invocation)
 
 	if (!typed_call_read(invocation, &typed))
 		return STATUS_BROKEN;
-	struct live_call live = {
+	struct online_call online = {
 		.call = typed.call, .on_answer = print_answer, .json = invocation->json};
 	if (key) {
 		jspan_add_string(&quoted, span_of(key));
-		live.call.key = buf_span(&quoted);
+		online.call.key = buf_span(&quoted);
 	}
-	return live_call_run(invocation, typed.server, &live);
+	return online_call_run(invocation, typed.server, &online);
 }
 
 const struct command call_command = {

@@ -1,6 +1,6 @@
-#include "agcctl/actions/live_call.h"
 #include "agcctl/analysis/inventory.h"
 #include "agcctl/cli/output.h"
+#include "agcctl/cli/typed_call.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/record.h"

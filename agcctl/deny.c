@@ -1,4 +1,5 @@
 #include "agcctl/actions/requests.h"
+#include "agcctl/cli/ids.h"
 #include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "agcctl/actions/grants.h"
+#include "agcctl/cli/ids.h"
 #include "agcctl/cli/output.h"
 
 static enum status list(struct invocation *invocation)

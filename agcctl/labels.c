@@ -1,6 +1,6 @@
 /* labels and labels clear. */
 #include "policy/ledger/labels.h"
-#include "agcctl/actions/stops.h"
+#include "agcctl/actions/labels.h"
 #include "agcctl/cli/output.h"
 #include "lib/clock.h"
 #include "lib/jspan.h"

@@ -37,7 +37,7 @@ enum column {
 
 struct printer {
 	bool json, following;
-	struct keyhole *keyhole; /* NULL leaves arguments sealed */
+	struct unsealer *unsealer; /* NULL leaves arguments sealed */
 	struct listing listing;
 	struct buf
 		held; /* the last object of an array, until it is known whether a comma follows */
@@ -145,7 +145,7 @@ static void print_for_people(struct printer *printer, struct span record, struct
 		buf_truncate(&printer->cells[i], 0);
 	JSPAN_EACH (member, record)
 		add_member(printer->cells, member.key, member.value);
-	if (printer->keyhole)
+	if (printer->unsealer)
 		add_arguments(&printer->cells[DETAILS], record, arguments);
 	make_local(&printer->cells[TIME]);
 	buf_truncate(&printer->cells[TRACE], SHORT_TRACE);
@@ -180,8 +180,8 @@ static void print_json(struct printer *printer, struct span record, struct span 
 static bool print_record(struct span record, void *context)
 {
 	struct printer *printer = context;
-	struct span opened = printer->keyhole
-				     ? keyhole_open(printer->keyhole, jspan_get(record, "sealed"))
+	struct span opened = printer->unsealer
+				     ? unsealer_open(printer->unsealer, jspan_get(record, "sealed"))
 				     : NO_SPAN;
 
 	(printer->json ? print_json : print_for_people)(printer, record,
@@ -239,11 +239,12 @@ static bool follow(struct search *search, struct error *error)
 
 static enum status run_log(struct invocation *invocation)
 {
-	AUTO_KEYHOLE struct keyhole keyhole = {.invocation = invocation};
+	AUTO_UNSEALER struct unsealer unsealer = {.invocation = invocation};
 	AUTO(printer_free)
 	struct printer printer = {.json = invocation->json,
 				  .following = flag_value(invocation, "follow"),
-				  .keyhole = flag_value(invocation, "arguments") ? &keyhole : NULL,
+				  .unsealer =
+					  flag_value(invocation, "arguments") ? &unsealer : NULL,
 				  .listing = LISTING(false, HEADINGS)};
 	struct search search = {
 		.home = invocation->home, .visit = print_record, .context = &printer};
@@ -252,8 +253,8 @@ static enum status run_log(struct invocation *invocation)
 		return STATUS_BROKEN;
 	if (!search.query.latest && !invocation->json)
 		search.query.latest = USUAL_LIMIT;
-	if (printer.keyhole && !keyhole_unlock(&keyhole))
-		return keyhole.status;
+	if (printer.unsealer && !unsealer_unlock(&unsealer))
+		return unsealer.status;
 	if (printer.following) {
 		if (!printer.json)
 			say_row(printer.listing.headings);

@@ -116,7 +116,7 @@ static void open_browser(const char *address)
 }
 
 /* On stderr, so that stdout holds the result alone. All three texts are visible ASCII. */
-static void show(const struct sign_in *sign_in, const struct grant *wanted, const char *address)
+static void show(const struct sign_in *sign_in, const struct login *wanted, const char *address)
 {
 	fprintf(stderr,
 		"Signing in to %s through %s%s%s.\nOpen this address within %s:\n\n  %s\n\n",
@@ -137,26 +137,26 @@ static bool record(struct invocation *invocation, const char *event, const struc
 }
 
 static bool keep(struct invocation *invocation, const struct account *account,
-		 const struct grant *grant, const struct signer *signer)
+		 const struct login *login, const struct signer *signer)
 {
-	AUTO_GRANT struct grant old = {0}, unrecorded = {0};
+	AUTO_LOGIN struct login old = {0}, unrecorded = {0};
 	struct error error;
 
-	if (!grant_replace(&account->server, account->vault, grant, &old, &invocation->error))
+	if (!login_replace(&account->server, account->vault, login, &old, &invocation->error))
 		return false;
 	if (record(invocation, "login", signer))
 		return true;
-	if (!grant_replace(&account->server, account->vault, old.issuer ? &old : NULL, &unrecorded,
+	if (!login_replace(&account->server, account->vault, old.issuer ? &old : NULL, &unrecorded,
 			   &error))
 		notice("%s", error.text);
 	return false;
 }
 
-static enum status login(struct invocation *invocation)
+static enum status run_login(struct invocation *invocation)
 {
 	AUTO(account_free) struct account account = {0};
 	AUTO_SIGNER struct signer signer = {0};
-	AUTO_GRANT struct grant grant = {0};
+	AUTO_LOGIN struct login login = {0};
 	AUTO_BUF struct buf object = {0};
 	struct sign_in sign_in = {&account.server, .show = show, .context = invocation};
 
@@ -167,40 +167,40 @@ static enum status login(struct invocation *invocation)
 	if (status != STATUS_OK)
 		return status;
 	sign_in.vault = account.vault;
-	if (!sign_in_run(&sign_in, &grant, &invocation->error))
+	if (!sign_in_run(&sign_in, &login, &invocation->error))
 		return STATUS_NO;
-	if (!keep(invocation, &account, &grant, &signer))
+	if (!keep(invocation, &account, &login, &signer))
 		return STATUS_BROKEN;
 	jspan_add_text_member(&object, "server", account.server.name);
-	jspan_add_text_member(&object, "issuer", grant.issuer);
+	jspan_add_text_member(&object, "issuer", login.issuer);
 	jspan_add_key(&object, "scope");
-	jspan_add_built(&object, json_string(grant.scope) ?: json_null());
-	jspan_add_flag(&object, "renewable", grant.refresh_token);
+	jspan_add_built(&object, json_string(login.scope) ?: json_null());
+	jspan_add_flag(&object, "renewable", login.refresh_token);
 	if (invocation->json)
 		say_object(&object);
 	else
 		say("Signed in to %s%s%s. Running sidecars use this from their next call%s.",
-		    account.server.name, grant.scope ? ", for: " : "", grant.scope ?: "",
-		    grant.refresh_token ? "" : ", until it expires");
+		    account.server.name, login.scope ? ", for: " : "", login.scope ?: "",
+		    login.refresh_token ? "" : ", until it expires");
 	return STATUS_OK;
 }
 
-static enum status logout(struct invocation *invocation)
+static enum status run_logout(struct invocation *invocation)
 {
 	AUTO(account_free) struct account account = {0};
-	AUTO_GRANT struct grant old = {0};
+	AUTO_LOGIN struct login old = {0};
 	AUTO_BUF struct buf object = {0};
 	struct error why;
 
 	if (!find_account(invocation, &account) ||
-	    !grant_replace(&account.server, account.vault, NULL, &old, &invocation->error))
+	    !login_replace(&account.server, account.vault, NULL, &old, &invocation->error))
 		return STATUS_BROKEN;
 	if (!old.issuer)
 		return give_up(invocation, STATUS_NO,
 			       "nobody is signed in to %s at its present URL", account.server.name);
 	if (!record(invocation, "logout", NULL))
 		notice("%s", invocation->error.text);
-	bool is_revoked = !old.access_token || grant_revoke(&account.server, &old, &why);
+	bool is_revoked = !old.access_token || login_revoke(&account.server, &old, &why);
 	if (!is_revoked)
 		notice("the tokens are erased here, but not revoked: %s; end the access at %s",
 		       why.text, old.issuer);
@@ -231,7 +231,7 @@ const struct command login_command = {
 			{0},
 		},
 	.signs = true,
-	.run = login,
+	.run = run_login,
 };
 
 const struct command logout_command = {
@@ -241,5 +241,5 @@ const struct command logout_command = {
 	.most = 1,
 	.summary = "Erase a sign-in, and then revoke it",
 	.flags = (const struct flag[]){{URL_FLAG}, {0}},
-	.run = logout,
+	.run = run_logout,
 };

@@ -44,7 +44,7 @@ static void add_difference(struct listing *listing, const struct difference *dif
 		    buf_text(&why));
 }
 
-static void say_counts(const struct rehearing *counts)
+static void say_counts(const struct rejudged *counts)
 {
 	say("Of %zu call%s, %zu would get further, %zu less far, and %zu the same verdict.",
 	    counts->calls, plural(counts->calls), counts->widened, counts->narrowed,
@@ -61,31 +61,31 @@ static void say_counts(const struct rehearing *counts)
 		    counts->not_by_policy);
 }
 
-static void report(const struct rehearing *rehearing, bool json)
+static void report(const struct rejudged *rejudged, bool json)
 {
 	AUTO_LISTING struct listing listing = LISTING(json, "CHANGE", "CALLS", "AGENT", "TOOL",
 						      "BEFORE", "AFTER", "LATEST", "WHY");
 	AUTO_BUF struct buf object = {0};
 
-	for (size_t i = 0; i < rehearing->difference_count; i++)
-		add_difference(&listing, &rehearing->differences[i]);
+	for (size_t i = 0; i < rejudged->difference_count; i++)
+		add_difference(&listing, &rejudged->differences[i]);
 	if (json) {
 		buf_printf(&object,
 			   "{\"calls\":%zu,\"widened\":%zu,\"narrowed\":%zu,\"unchanged\":%zu,"
 			   "\"not_judged\":%zu,\"may_widen\":%zu,\"not_by_policy\":%zu,"
 			   "\"differences\":[%s]}",
-			   rehearing->calls, rehearing->widened, rehearing->narrowed,
-			   rehearing->unchanged, rehearing->not_judged, rehearing->may_widen,
-			   rehearing->not_by_policy, buf_text(&listing.objects));
+			   rejudged->calls, rejudged->widened, rejudged->narrowed,
+			   rejudged->unchanged, rejudged->not_judged, rejudged->may_widen,
+			   rejudged->not_by_policy, buf_text(&listing.objects));
 		say_json(buf_span(&object));
 		return;
 	}
-	if (rehearing->difference_count) {
+	if (rejudged->difference_count) {
 		listing_print(&listing, "");
 		say("%s", "");
 	}
-	if (rehearing->calls)
-		say_counts(rehearing);
+	if (rejudged->calls)
+		say_counts(rejudged);
 	else
 		say("The log has no such calls.");
 }
@@ -95,17 +95,17 @@ static enum status run(struct invocation *invocation)
 	struct error *error = &invocation->error;
 	AUTO_FREE char *path = home_config_path(invocation->home,
 						operand(invocation, 0) ?: invocation->config_path);
-	AUTO_KEYHOLE struct keyhole keyhole = {.invocation = invocation};
-	struct history history = {.unseal = keyhole_unseal, .key = &keyhole};
+	AUTO_UNSEALER struct unsealer unsealer = {.invocation = invocation};
+	struct history history = {.unseal = unsealer_callback, .key = &unsealer};
 	AUTO_GATE struct gate *gate = gate_new(invocation->home, path, POLICY_DRAFT, error);
 	AUTO_INVENTORY struct inventory inventory = {0};
-	AUTO(rehearing_free) struct rehearing rehearing = {0};
+	AUTO(rejudged_free) struct rejudged rejudged = {0};
 
 	if (!gate || !query_read(invocation, &history.query) ||
 	    !inventory_take(&inventory, gate, error) ||
-	    !rehear(&history, &inventory, &rehearing, error))
-		return keyhole.status ?: STATUS_BROKEN;
-	report(&rehearing, invocation->json);
+	    !rejudge(&history, &inventory, &rejudged, error))
+		return unsealer.status ?: STATUS_BROKEN;
+	report(&rejudged, invocation->json);
 	return STATUS_OK;
 }
 

@@ -1,17 +1,18 @@
-#include "agcctl/actions/live_call.h"
+#include "agcctl/actions/online.h"
 #include "agcctl/actions/operations.h"
 #include "agcctl/actions/requests.h"
+#include "agcctl/cli/ids.h"
 #include "lib/text.h"
 
-static void keep_answer(struct live_call *live, const struct answer *answer)
+static void keep_answer(struct online_call *online, const struct answer *answer)
 {
-	live->status = answer->code == CODE_ALREADY_EXECUTED ? STATUS_OK : STATUS_NO;
+	online->status = answer->code == CODE_ALREADY_EXECUTED ? STATUS_OK : STATUS_NO;
 }
 
 static enum status find_out(struct invocation *invocation, const struct operation *operation,
 			    struct span arguments)
 {
-	struct live_call live = {
+	struct online_call online = {
 		.call = {.kind = CALL_RECONCILE,
 			 .agent = operation->agent,
 			 .tool = operation->tool,
@@ -20,8 +21,8 @@ static enum status find_out(struct invocation *invocation, const struct operatio
 		.on_answer = keep_answer,
 	};
 
-	SET_TEXT(live.call.trace_id, operation->trace_id);
-	if (arguments.len && live_call_run(invocation, operation->server, &live) == STATUS_OK)
+	SET_TEXT(online.call.trace_id, operation->trace_id);
+	if (arguments.len && online_call_run(invocation, operation->server, &online) == STATUS_OK)
 		return operation_show(invocation, operation->id);
 	operation_show(invocation, operation->id);
 	return give_up(invocation, STATUS_NO,

@@ -1,5 +1,6 @@
 #include "agcctl/actions/operations.h"
 #include "agcctl/actions/requests.h"
+#include "agcctl/cli/ids.h"
 #include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 

@@ -50,15 +50,15 @@ static void say_array(const struct suggestions *suggestions)
 
 static enum status run(struct invocation *invocation)
 {
-	AUTO_KEYHOLE struct keyhole keyhole = {.invocation = invocation};
-	struct history history = {.unseal = keyhole_unseal, .key = &keyhole};
+	AUTO_UNSEALER struct unsealer unsealer = {.invocation = invocation};
+	struct history history = {.unseal = unsealer_callback, .key = &unsealer};
 	AUTO_GATE struct gate *gate = gate_new(invocation->home, invocation->config_path,
 					       POLICY_DRAFT, &invocation->error);
 	AUTO(suggestions_free) struct suggestions suggestions = {0};
 
 	if (!gate || !query_read(invocation, &history.query) ||
 	    !suggestions_draft(&history, gate, &suggestions, &invocation->error))
-		return keyhole.status ?: STATUS_BROKEN;
+		return unsealer.status ?: STATUS_BROKEN;
 	(invocation->json ? say_array : say_yaml)(&suggestions);
 	return STATUS_OK;
 }

@@ -1,6 +1,7 @@
 /* token issue, list and revoke. */
 #include "agcctl/actions/requests.h"
 #include "agcctl/actions/tokens.h"
+#include "agcctl/cli/ids.h"
 #include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 

@@ -1,4 +1,4 @@
-/* Making a grant out of a request, for every command that does. */
+/* Grants: making one out of a request, listing and ending them. */
 #ifndef AGCCTL_ACTIONS_GRANTS_H
 #define AGCCTL_ACTIONS_GRANTS_H
 

@@ -1,4 +1,4 @@
-/* What the commands about operations share. */
+/* Writes that the ledger keeps: listing, showing and settling them. */
 #ifndef AGCCTL_ACTIONS_OPERATIONS_H
 #define AGCCTL_ACTIONS_OPERATIONS_H
 

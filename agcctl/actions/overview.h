@@ -1,4 +1,4 @@
-/* What is in force and what needs a person, for every command that tells. */
+/* What is in force and what needs a person. */
 #ifndef AGCCTL_ACTIONS_OVERVIEW_H
 #define AGCCTL_ACTIONS_OVERVIEW_H
 

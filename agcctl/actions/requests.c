@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "agcctl/cli/ids.h"
 #include "agcctl/cli/output.h"
 #include "agcctl/cli/render.h"
 #include "agcctl/cli/words.h"
@@ -17,29 +18,6 @@ void requests_free(struct requests *requests)
 		proposed_call_free(&requests->items[i].call);
 	free(requests->items);
 	*requests = (struct requests){0};
-}
-
-enum status id_complete(struct invocation *invocation, enum table table, const char *noun,
-			const char *prefix, char id[ID_SIZE])
-{
-	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
-	size_t matches = 0;
-
-	if (*prefix && strlen(prefix) < ID_SIZE) {
-		LEDGER_EACH (row, &txn, table, prefix) {
-			text_set(id, ID_SIZE, span_of(row.key));
-			if (++matches > 1)
-				break;
-		}
-	}
-	if (!txn_end(&txn, &invocation->error))
-		return STATUS_BROKEN;
-	if (matches == 0)
-		return give_up(invocation, STATUS_NO, "there is no %s with the id \"%s\"", noun,
-			       prefix);
-	return matches == 1 ? STATUS_OK
-			    : give_up(invocation, STATUS_BROKEN,
-				      "several ids start with \"%s\"; give more of it", prefix);
 }
 
 bool requests_add(struct requests *requests, struct home *home, const char *id, struct error *error)
@@ -231,7 +209,7 @@ enum status request_deny(struct home *home, const char *person, const char *id, 
 }
 
 /* Returns whether more is likely to happen. */
-static bool look_at(struct home *home, const char *id, struct aftermath *aftermath)
+static bool look_at(struct home *home, const char *id, struct approval_result *result)
 {
 	static const char *const endings[] = {
 		[OPERATION_UNCERTAIN] =
@@ -242,28 +220,28 @@ static bool look_at(struct home *home, const char *id, struct aftermath *afterma
 	};
 	bool is_awaited = presence_check(home, id);
 	AUTO_TXN struct txn txn = txn_read(home->ledger);
-	struct proposal *proposal = &aftermath->proposal;
+	struct proposal *proposal = &result->proposal;
 	struct operation operation = {.state = OPERATION_EXECUTED};
 
 	proposal_load(&txn, id, proposal);
 	if (proposal->state != PROPOSAL_SPENT) {
-		snprintf(aftermath->text, sizeof(aftermath->text),
+		snprintf(result->text, sizeof(result->text),
 			 "the call has not run; it runs once if the agent repeats it within %s",
 			 duration_text(proposal->lifetime).text);
 		return is_awaited;
 	}
 	if (*proposal->operation)
 		operation_load(&txn, proposal->operation, &operation);
-	aftermath->ran = operation.state != OPERATION_FAILED;
-	SET_TEXT(aftermath->text, endings[operation.state]);
+	result->ran = operation.state != OPERATION_FAILED;
+	SET_TEXT(result->text, endings[operation.state]);
 	return operation.state == OPERATION_DISPATCHED;
 }
 
-struct aftermath request_await(struct home *home, const char *id, int64_t deadline)
+struct approval_result request_await(struct home *home, const char *id, int64_t deadline)
 {
-	struct aftermath aftermath = {0};
+	struct approval_result result = {0};
 
-	while (look_at(home, id, &aftermath) && clock_steady() < deadline)
+	while (look_at(home, id, &result) && clock_steady() < deadline)
 		poll(NULL, 0, 5);
-	return aftermath;
+	return result;
 }

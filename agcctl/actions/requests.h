@@ -1,4 +1,4 @@
-/* Requests for approval: finding, showing and deciding them, for every command that does. */
+/* Requests for approval: finding, showing and deciding them. */
 #ifndef AGCCTL_ACTIONS_REQUESTS_H
 #define AGCCTL_ACTIONS_REQUESTS_H
 
@@ -23,9 +23,6 @@ struct requests {
 #define AUTO_REQUESTS AUTO(requests_free)
 void requests_free(struct requests *requests);
 
-/* Completes a unique prefix of an id in the table. Noun is for the error. */
-MUST_CHECK enum status id_complete(struct invocation *invocation, enum table table,
-				   const char *noun, const char *prefix, char id[ID_SIZE]);
 MUST_CHECK bool requests_add(struct requests *requests, struct home *home, const char *id,
 			     struct error *error);
 /* Those that the command's operands name. */
@@ -47,13 +44,13 @@ MUST_CHECK enum status request_deny(struct home *home, const char *person, const
 MUST_CHECK bool reason_check(const char *reason, struct error *error);
 MUST_CHECK bool request_can_be_approved(const struct proposal *proposal, struct error *error);
 
-struct aftermath {
+struct approval_result {
 	bool ran;
 	struct proposal proposal;
 	char text[160];
 };
 
 /* Waits a moment for a held call to take up an approval, and tells what came of it. */
-struct aftermath request_await(struct home *home, const char *id, int64_t deadline);
+struct approval_result request_await(struct home *home, const char *id, int64_t deadline);
 
 #endif

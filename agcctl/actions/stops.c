@@ -44,30 +44,3 @@ enum status target_resume(struct home *home, const struct signer *signer, const 
 	return status_of(
 		deed_commit(home, &txn, &(struct deed){"resume", signer, .target = target}, error));
 }
-
-static bool is_named(const struct invocation *invocation, const struct worn_label *label)
-{
-	const struct strings *operands = &invocation->operands;
-
-	return (operands->count < 1 || strcmp(operands->items[0], label->agent) == 0) &&
-	       (operands->count < 2 || strcmp(operands->items[1], label->name) == 0);
-}
-
-bool labels_take_off(struct invocation *invocation, const struct signer *signer,
-		     struct buf *cleared)
-{
-	AUTO(labels_free) struct worn_labels labels = {0};
-	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
-
-	labels_read(&txn, &labels);
-	for (size_t i = 0; i < labels.count; i++) {
-		if (is_named(invocation, &labels.items[i])) {
-			label_clear(&txn, &labels.items[i]);
-			buf_printf(cleared, "%s%s/%s", cleared->len ? ", " : "",
-				   labels.items[i].agent, labels.items[i].name);
-		}
-	}
-	return deed_commit(invocation->home, &txn,
-			   &(struct deed){"clear_labels", signer, .target = buf_text(cleared)},
-			   &invocation->error);
-}

@@ -1,4 +1,4 @@
-/* Stopping, resuming and taking labels off, for every command that does. */
+/* Stopping and resuming. */
 #ifndef AGCCTL_ACTIONS_STOPS_H
 #define AGCCTL_ACTIONS_STOPS_H
 
@@ -12,8 +12,5 @@ MUST_CHECK bool target_stop(struct home *home, const char *person, const char *t
 /* Gives STATUS_NO if there is no stop of that name. */
 MUST_CHECK enum status target_resume(struct home *home, const struct signer *signer,
 				     const char *target, struct error *error);
-/* Takes off those that the operands AGENT and LABEL select, and adds their names to cleared. */
-MUST_CHECK bool labels_take_off(struct invocation *invocation, const struct signer *signer,
-				struct buf *cleared);
 
 #endif

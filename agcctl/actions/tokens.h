@@ -1,4 +1,4 @@
-/* Issuing, listing and revoking agents' credentials, for every command that does. */
+/* Issuing, listing and revoking agents' credentials. */
 #ifndef AGCCTL_ACTIONS_TOKENS_H
 #define AGCCTL_ACTIONS_TOKENS_H
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agcctl/cli/diff.h"
 #include "agcctl/cli/output.h"
 #include "agcctl/cli/render.h"
 #include "agcctl/signing/deed.h"

@@ -1,4 +1,4 @@
-/* Servers' changed tools: finding, showing and accepting them, for every command that does. */
+/* Servers' changed tools: finding, showing and accepting them. */
 #ifndef AGCCTL_ACTIONS_UPDATES_H
 #define AGCCTL_ACTIONS_UPDATES_H
 

@@ -1,4 +1,4 @@
-/* Runs the tests: of a policy, for every command that does. */
+/* Runs the tests: of a policy. */
 #ifndef AGCCTL_ANALYSIS_CASES_H
 #define AGCCTL_ANALYSIS_CASES_H
 

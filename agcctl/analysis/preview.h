@@ -1,4 +1,4 @@
-/* What applying a draft would change, and signing it, for every command that does. */
+/* What applying a draft would change, and signing it. */
 #ifndef AGCCTL_ANALYSIS_PREVIEW_H
 #define AGCCTL_ANALYSIS_PREVIEW_H
 

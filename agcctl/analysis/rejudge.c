@@ -19,7 +19,7 @@ struct bounds {
 struct session {
 	struct history *history;
 	struct gate *gate;
-	struct rehearing *rehearing;
+	struct rejudged *rejudged;
 	struct error *error;
 	json_t *difference_numbers, *bounds_numbers;
 	struct bounds *bounds;
@@ -35,13 +35,13 @@ static void session_free(struct session *session)
 	buf_free(&session->key);
 }
 
-void rehearing_free(struct rehearing *rehearing)
+void rejudged_free(struct rejudged *rejudged)
 {
-	for (size_t i = 0; i < rehearing->difference_count; i++) {
-		free(rehearing->differences[i].agent);
-		free(rehearing->differences[i].tool);
+	for (size_t i = 0; i < rejudged->difference_count; i++) {
+		free(rejudged->differences[i].agent);
+		free(rejudged->differences[i].tool);
 	}
-	free(rehearing->differences);
+	free(rejudged->differences);
 }
 
 /* False if the record does not tell what the policy said. */
@@ -123,15 +123,15 @@ static struct bounds recall_bounds(struct session *session, struct server *serve
 static void add_difference(struct session *session, const struct past_call *past,
 			   enum effect before, const struct bounds *after)
 {
-	struct rehearing *rehearing = session->rehearing;
+	struct rejudged *rejudged = session->rejudged;
 
 	buf_printf(&session->key, "\n%d %d %d %d %s", before, after->least, after->most,
 		   after->code, after->rule.id);
 	size_t number = number_for(session->difference_numbers, buf_text(&session->key),
-				   rehearing->difference_count);
+				   rejudged->difference_count);
 
-	if (number == rehearing->difference_count)
-		*ARRAY_PUSH(rehearing->differences, rehearing->difference_count) =
+	if (number == rejudged->difference_count)
+		*ARRAY_PUSH(rejudged->differences, rejudged->difference_count) =
 			(struct difference){xstrdup(past->call.agent),
 					    xstrdup(past->address),
 					    before,
@@ -139,19 +139,19 @@ static void add_difference(struct session *session, const struct past_call *past
 					    after->most,
 					    after->code,
 					    .rule = after->rule};
-	struct difference *difference = &rehearing->differences[number];
+	struct difference *difference = &rejudged->differences[number];
 	AUTO_BUF struct buf scratch = {0};
 
 	difference->count++;
 	text_set(difference->trace_id, sizeof(difference->trace_id),
 		 jspan_text(past->trace_id, &scratch));
-	++*(difference_widens(difference) ? &rehearing->widened : &rehearing->narrowed);
+	++*(difference_widens(difference) ? &rejudged->widened : &rejudged->narrowed);
 }
 
 static void compare(struct session *session, struct server *server, const struct past_call *past,
 		    enum effect before)
 {
-	struct rehearing *rehearing = session->rehearing;
+	struct rejudged *rejudged = session->rejudged;
 	bool lacks_folder = server->connector->ops->look_up && !past->call.looked_up.ptr &&
 			    policy_server(server->first_policy, server->name)->folders.count;
 	struct bounds after;
@@ -168,10 +168,10 @@ static void compare(struct session *session, struct server *server, const struct
 	if (after.least > before || after.most < before) {
 		add_difference(session, past, before, &after);
 	} else if (after.least == after.most) {
-		rehearing->unchanged++;
+		rejudged->unchanged++;
 	} else {
-		rehearing->not_judged++;
-		rehearing->may_widen += after.most > before;
+		rejudged->not_judged++;
+		rejudged->may_widen += after.most > before;
 	}
 }
 
@@ -180,18 +180,18 @@ static bool is_call(const struct gist *kind)
 	return jspan_is(kind->event, "call");
 }
 
-static bool hear(struct past_call *past, void *context)
+static bool judge_again(struct past_call *past, void *context)
 {
 	struct session *session = context;
 	struct server *server = gate_find_server(session->gate, past->server);
 	enum effect before;
 
-	session->rehearing->calls++;
+	session->rejudged->calls++;
 	history_open(session->history, past);
 	/* An unlisted agent may have made the name up. */
 	if (!find_before(past, &before) ||
 	    (!server && jspan_is(past->code, code_name(CODE_UNKNOWN_AGENT)))) {
-		session->rehearing->not_by_policy++;
+		session->rejudged->not_by_policy++;
 		return true;
 	}
 	server = server ?: offline_server(session->gate, past->server, session->error);
@@ -211,22 +211,22 @@ static int compare_differences(const void *left, const void *right)
 	return strcmp(a->agent, b->agent) ?: strcmp(a->tool, b->tool) ?: strcmp(a->trace_id, b->trace_id);
 }
 
-bool rehear(struct history *history, const struct inventory *inventory, struct rehearing *rehearing,
-	    struct error *error)
+bool rejudge(struct history *history, const struct inventory *inventory, struct rejudged *rejudged,
+	     struct error *error)
 {
 	AUTO(session_free)
 	struct session session = {history,
 				  inventory->gate,
-				  rehearing,
+				  rejudged,
 				  error,
 				  .difference_numbers = json_object(),
 				  .bounds_numbers = json_object()};
 
-	if (!history_walk(history, gate_policy(inventory->gate)->home, is_call, hear, &session,
-			  error))
+	if (!history_walk(history, gate_policy(inventory->gate)->home, is_call, judge_again,
+			  &session, error))
 		return false;
-	if (rehearing->difference_count)
-		qsort(rehearing->differences, rehearing->difference_count,
-		      sizeof(struct difference), compare_differences);
+	if (rejudged->difference_count)
+		qsort(rejudged->differences, rejudged->difference_count, sizeof(struct difference),
+		      compare_differences);
 	return true;
 }

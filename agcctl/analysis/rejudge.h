@@ -16,7 +16,7 @@ struct difference {
 	char trace_id[TRACE_ID_SIZE]; /* of the latest */
 };
 
-struct rehearing {
+struct rejudged {
 	struct difference *differences; /* those that widen first, and then the commonest */
 	size_t difference_count;
 	size_t calls, widened, narrowed, unchanged;
@@ -24,10 +24,10 @@ struct rehearing {
 	size_t not_by_policy;         /* refused for other reasons, as by a stop */
 };
 
-void rehearing_free(struct rehearing *rehearing);
+void rejudged_free(struct rejudged *rejudged);
 
-MUST_CHECK bool rehear(struct history *history, const struct inventory *inventory,
-		       struct rehearing *rehearing, struct error *error);
+MUST_CHECK bool rejudge(struct history *history, const struct inventory *inventory,
+			struct rejudged *rejudged, struct error *error);
 
 static inline bool difference_widens(const struct difference *difference)
 {

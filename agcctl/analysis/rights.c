@@ -141,13 +141,13 @@ struct outlook_text outlook_text(const struct outlook *outlook)
 	return words;
 }
 
-static void add_deed(struct buf *out, const struct rule_ref *rule, enum effect effect,
-		     const char *object)
+static void add_effect(struct buf *out, const struct rule_ref *rule, enum effect effect,
+		       const char *object)
 {
-	static const char *const deeds[] = {"denies", "asks about", "allows"};
+	static const char *const verbs[] = {"denies", "asks about", "allows"};
 
 	rule_add_name(out, rule);
-	buf_printf(out, " %s %s", deeds[effect], object);
+	buf_printf(out, " %s %s", verbs[effect], object);
 }
 
 static void add_plain_reason(struct buf *out, const struct verdict *verdict, const char *object)
@@ -155,7 +155,7 @@ static void add_plain_reason(struct buf *out, const struct verdict *verdict, con
 	enum code code = verdict->why.code;
 
 	if (verdict->rule_count > verdict->warned)
-		add_deed(out, &verdict->rules[0], verdict->effect, object);
+		add_effect(out, &verdict->rules[0], verdict->effect, object);
 	else if (code == CODE_ALLOWED)
 		buf_printf(out, "no rule objects to %s", object);
 	else if (code == CODE_APPROVAL_REQUIRED || code == CODE_NO_MATCHING_RULE)
@@ -178,8 +178,8 @@ char *right_explain(const struct right *right)
 
 		if (!is_worth_telling(outlook, proviso))
 			continue;
-		add_deed(&text, &proviso->rule, proviso->effect,
-			 proviso->after_labels ? "calls after certain labels; " : "some calls; ");
+		add_effect(&text, &proviso->rule, proviso->effect,
+			   proviso->after_labels ? "calls after certain labels; " : "some calls; ");
 	}
 	if (!is_forced)
 		add_plain_reason(&text, &outlook->plain, text.len ? "the rest" : "it");

@@ -30,7 +30,7 @@ struct pair {
 	bool has_arguments; /* for any of them */
 };
 
-struct desk {
+struct drafter {
 	struct history *history;
 	struct gate *gate;
 	struct suggestions *suggestions;
@@ -40,10 +40,10 @@ struct desk {
 	json_t *pair_numbers;
 };
 
-static void desk_free(struct desk *desk)
+static void drafter_free(struct drafter *drafter)
 {
-	for (size_t i = 0; i < desk->pair_count; i++) {
-		struct pair *pair = &desk->pairs[i];
+	for (size_t i = 0; i < drafter->pair_count; i++) {
+		struct pair *pair = &drafter->pairs[i];
 
 		for (size_t j = 0; j < pair->group_count; j++) {
 			json_decref(pair->groups[j].shape);
@@ -55,8 +55,8 @@ static void desk_free(struct desk *desk)
 		free(pair->agent);
 		free(pair->address);
 	}
-	free(desk->pairs);
-	json_decref(desk->pair_numbers);
+	free(drafter->pairs);
+	json_decref(drafter->pair_numbers);
 }
 
 void suggestions_free(struct suggestions *suggestions)
@@ -179,17 +179,18 @@ static struct verdict verdict_now(const struct pair *pair, const struct supposit
 		.plain;
 }
 
-static void take_approved(struct desk *desk, struct pair *pair, const struct supposition *call)
+static void take_approved(struct drafter *drafter, struct pair *pair,
+			  const struct supposition *call)
 {
 	struct verdict verdict = verdict_now(pair, call);
 
 	if (verdict.effect == EFFECT_ALLOW) {
-		desk->suggestions->already_allowed++;
+		drafter->suggestions->already_allowed++;
 		return;
 	}
 	if ((verdict.effect == EFFECT_DENY && verdict.why.code != CODE_NO_MATCHING_RULE) ||
 	    is_from_pack(pair->server->first_policy, pair->address, &verdict)) {
-		desk->suggestions->held_back++;
+		drafter->suggestions->held_back++;
 		return;
 	}
 	struct group *group = call->arguments.ptr ? group_for(pair, call) : &pair->blind;
@@ -206,23 +207,23 @@ static void take_approved(struct desk *desk, struct pair *pair, const struct sup
 			group->asking = verdict.rules[0];
 }
 
-static struct pair *pair_for(struct desk *desk, const struct past_call *past)
+static struct pair *pair_for(struct drafter *drafter, const struct past_call *past)
 {
 	AUTO_FREE char *key = xasprintf("%s/%s", past->call.agent, past->address);
-	size_t number = number_for(desk->pair_numbers, key, desk->pair_count);
+	size_t number = number_for(drafter->pair_numbers, key, drafter->pair_count);
 
-	if (number == desk->pair_count) {
+	if (number == drafter->pair_count) {
 		char *address = xstrdup(past->address);
 
-		*ARRAY_PUSH(desk->pairs, desk->pair_count) =
+		*ARRAY_PUSH(drafter->pairs, drafter->pair_count) =
 			(struct pair){xstrdup(past->call.agent),
 				      address,
 				      strchr(address, '.') + 1,
-				      offline_server(desk->gate, past->server, desk->error),
+				      offline_server(drafter->gate, past->server, drafter->error),
 				      .group_numbers = json_object(),
 				      .tested = json_object()};
 	}
-	return &desk->pairs[number];
+	return &drafter->pairs[number];
 }
 
 static bool was_decided(const struct gist *kind)
@@ -234,16 +235,16 @@ static bool was_decided(const struct gist *kind)
 
 static bool take_record(struct past_call *past, void *context)
 {
-	struct desk *desk = context;
-	struct pair *pair = pair_for(desk, past);
+	struct drafter *drafter = context;
+	struct pair *pair = pair_for(drafter, past);
 
 	if (jspan_is(past->event, "deny")) {
 		pair->denied++;
 	} else if (past->needs_person) {
-		desk->suggestions->need_person++;
+		drafter->suggestions->need_person++;
 	} else if (pair->server) {
-		pair->has_arguments |= history_open(desk->history, past);
-		take_approved(desk, pair, &past->call);
+		pair->has_arguments |= history_open(drafter->history, past);
+		take_approved(drafter, pair, &past->call);
 	}
 	return pair->server;
 }
@@ -353,12 +354,13 @@ static void conclude(struct suggestions *suggestions, const struct pair *pair)
 bool suggestions_draft(struct history *history, struct gate *gate, struct suggestions *suggestions,
 		       struct error *error)
 {
-	AUTO(desk_free)
-	struct desk desk = {history, gate, suggestions, error, .pair_numbers = json_object()};
+	AUTO(drafter_free)
+	struct drafter drafter = {history, gate, suggestions, error, .pair_numbers = json_object()};
 
-	if (!history_walk(history, gate_policy(gate)->home, was_decided, take_record, &desk, error))
+	if (!history_walk(history, gate_policy(gate)->home, was_decided, take_record, &drafter,
+			  error))
 		return false;
-	for (size_t i = 0; i < desk.pair_count; i++)
-		conclude(suggestions, &desk.pairs[i]);
+	for (size_t i = 0; i < drafter.pair_count; i++)
+		conclude(suggestions, &drafter.pairs[i]);
 	return true;
 }

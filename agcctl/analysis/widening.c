@@ -134,7 +134,7 @@ static const char *when_it_comes(const struct rule *rule, const struct ruleset *
 
 static const char *when_it_goes(const struct rule *rule)
 {
-	static const char *const deeds[] = {
+	static const char *const verbs[] = {
 		[VERB_DENY] = "denied",
 		[VERB_ASK] = "asked about",
 		[VERB_LIMIT] = "limited",
@@ -143,18 +143,18 @@ static const char *when_it_goes(const struct rule *rule)
 		[VERB_REDACT] = "redacted the results of",
 	};
 
-	return rule->exempts ? NULL : deeds[rule->verb];
+	return rule->exempts ? NULL : verbs[rule->verb];
 }
 
 static void add_rule(struct widenings *widenings, const struct rule *rule, bool comes,
-		     const char *deed, char *shown)
+		     const char *verb, char *shown)
 {
 	AUTO_FREE char *tools = strings_join(&rule->tools);
 
 	widening_add(widenings, "rule", shown,
 		     comes ? "The rule %s%son line %u is new or changed, and %s %s."
 			   : "The rule %s%sthat was on line %u, and %s %s, is gone or changed.",
-		     rule->named ? rule->id : "", rule->named ? " " : "", rule->line, deed, tools);
+		     rule->named ? rule->id : "", rule->named ? " " : "", rule->line, verb, tools);
 	number_for(comes ? widenings->come : widenings->gone, rule->id, 0);
 }
 
@@ -163,7 +163,7 @@ static void compare_rules(struct widenings *widenings, const struct live *before
 {
 	const struct ruleset *was = before->policy->ruleset, *is = after->policy->ruleset;
 	AUTO(wordings_free) struct wordings old = {0}, new = {0};
-	const char *deed;
+	const char *verb;
 
 	read_wordings(before, &old);
 	read_wordings(after, &new);
@@ -171,12 +171,12 @@ static void compare_rules(struct widenings *widenings, const struct live *before
 	widenings->gone = json_object();
 	for (size_t i = 0; i < new.meanings.count; i++)
 		if (!json_object_get(old.numbers, new.meanings.items[i]) &&
-		    (deed = when_it_comes(&is->rules[i], was, is)))
-			add_rule(widenings, &is->rules[i], true, deed, take(&new.shown.items[i]));
+		    (verb = when_it_comes(&is->rules[i], was, is)))
+			add_rule(widenings, &is->rules[i], true, verb, take(&new.shown.items[i]));
 	for (size_t i = 0; i < old.meanings.count; i++)
 		if (!json_object_get(new.numbers, old.meanings.items[i]) &&
-		    (deed = when_it_goes(&was->rules[i])))
-			add_rule(widenings, &was->rules[i], false, deed, take(&old.shown.items[i]));
+		    (verb = when_it_goes(&was->rules[i])))
+			add_rule(widenings, &was->rules[i], false, verb, take(&old.shown.items[i]));
 	for (size_t i = 0; i < old.packs.count; i++)
 		if (!strings_have(&new.packs, old.packs.items[i]))
 			widening_add(widenings, "rule", NULL, "The pack %s is no longer included.",

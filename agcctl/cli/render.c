@@ -11,8 +11,6 @@
 #define SHORT_TEXT 60
 #define NARROWEST 20
 #define DEEPEST_INDENT 24
-#define CONTEXT_LINES 2
-#define MAX_COMPARISONS (4 * MIB)
 
 /* A terminal would wrap a long line to its left edge, where it could imitate agcctl's own. */
 static void add_wrapped(struct strings *lines, size_t indent, const char *lead, struct span text)
@@ -121,96 +119,4 @@ void say_lines(const struct strings *lines)
 {
 	for (size_t i = 0; i < lines->count; i++)
 		say("%s", lines->items[i]);
-}
-
-struct edit {
-	char mark;
-	const char *line;
-};
-
-struct script {
-	struct edit *edits;
-	size_t count;
-};
-
-static void add_edits(struct script *script, char mark, char *const *lines, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		*ARRAY_PUSH(script->edits, script->count) = (struct edit){mark, lines[i]};
-}
-
-/* By the longest common subsequence; where that would cost too much, all is replaced. */
-static void compare(struct script *script, char *const *a, size_t a_count, char *const *b,
-		    size_t b_count)
-{
-	size_t width = b_count + 1, i = 0, j = 0;
-
-	if ((a_count + 1) * width <= MAX_COMPARISONS) {
-		AUTO_FREE uint32_t *common = xcalloc((a_count + 1) * width, sizeof(uint32_t));
-		for (i = a_count; i-- > 0;) {
-			for (j = b_count; j-- > 0;) {
-				uint32_t down = common[(i + 1) * width + j],
-					 right = common[i * width + j + 1];
-				common[i * width + j] =
-					strcmp(a[i], b[j]) == 0
-						? common[(i + 1) * width + j + 1] + 1
-					: down > right ? down
-						       : right;
-			}
-		}
-		for (i = j = 0; i < a_count && j < b_count;) {
-			if (strcmp(a[i], b[j]) == 0 && ++j)
-				add_edits(script, ' ', a + i++, 1);
-			else if (common[(i + 1) * width + j] >= common[i * width + j + 1])
-				add_edits(script, '-', a + i++, 1);
-			else
-				add_edits(script, '+', b + j++, 1);
-		}
-	}
-	add_edits(script, '-', a + i, a_count - i);
-	add_edits(script, '+', b + j, b_count - j);
-}
-
-static bool is_near_change(const struct script *script, size_t at)
-{
-	for (size_t i = at > CONTEXT_LINES ? at - CONTEXT_LINES : 0;
-	     i < script->count && i <= at + CONTEXT_LINES; i++)
-		if (script->edits[i].mark != ' ')
-			return true;
-	return false;
-}
-
-void say_difference(const struct strings *before, const struct strings *after)
-{
-	static char *const none[1];
-	char *const *a = before->items ? before->items : none, *const *b = after->items
-										   ? after->items
-										   : none;
-	size_t shorter = before->count < after->count ? before->count : after->count, head = 0,
-	       tail = 0;
-	struct script script = {0};
-	bool skipping = false;
-
-	while (head < shorter && strcmp(a[head], b[head]) == 0)
-		head++;
-	while (head + tail < shorter &&
-	       strcmp(a[before->count - 1 - tail], b[after->count - 1 - tail]) == 0)
-		tail++;
-	add_edits(&script, ' ', a, head);
-	compare(&script, a + head, before->count - head - tail, b + head,
-		after->count - head - tail);
-	add_edits(&script, ' ', a + before->count - tail, tail);
-	for (size_t i = 0; i < script.count; i++) {
-		bool shown = is_near_change(&script, i);
-		char mark = script.edits[i].mark;
-		enum tone tone = mark == '+' ? TONE_GOOD : TONE_BAD;
-
-		if (shown)
-			say_in(mark == ' ' ? TONE_PLAIN : tone, "%c %s", mark,
-			       script.edits[i].line);
-		else if (!skipping)
-			say("  ...");
-		skipping = !shown;
-	}
-	free(script.edits);
 }

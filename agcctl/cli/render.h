@@ -1,5 +1,4 @@
-/* JSON and differences, laid out for a person. Nothing is left out, and no value can pass for
- * another. */
+/* JSON laid out for a person. Nothing is left out, and no value can pass for another. */
 #ifndef AGCCTL_CLI_RENDER_H
 #define AGCCTL_CLI_RENDER_H
 
@@ -12,7 +11,5 @@ void render_text(struct strings *lines, struct span text, size_t indent);
 /* Splits plain text, as it is. */
 void lines_add(struct strings *lines, struct span text);
 void say_lines(const struct strings *lines);
-/* The lines that differ, marked - and +, with a little around them. */
-void say_difference(const struct strings *before, const struct strings *after);
 
 #endif

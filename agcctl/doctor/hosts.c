@@ -2,8 +2,8 @@
  * What the hosts start without agc, and what would fail behind it. Nothing of theirs is run: a
  * project's settings come from whoever wrote the project.
  */
+#include "agcctl/actions/account.h"
 #include "agcctl/doctor/exam.h"
-#include "agcctl/web/account.h"
 #include "agcctl/wrap/survey.h"
 #include "connectors/oauth/bearer.h"
 #include "lib/desktop.h"

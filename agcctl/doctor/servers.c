@@ -1,7 +1,7 @@
 /* Whether the policy's servers start, and whether each credential is to be had. */
 #include <unistd.h>
 
-#include "agcctl/actions/live_call.h"
+#include "agcctl/actions/online.h"
 #include "agcctl/cli/words.h"
 #include "agcctl/doctor/exam.h"
 #include "connectors/builtin/token.h"
@@ -83,9 +83,9 @@ static void examine_start(struct exam *exam, const struct server_config *config)
 {
 	struct error error;
 	struct gate *gate = gate_new(exam->live->home, exam->live->path, POLICY_IN_FORCE, &error);
-	struct server *server = gate ? live_server_add(gate, config->name, true, &error) : NULL;
+	struct server *server = gate ? online_server_add(gate, config->name, true, &error) : NULL;
 	struct refusal why = {0};
-	const struct toolset *set = server ? live_server_await(server, &why) : NULL;
+	const struct toolset *set = server ? online_server_await(server, &why) : NULL;
 	bool lacks_credential = why.code == CODE_CREDENTIAL_UNAVAILABLE;
 
 	exam->topic = lacks_credential ? "credential" : "server";
@@ -96,7 +96,7 @@ static void examine_start(struct exam *exam, const struct server_config *config)
 		found(exam, HEALTH_PROBLEM,
 		      lacks_credential ? mend_credential(exam, config) : mend_policy(exam),
 		      "%s: %s", config->name, server ? why.detail : error.text);
-	live_gate_free(gate);
+	online_gate_free(gate);
 }
 
 void examine_servers(struct exam *exam)

@@ -10,50 +10,51 @@
 #define OPENERS 1024
 #define SENDER_DIGITS 16
 
-void keyhole_free(struct keyhole *keyhole)
+void unsealer_free(struct unsealer *unsealer)
 {
-	sodium_free(take(&keyhole->openers));
-	buf_free(&keyhole->opened);
+	sodium_free(take(&unsealer->openers));
+	buf_free(&unsealer->opened);
 }
 
-bool keyhole_unlock(struct keyhole *keyhole)
+bool unsealer_unlock(struct unsealer *unsealer)
 {
 	AUTO_SIGNER struct signer signer = {0};
 	AUTO(opener_wipe) struct opener opener = {0};
 
-	if (keyhole->openers)
+	if (unsealer->openers)
 		return true;
-	keyhole->status = signer_unlock(keyhole->invocation, ROLE_ADMIN, &signer);
-	if (keyhole->status == STATUS_OK &&
-	    !signer_opener(&signer, &opener, &keyhole->invocation->error))
-		keyhole->status = STATUS_BROKEN;
-	if (keyhole->status != STATUS_OK)
+	unsealer->status = signer_unlock(unsealer->invocation, ROLE_ADMIN, &signer);
+	if (unsealer->status == STATUS_OK &&
+	    !signer_opener(&signer, &opener, &unsealer->invocation->error))
+		unsealer->status = STATUS_BROKEN;
+	if (unsealer->status != STATUS_OK)
 		return false;
-	keyhole->openers = sodium_allocarray(OPENERS, sizeof(opener));
-	if (!keyhole->openers)
+	unsealer->openers = sodium_allocarray(OPENERS, sizeof(opener));
+	if (!unsealer->openers)
 		fatal("out of memory");
 	for (size_t i = 0; i < OPENERS; i++)
-		keyhole->openers[i] = opener;
+		unsealer->openers[i] = opener;
 	return true;
 }
 
-struct span keyhole_open(struct keyhole *keyhole, struct span sealed)
+struct span unsealer_open(struct unsealer *unsealer, struct span sealed)
 {
 	AUTO_BUF struct buf scratch = {0};
 	struct span base64 = jspan_text(sealed, &scratch);
 	struct error error;
 
 	if (!base64.len ||
-	    !envelope_open(&keyhole->openers[memo_hash(span_head(base64, SENDER_DIGITS)) % OPENERS],
-			   base64, &keyhole->opened))
+	    !envelope_open(
+		    &unsealer->openers[memo_hash(span_head(base64, SENDER_DIGITS)) % OPENERS],
+		    base64, &unsealer->opened))
 		return NO_SPAN;
-	return jspan_parse(buf_span(&keyhole->opened), &error);
+	return jspan_parse(buf_span(&unsealer->opened), &error);
 }
 
-bool keyhole_unseal(void *keyhole, struct span sealed, struct span *opened)
+bool unsealer_callback(void *unsealer, struct span sealed, struct span *opened)
 {
-	if (!keyhole_unlock(keyhole))
+	if (!unsealer_unlock(unsealer))
 		return false;
-	*opened = keyhole_open(keyhole, sealed);
+	*opened = unsealer_open(unsealer, sealed);
 	return true;
 }

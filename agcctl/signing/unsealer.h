@@ -5,20 +5,20 @@
 #include "agcctl/signing/signer.h"
 
 /* Start it with only the invocation set. */
-struct keyhole {
+struct unsealer {
 	struct invocation *invocation;
 	enum status status; /* why it could not be unlocked */
 	struct opener *openers;
 	struct buf opened;
 };
 
-#define AUTO_KEYHOLE AUTO(keyhole_free)
-void keyhole_free(struct keyhole *keyhole);
+#define AUTO_UNSEALER AUTO(unsealer_free)
+void unsealer_free(struct unsealer *unsealer);
 
-MUST_CHECK bool keyhole_unlock(struct keyhole *keyhole);
+MUST_CHECK bool unsealer_unlock(struct unsealer *unsealer);
 /* Once unlocked: the JSON in a record's member "sealed", until the next call; or NO_SPAN. */
-struct span keyhole_open(struct keyhole *keyhole, struct span sealed);
+struct span unsealer_open(struct unsealer *unsealer, struct span sealed);
 /* Both in one, for a struct history. */
-bool keyhole_unseal(void *keyhole, struct span sealed, struct span *opened);
+bool unsealer_callback(void *unsealer, struct span sealed, struct span *opened);
 
 #endif

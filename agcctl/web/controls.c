@@ -1,7 +1,9 @@
 /* Stops, grants, credentials and labels. */
 #include "agcctl/actions/grants.h"
+#include "agcctl/actions/labels.h"
 #include "agcctl/actions/stops.h"
 #include "agcctl/actions/tokens.h"
+#include "agcctl/cli/ids.h"
 #include "agcctl/web/routes.h"
 
 enum status stop_calls(struct order *order)

@@ -7,6 +7,7 @@
 #include "agcctl/actions/grants.h"
 #include "agcctl/actions/operations.h"
 #include "agcctl/actions/updates.h"
+#include "agcctl/cli/ids.h"
 #include "agcctl/web/routes.h"
 
 static enum status not_as_shown(struct order *order, const char *what)

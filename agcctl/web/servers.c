@@ -1,9 +1,9 @@
 /* What is known of each server. Of a command or a URL, only the program or the origin is told. */
-#include "agcctl/actions/live_call.h"
+#include "agcctl/actions/account.h"
+#include "agcctl/actions/online.h"
 #include "agcctl/actions/updates.h"
 #include "agcctl/analysis/offline.h"
 #include "agcctl/cli/words.h"
-#include "agcctl/web/account.h"
 #include "agcctl/web/routes.h"
 #include "lib/clock.h"
 #include "policy/audit/search.h"
@@ -127,9 +127,9 @@ enum status probe_server(struct order *order)
 	struct invocation *call = &order->call;
 	struct gate *gate = gate_new(call->home, call->config_path, POLICY_IN_FORCE, &call->error);
 	struct server *server =
-		gate ? live_server_add(gate, field(order, "server"), true, &call->error) : NULL;
+		gate ? online_server_add(gate, field(order, "server"), true, &call->error) : NULL;
 	struct refusal why = {0};
-	const struct toolset *set = server ? live_server_await(server, &why) : NULL;
+	const struct toolset *set = server ? online_server_await(server, &why) : NULL;
 
 	if (set) {
 		add_tools(&order->reply, set);
@@ -137,6 +137,6 @@ enum status probe_server(struct order *order)
 		jspan_add_text_member(&order->reply, "code", code_name(why.code));
 		jspan_add_text_member(&order->reply, "why", why.detail);
 	}
-	live_gate_free(gate);
+	online_gate_free(gate);
 	return status_of(server);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agcctl/cli/diff.h"
 #include "agcctl/cli/output.h"
 #include "agcctl/cli/render.h"
 #include "agcctl/wrap/revision.h"

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "connectors/oauth/fetch.h"
-#include "connectors/oauth/grant.h"
-#include "connectors/oauth/place.h"
+#include "connectors/oauth/location.h"
+#include "connectors/oauth/login.h"
 #include "lib/jspan.h"
 #include "lib/oauth.h"
 
@@ -17,7 +17,7 @@
 
 struct search {
 	const struct server_config *server;
-	struct place home;
+	struct location home;
 	struct demand demand;
 	struct fetched document;
 	struct authority *found;
@@ -38,7 +38,7 @@ void authority_free(struct authority *authority)
 
 static void search_free(struct search *search)
 {
-	place_free(&search->home);
+	location_free(&search->home);
 	demand_free(&search->demand);
 	fetched_free(&search->document);
 }
@@ -90,12 +90,13 @@ static bool hear_challenge(struct search *search)
 /* Otherwise a server could ask for another's token, and use it there. */
 static bool take_resource(struct search *search)
 {
-	AUTO_PLACE struct place claimed = {0};
+	AUTO_LOCATION struct location claimed = {0};
 	struct authority *found = search->found;
 	struct jspan_items issuers = jspan_items(member(search, "authorization_servers"));
 
 	found->resource = jspan_dup(member(search, "resource"));
-	if (!place_parse(found->resource, &claimed) || !place_contains(&claimed, &search->home))
+	if (!location_parse(found->resource, &claimed) ||
+	    !location_contains(&claimed, &search->home))
 		return fail(search->error, "the server's metadata is for another resource than its "
 					   "URL, so the token would be another server's");
 	found->issuer = jspan_next(&issuers) ? jspan_dup(issuers.value) : NULL;
@@ -109,11 +110,11 @@ static bool take_resource(struct search *search)
 
 static bool find_issuer(struct search *search)
 {
-	const struct place *home = &search->home;
+	const struct location *home = &search->home;
 	const char *given = search->demand.metadata_url;
 	AUTO(strings_free) struct strings urls = {0};
 
-	if (given && !place_check(home, given, "resource metadata", search->error))
+	if (given && !location_check(home, given, "resource metadata", search->error))
 		return false;
 	if (given)
 		strings_add(&urls, xstrdup(given));
@@ -135,11 +136,11 @@ static bool find_issuer(struct search *search)
 static bool fetch_issuer(struct search *search)
 {
 	AUTO(strings_free) struct strings urls = {0};
-	AUTO_PLACE struct place at = {0};
+	AUTO_LOCATION struct location at = {0};
 	char **issuer = &search->found->issuer;
 
-	if (!place_check(&search->home, *issuer, "authorization server", search->error) ||
-	    !place_parse(*issuer, &at))
+	if (!location_check(&search->home, *issuer, "authorization server", search->error) ||
+	    !location_parse(*issuer, &at))
 		return false;
 	strings_add(&urls, xasprintf("%s" OAUTH_METADATA "%s", at.origin, at.path));
 	strings_add(&urls, xasprintf("%s" OPENID_METADATA "%s", at.origin, at.path));
@@ -153,8 +154,9 @@ static bool fetch_issuer(struct search *search)
 			    "give that under headers in agc.yaml",
 			    at.origin);
 	AUTO_FREE char *stated = jspan_dup(member(search, "issuer"));
-	AUTO_PLACE struct place own = {0};
-	if (search->issuer_is_guessed && place_parse(stated, &own) && place_contains(&at, &own)) {
+	AUTO_LOCATION struct location own = {0};
+	if (search->issuer_is_guessed && location_parse(stated, &own) &&
+	    location_contains(&at, &own)) {
 		free(*issuer);
 		*issuer = xstrdup(stated);
 	}
@@ -166,7 +168,7 @@ static bool fetch_issuer(struct search *search)
 static bool take_endpoint(struct search *search, const char *name, bool is_needed, char **url)
 {
 	*url = jspan_dup(member(search, name));
-	return (!*url && !is_needed) || place_check(&search->home, *url, name, search->error);
+	return (!*url && !is_needed) || location_check(&search->home, *url, name, search->error);
 }
 
 static bool take_methods(struct search *search)
@@ -200,8 +202,8 @@ static bool take_methods(struct search *search)
 /* An API on loopback is a stand-in for Google, and so signs in too. */
 static void describe_google(const struct server_config *server, struct authority *found)
 {
-	AUTO_PLACE struct place api = {0};
-	bool is_local = place_parse(server->api_url, &api) && api.is_loopback;
+	AUTO_LOCATION struct location api = {0};
+	bool is_local = location_parse(server->api_url, &api) && api.is_loopback;
 	const char *accounts = is_local ? api.origin : "https://accounts.google.com";
 	const char *tokens = is_local ? api.origin : "https://oauth2.googleapis.com";
 
@@ -222,7 +224,7 @@ bool authority_find(const struct server_config *server, struct vault *vault,
 		describe_google(server, authority);
 		return true;
 	}
-	if (!place_parse(server->url, &search.home))
+	if (!location_parse(server->url, &search.home))
 		return fail(error, "the server's URL must be https, or http to loopback, with no "
 				   "user, no fragment and no unescaped character");
 	demand_load(vault, server, &search.demand);

@@ -4,7 +4,7 @@
 
 #include "policy/connector.h"
 
-/* Each URL has passed place_check. */
+/* Each URL has passed location_check. */
 struct authority {
 	char *issuer, *authorization_endpoint, *token_endpoint;
 	char *registration_endpoint, *revocation_endpoint, *resource; /* each may be NULL */

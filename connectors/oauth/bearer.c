@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "connectors/oauth/grant.h"
+#include "connectors/oauth/login.h"
 #include "lib/loop.h"
 #include "lib/oauth.h"
 #include "lib/url.h"
@@ -19,7 +19,7 @@ struct bearer_request {
 	struct buf refused;
 	bearer_callback *callback; /* NULL once it is cancelled */
 	void *context;
-	struct grant grant;
+	struct login login;
 	struct task look;
 	int64_t deadline;
 	bool is_renewing;
@@ -43,7 +43,7 @@ void bearer_cancel(struct bearer_request *request)
 	if (request->is_renewing)
 		return;
 	task_cancel(&request->look);
-	grant_free(&request->grant);
+	login_free(&request->login);
 	buf_free(&request->refused);
 	free(request->name);
 	free(request);
@@ -51,13 +51,13 @@ void bearer_cancel(struct bearer_request *request)
 
 static bool was_refused(const struct bearer_request *request)
 {
-	return span_is(buf_span(&request->refused), request->grant.access_token);
+	return span_is(buf_span(&request->refused), request->login.access_token);
 }
 
 /* A token that is due but could not be renewed may still work. */
 static void answer(struct bearer_request *request, const struct error *trouble)
 {
-	struct span token = was_refused(request) ? NO_SPAN : span_of(request->grant.access_token);
+	struct span token = was_refused(request) ? NO_SPAN : span_of(request->login.access_token);
 
 	if (request->callback)
 		request->callback(request->context, token, token.ptr ? NULL : trouble);
@@ -68,31 +68,31 @@ static void on_renewed(void *context, const struct http_response *response)
 {
 	struct bearer_request *request = context;
 	struct error trouble;
-	enum grant_answer verdict = grant_take_reply(&request->grant, response, &trouble);
+	enum token_answer verdict = login_take_reply(&request->login, response, &trouble);
 
-	if (verdict == GRANT_UNANSWERED)
+	if (verdict == TOKEN_UNANSWERED)
 		fail(&trouble, "the sign-in could not be renewed: %s", trouble.text);
-	if (verdict == GRANT_REFUSED)
-		grant_forget_tokens(&request->grant);
-	if (verdict != GRANT_UNANSWERED &&
-	    !grant_save(request->vault, request->name, &request->grant, &trouble))
+	if (verdict == TOKEN_REFUSED)
+		login_forget_tokens(&request->login);
+	if (verdict != TOKEN_UNANSWERED &&
+	    !login_save(request->vault, request->name, &request->login, &trouble))
 		notice("the renewed sign-in could not be stored: %s", trouble.text);
 	vault_release(request->vault, request->name);
 	request->is_renewing = false;
 	renewals--;
-	answer(request, verdict == GRANT_UNANSWERED ? &trouble : NULL);
+	answer(request, verdict == TOKEN_UNANSWERED ? &trouble : NULL);
 }
 
 static void renew(struct bearer_request *request)
 {
-	const struct grant *grant = &request->grant;
-	AUTO_POST struct grant_post post = {0};
+	const struct login *login = &request->login;
+	AUTO_POST struct token_post post = {0};
 
 	url_add_field(&post.form, "grant_type", SPAN("refresh_token"));
-	url_add_field(&post.form, "refresh_token", span_of(grant->refresh_token));
-	url_add_field(&post.form, "resource", span_of(grant->resource));
+	url_add_field(&post.form, "refresh_token", span_of(login->refresh_token));
+	url_add_field(&post.form, "resource", span_of(login->resource));
 	struct http_request http =
-		grant_post_request(&post, grant, grant->token_endpoint, request->server);
+		token_post_request(&post, login, login->token_endpoint, request->server);
 	http.on_done = on_renewed;
 	http.context = request;
 	http_start(&http);
@@ -100,15 +100,15 @@ static void renew(struct bearer_request *request)
 	renewals++;
 }
 
-/* Trouble is empty unless the grant could not be read. */
+/* Trouble is empty unless the login could not be read. */
 static bool is_due(struct bearer_request *request, struct error *trouble)
 {
-	const struct grant *grant = &request->grant;
+	const struct login *login = &request->login;
 
 	trouble->text[0] = '\0';
-	return grant_load(request->vault, request->name, &request->grant, trouble) &&
-	       grant->refresh_token &&
-	       (was_refused(request) || (grant->renew_at && clock_wall() >= grant->renew_at));
+	return login_load(request->vault, request->name, &request->login, trouble) &&
+	       login->refresh_token &&
+	       (was_refused(request) || (login->renew_at && clock_wall() >= login->renew_at));
 }
 
 static void look(void *context)
@@ -140,7 +140,7 @@ struct bearer_request *bearer_get(const struct server_config *server, struct vau
 	*request = (struct bearer_request){
 		.server = server,
 		.vault = vault,
-		.name = grant_name(server),
+		.name = login_name(server),
 		.callback = callback,
 		.context = context,
 		.look = {look, request, NULL},
@@ -153,12 +153,12 @@ struct bearer_request *bearer_get(const struct server_config *server, struct vau
 
 void bearer_peek(const struct server_config *server, struct vault *vault, struct buf *token)
 {
-	AUTO_FREE char *name = grant_name(server);
-	AUTO_GRANT struct grant grant = {0};
+	AUTO_FREE char *name = login_name(server);
+	AUTO_LOGIN struct login login = {0};
 	struct error ignored;
 
 	buf_set(token,
-		grant_load(vault, name, &grant, &ignored) ? span_of(grant.access_token) : NO_SPAN);
+		login_load(vault, name, &login, &ignored) ? span_of(login.access_token) : NO_SPAN);
 }
 
 void bearers_await(void)

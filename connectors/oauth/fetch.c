@@ -1,6 +1,6 @@
 #include "connectors/oauth/fetch.h"
 
-#include "connectors/oauth/grant.h"
+#include "connectors/oauth/login.h"
 #include "lib/jspan.h"
 #include "lib/loop.h"
 #include "lib/text.h"

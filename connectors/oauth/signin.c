@@ -19,7 +19,7 @@ struct flow {
 	const struct server_config *server;
 	struct authority authority;
 	struct redirect redirect;
-	struct grant old, *grant;
+	struct login old, *login;
 	struct buf state, verifier;
 	struct error *error;
 };
@@ -28,7 +28,7 @@ static void flow_free(struct flow *flow)
 {
 	authority_free(&flow->authority);
 	redirect_free(&flow->redirect);
-	grant_free(&flow->old);
+	login_free(&flow->old);
 	buf_free(&flow->state);
 	buf_free(&flow->verifier);
 }
@@ -43,7 +43,7 @@ static bool use_configured_client(struct flow *flow)
 	const struct server_config *server = flow->server;
 	AUTO_BUF struct buf secret = {0};
 
-	flow->grant->client_id = xstrdup(server->client_id);
+	flow->login->client_id = xstrdup(server->client_id);
 	if (!server->client_secret_file)
 		return true;
 	/* The secret was given by one issuer, and the server must not lead it to another. */
@@ -57,15 +57,15 @@ static bool use_configured_client(struct flow *flow)
 	if (span_starts(buf_span(&secret), SPAN("{")))
 		return fail(flow->error, "%s must hold the client's secret alone, not JSON",
 			    server->client_secret_file);
-	flow->grant->client_secret = xstrdup(buf_text(&secret));
-	flow->grant->client_authentication = xstrdup(flow->authority.secret_method);
+	flow->login->client_secret = xstrdup(buf_text(&secret));
+	flow->login->client_authentication = xstrdup(flow->authority.secret_method);
 	return true;
 }
 
 static bool register_client(struct flow *flow)
 {
 	const struct authority *authority = &flow->authority;
-	struct grant *grant = flow->grant;
+	struct login *login = flow->login;
 	AUTO_FETCHED struct fetched reply = {0};
 	AUTO_BUF struct buf body = {0};
 
@@ -76,10 +76,10 @@ static bool register_client(struct flow *flow)
 			  "grant_types", "authorization_code", "refresh_token", "response_types",
 			  "code", "token_endpoint_auth_method",
 			  authority->takes_public_clients ? "none" : authority->secret_method,
-			  "scope", grant->scope));
+			  "scope", login->scope));
 	fetch_json(flow->server, authority->registration_endpoint, buf_span(&body), NULL, &reply);
-	if (!(grant->client_id = jspan_dup(jspan_get(reply.json, "client_id")))) {
-		grant_explain(&reply.response, flow->error);
+	if (!(login->client_id = jspan_dup(jspan_get(reply.json, "client_id")))) {
+		token_explain(&reply.response, flow->error);
 		return fail(flow->error,
 			    "cannot register agc as a client: %s; if the provider registers "
 			    "clients by hand, set oauth.client_id in agc.yaml",
@@ -88,8 +88,8 @@ static bool register_client(struct flow *flow)
 	struct span method = jspan_get(reply.json, "token_endpoint_auth_method");
 	struct span secret = jspan_get(reply.json, "client_secret");
 	if (!jspan_is(method, "none") && !jspan_is(secret, "") &&
-	    (grant->client_secret = jspan_dup(secret)))
-		grant->client_authentication =
+	    (login->client_secret = jspan_dup(secret)))
+		login->client_authentication =
 			jspan_dup(method) ?: xstrdup(authority->secret_method);
 	return true;
 }
@@ -154,15 +154,15 @@ static void add_address(struct flow *flow, struct buf *out)
 	base64_add(&challenge, (struct span){(const char *)hash, sizeof(hash)}, BASE64URL);
 	buf_add_text(out, flow->authority.authorization_endpoint);
 	url_add_query(out, "response_type", SPAN("code"));
-	url_add_query(out, "client_id", span_of(flow->grant->client_id));
+	url_add_query(out, "client_id", span_of(flow->login->client_id));
 	url_add_query(out, "redirect_uri", span_of(flow->redirect.uri));
 	url_add_query(out, "state", buf_span(&flow->state));
 	url_add_query(out, "code_challenge", buf_span(&challenge));
 	url_add_query(out, "code_challenge_method", SPAN("S256"));
-	url_add_query(out, "scope", span_of(flow->grant->scope));
-	url_add_query(out, "resource", span_of(flow->grant->resource));
+	url_add_query(out, "scope", span_of(flow->login->scope));
+	url_add_query(out, "resource", span_of(flow->login->resource));
 	/* OpenID Connect ignores that scope unless consent is asked for. */
-	if (flow->grant->scope && flow->authority.offers_offline_access)
+	if (flow->login->scope && flow->authority.offers_offline_access)
 		url_add_query(out, "prompt", SPAN("consent"));
 }
 
@@ -184,47 +184,47 @@ static bool check_answer(const struct flow *flow)
 
 static bool redeem_code(struct flow *flow)
 {
-	AUTO_POST struct grant_post post = {0};
+	AUTO_POST struct token_post post = {0};
 	AUTO_FETCHED struct fetched reply = {0};
-	struct grant *grant = flow->grant;
+	struct login *login = flow->login;
 
 	url_add_field(&post.form, "grant_type", SPAN("authorization_code"));
 	url_add_field(&post.form, "code", buf_span(&flow->redirect.code));
 	url_add_field(&post.form, "code_verifier", buf_span(&flow->verifier));
 	url_add_field(&post.form, "redirect_uri", span_of(flow->redirect.uri));
-	url_add_field(&post.form, "resource", span_of(grant->resource));
-	fetch(grant_post_request(&post, grant, grant->token_endpoint, flow->server), &reply);
-	return grant_take_reply(grant, &reply.response, flow->error) == GRANT_GIVEN ||
+	url_add_field(&post.form, "resource", span_of(login->resource));
+	fetch(token_post_request(&post, login, login->token_endpoint, flow->server), &reply);
+	return login_take_reply(login, &reply.response, flow->error) == TOKEN_GIVEN ||
 	       fail(flow->error, "no token was given for the code: %s", flow->error->text);
 }
 
-bool sign_in_run(const struct sign_in *sign_in, struct grant *grant, struct error *error)
+bool sign_in_run(const struct sign_in *sign_in, struct login *login, struct error *error)
 {
-	AUTO(flow_free) struct flow flow = {sign_in->server, .grant = grant, .error = error};
-	AUTO_FREE char *name = grant_name(sign_in->server);
+	AUTO(flow_free) struct flow flow = {sign_in->server, .login = login, .error = error};
+	AUTO_FREE char *name = login_name(sign_in->server);
 	AUTO_BUF struct buf address = {0};
 
-	if (!grant_load(sign_in->vault, name, &flow.old, error) ||
+	if (!login_load(sign_in->vault, name, &flow.old, error) ||
 	    !authority_find(sign_in->server, sign_in->vault, &flow.authority, error) ||
 	    !redirect_listen(&flow.redirect, sign_in->port, error))
 		return false;
-	grant->issuer = xstrdup(flow.authority.issuer);
-	grant->token_endpoint = take(&flow.authority.token_endpoint);
-	grant->revocation_endpoint = take(&flow.authority.revocation_endpoint);
-	grant->resource = take(&flow.authority.resource);
-	grant->scope = choose_scopes(&flow);
+	login->issuer = xstrdup(flow.authority.issuer);
+	login->token_endpoint = take(&flow.authority.token_endpoint);
+	login->revocation_endpoint = take(&flow.authority.revocation_endpoint);
+	login->resource = take(&flow.authority.resource);
+	login->scope = choose_scopes(&flow);
 	if (!choose_client(&flow))
 		return false;
 	add_address(&flow, &address);
-	sign_in->show(sign_in, grant, buf_text(&address));
+	sign_in->show(sign_in, login, buf_text(&address));
 	return redirect_await(&flow.redirect, buf_text(&flow.state), sign_in->patience, error) &&
 	       check_answer(&flow) && redeem_code(&flow);
 }
 
-bool grant_replace(const struct server_config *server, struct vault *vault,
-		   const struct grant *grant, struct grant *old, struct error *error)
+bool login_replace(const struct server_config *server, struct vault *vault,
+		   const struct login *login, struct login *old, struct error *error)
 {
-	AUTO_FREE char *name = grant_name(server);
+	AUTO_FREE char *name = login_name(server);
 	int64_t deadline = clock_steady() + OAUTH_PATIENCE + 5 * SECOND;
 	struct error unreadable;
 
@@ -234,9 +234,9 @@ bool grant_replace(const struct server_config *server, struct vault *vault,
 					   "finished; it may be suspended");
 		poll(NULL, 0, CLAIM_PAUSE);
 	}
-	if (!grant_load(vault, name, old, &unreadable))
+	if (!login_load(vault, name, old, &unreadable))
 		notice("%s", unreadable.text);
-	bool is_saved = grant_save(vault, name, grant, error);
+	bool is_saved = login_save(vault, name, login, error);
 	vault_release(vault, name);
 	if (is_saved)
 		demand_save(vault, server, NULL);
@@ -244,20 +244,20 @@ bool grant_replace(const struct server_config *server, struct vault *vault,
 }
 
 /* Revoking a refresh token ends its access tokens too (RFC 7009). */
-bool grant_revoke(const struct server_config *server, const struct grant *grant,
+bool login_revoke(const struct server_config *server, const struct login *login,
 		  struct error *error)
 {
-	AUTO_POST struct grant_post post = {0};
+	AUTO_POST struct token_post post = {0};
 	AUTO_FETCHED struct fetched reply = {0};
 
-	if (!grant->revocation_endpoint)
+	if (!login->revocation_endpoint)
 		return fail(error, "the authorization server has no endpoint for that");
-	url_add_field(&post.form, "token", span_of(grant->refresh_token ?: grant->access_token));
+	url_add_field(&post.form, "token", span_of(login->refresh_token ?: login->access_token));
 	url_add_field(&post.form, "token_type_hint",
-		      grant->refresh_token ? SPAN("refresh_token") : SPAN("access_token"));
-	fetch(grant_post_request(&post, grant, grant->revocation_endpoint, server), &reply);
+		      login->refresh_token ? SPAN("refresh_token") : SPAN("access_token"));
+	fetch(token_post_request(&post, login, login->revocation_endpoint, server), &reply);
 	if (reply.response.complete && reply.response.status < 300)
 		return true;
-	grant_explain(&reply.response, error);
+	token_explain(&reply.response, error);
 	return false;
 }

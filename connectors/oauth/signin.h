@@ -2,7 +2,7 @@
 #ifndef CONNECTORS_OAUTH_SIGNIN_H
 #define CONNECTORS_OAUTH_SIGNIN_H
 
-#include "connectors/oauth/grant.h"
+#include "connectors/oauth/login.h"
 
 struct sign_in {
 	const struct server_config *server;
@@ -10,22 +10,22 @@ struct sign_in {
 	uint16_t port; /* zero for any */
 	int64_t patience;
 	/* Gets the person to the address, which is https, or http on loopback. */
-	void (*show)(const struct sign_in *sign_in, const struct grant *wanted,
+	void (*show)(const struct sign_in *sign_in, const struct login *wanted,
 		     const char *address);
 	void *context;
 };
 
-/* Fills grant, and stores nothing. */
-MUST_CHECK bool sign_in_run(const struct sign_in *sign_in, struct grant *grant,
+/* Fills login, and stores nothing. */
+MUST_CHECK bool sign_in_run(const struct sign_in *sign_in, struct login *login,
 			    struct error *error);
 /*
- * Stores grant, or with NULL erases, once no sidecar is renewing the old one, which is put in old
+ * Stores login, or with NULL erases, once no sidecar is renewing the old one, which is put in old
  * if it can be read.
  */
-MUST_CHECK bool grant_replace(const struct server_config *server, struct vault *vault,
-			      const struct grant *grant, struct grant *old, struct error *error);
-/* Asks the authorization server to end the grant. */
-MUST_CHECK bool grant_revoke(const struct server_config *server, const struct grant *grant,
+MUST_CHECK bool login_replace(const struct server_config *server, struct vault *vault,
+			      const struct login *login, struct login *old, struct error *error);
+/* Asks the authorization server to end the login. */
+MUST_CHECK bool login_revoke(const struct server_config *server, const struct login *login,
 			     struct error *error);
 
 #endif

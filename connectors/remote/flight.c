@@ -11,7 +11,7 @@
 
 #define EVENT_STREAM "text/event-stream"
 #define MAX_ERROR_BODY (64 * KIB)
-#define ASIDE_PATIENCE (30 * SECOND)
+#define ONE_WAY_PATIENCE (30 * SECOND)
 /* For the rest of a reply that has said what matters, so that its connection can be used again. */
 #define LINGER SECOND
 #define USUAL_RETRY SECOND
@@ -25,7 +25,7 @@ struct flight *flight_new(struct remote *remote, const struct outgoing *message)
 	struct flight *flight = xcalloc(1, sizeof(*flight));
 
 	flight->remote = remote;
-	flight->kind = !message ? FLIGHT_LISTENER : message->id ? FLIGHT_REQUEST : FLIGHT_ASIDE;
+	flight->kind = !message ? FLIGHT_LISTENER : message->id ? FLIGHT_REQUEST : FLIGHT_ONE_WAY;
 	flight->revision = remote->revision;
 	flight->repeatable = !message || message->repeatable;
 	flight->events.data.limit = RPC_MAX_BYTES;
@@ -37,7 +37,7 @@ struct flight *flight_new(struct remote *remote, const struct outgoing *message)
 		buf_add(&flight->text, message->text);
 	}
 	remote->requests += flight->kind == FLIGHT_REQUEST;
-	remote->asides += flight->kind == FLIGHT_ASIDE;
+	remote->one_way += flight->kind == FLIGHT_ONE_WAY;
 	TAILQ_INSERT_TAIL(&remote->flights, flight, link);
 	return flight;
 }
@@ -69,7 +69,7 @@ bool flight_end(struct flight *flight)
 	bearer_cancel(take(&flight->bearer));
 	TAILQ_REMOVE(&remote->flights, flight, link);
 	remote->requests -= flight->kind == FLIGHT_REQUEST;
-	remote->asides -= flight->kind == FLIGHT_ASIDE;
+	remote->one_way -= flight->kind == FLIGHT_ONE_WAY;
 	if (remote->barrier == flight)
 		remote->barrier = NULL;
 	if (remote->closing.code && remote->requests == 0)
@@ -93,7 +93,8 @@ static void lose(struct flight *flight, bool may_have_left, const struct refusal
 
 	if (why->code == CODE_CREDENTIAL_UNAVAILABLE && flight->kind != FLIGHT_LISTENER)
 		remote_note_demand(remote, why, !flight->is_opening && remote->barrier != flight);
-	else if (flight->kind == FLIGHT_ASIDE && remote->barrier != flight && !remote->closing.code)
+	else if (flight->kind == FLIGHT_ONE_WAY && remote->barrier != flight &&
+		 !remote->closing.code)
 		notice("%s", why->detail);
 	if (remote->barrier == flight)
 		remote_close(remote, why);
@@ -190,7 +191,7 @@ static void conclude_success(struct flight *flight)
 	if (flight->kind == FLIGHT_REQUEST && !flight->is_stream && flight->response->complete &&
 	    !deliver(flight, &flight->body))
 		return;
-	if (flight->is_answered || flight->kind == FLIGHT_ASIDE ||
+	if (flight->is_answered || flight->kind == FLIGHT_ONE_WAY ||
 	    (is_listener && !flight->is_stream)) {
 		flight_end(flight);
 		return;
@@ -223,13 +224,13 @@ static void give_up(struct flight *flight)
 	AUTO_BUF struct buf reply = {0};
 	struct refusal why;
 
-	trouble_add_reply(flight, &reply);
+	failure_add_reply(flight, &reply);
 	if (reply.len) {
 		if (deliver(flight, &reply))
 			flight_end(flight);
 		return;
 	}
-	bool may_have_left = trouble_explain(flight, &why);
+	bool may_have_left = failure_explain(flight, &why);
 	lose(flight, may_have_left, &why);
 }
 
@@ -243,7 +244,7 @@ static void conclude_failure(struct flight *flight)
 		hang_up(flight);
 		flight->token_was_refused = true;
 		flight_launch(flight);
-	} else if (trouble_is_lost_session(flight)) {
+	} else if (failure_is_lost_session(flight)) {
 		lose_session(flight);
 	} else if (is_get && may_pass && may_resume(flight)) {
 		resume(flight, true);
@@ -319,7 +320,7 @@ static void on_head(void *context, const struct http_response *response)
 	flight->response = response;
 	flight->is_stream = is_success(response) && text_equal_folded(type, SPAN(EVENT_STREAM));
 	flight->body.limit = is_success(response) ? RPC_MAX_BYTES : MAX_ERROR_BODY;
-	if (!is_success(response) || flight->kind == FLIGHT_ASIDE)
+	if (!is_success(response) || flight->kind == FLIGHT_ONE_WAY)
 		after(flight, LINGER, conclude);
 	if (!is_success(response))
 		return;
@@ -368,7 +369,7 @@ static void depart(struct flight *flight)
 		.body = flight->text.len ? buf_span(&flight->text) : NO_SPAN,
 		/* A notification that came twice does no harm, and neither does a response. */
 		.repeatable = flight->repeatable || !flight->text.len || !flight->id,
-		.timeout = flight->kind == FLIGHT_ASIDE ? ASIDE_PATIENCE : 0,
+		.timeout = flight->kind == FLIGHT_ONE_WAY ? ONE_WAY_PATIENCE : 0,
 		.proxy = config->proxy,
 		.ca_file = config->ca_file,
 		.on_head = on_head,

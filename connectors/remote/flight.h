@@ -16,7 +16,7 @@ struct remote {
 	const struct server_config *config;
 	struct vault *vault;
 	TAILQ_HEAD(, flight) flights; /* in the order in which they were sent */
-	size_t requests, asides;
+	size_t requests, one_way;
 	bool paused;
 
 	enum mcp_revision revision; /* of the last message */
@@ -33,7 +33,7 @@ struct remote {
 
 enum flight_kind {
 	FLIGHT_REQUEST,
-	FLIGHT_ASIDE,    /* a notification or a response */
+	FLIGHT_ONE_WAY,  /* a notification or a response */
 	FLIGHT_LISTENER, /* the GET on which a legacy server speaks unasked */
 };
 
@@ -74,12 +74,12 @@ void flight_launch(struct flight *flight);
 /* Frees it, with no callback. True if the message may have left. */
 bool flight_end(struct flight *flight);
 
-/* trouble.c */
+/* failure.c */
 /* Of a request that is over and got no success. True if the server may have acted on it. */
-bool trouble_explain(const struct flight *flight, struct refusal *why);
-bool trouble_is_lost_session(const struct flight *flight);
+bool failure_explain(const struct flight *flight, struct refusal *why);
+bool failure_is_lost_session(const struct flight *flight);
 /* Adds the JSON-RPC error that a refusal of the request amounts to, if it is to be read as one. */
-void trouble_add_reply(const struct flight *flight, struct buf *out);
+void failure_add_reply(const struct flight *flight, struct buf *out);
 
 /* transport.c */
 void remote_pass_barrier(struct remote *remote);

@@ -4,7 +4,7 @@
 #include "connectors/remote/flight.h"
 
 /* A server that asks faster than it takes the answers must not make them pile up. */
-#define MAX_ASIDES 512
+#define MAX_ONE_WAY 512
 /* For the other requests of a lost session to be refused too, which proves that they did not run.
  */
 #define CLOSING_PATIENCE SECOND
@@ -93,7 +93,7 @@ static bool send_message(struct transport *transport, const struct outgoing *mes
 		*why = remote->closing;
 		return false;
 	}
-	if (!message->id && remote->asides >= MAX_ASIDES)
+	if (!message->id && remote->one_way >= MAX_ONE_WAY)
 		return refuse(why, CODE_SERVER_UNAVAILABLE, "The server %s is not taking messages.",
 			      remote->config->name);
 	remote->revision = message->revision;

@@ -1,7 +1,7 @@
-#include "agcctl/web/account.h"
+#include "agcctl/actions/account.h"
 
-#include "connectors/oauth/grant.h"
-#include "connectors/oauth/place.h"
+#include "connectors/oauth/location.h"
+#include "connectors/oauth/login.h"
 #include "lib/jspan.h"
 #include "policy/ledger/sealed.h"
 
@@ -11,14 +11,14 @@ const char *sign_in_state(struct home *home, const struct server_config *config)
 		return "token";
 	if (config->kind == SERVER_GITHUB)
 		return "none";
-	AUTO_FREE char *name = grant_name(config);
-	AUTO_GRANT struct grant grant = {0};
+	AUTO_FREE char *name = login_name(config);
+	AUTO_LOGIN struct login login = {0};
 	struct error error;
 
-	if (!grant_load(home_vault(home), name, &grant, &error))
+	if (!login_load(home_vault(home), name, &login, &error))
 		return "unreadable";
-	return grant.access_token      ? "signed_in"
-	       : grant.issuer          ? "lapsed"
+	return login.access_token      ? "signed_in"
+	       : login.issuer          ? "lapsed"
 	       : config->headers.count ? "headers"
 				       : "none";
 }
@@ -26,11 +26,11 @@ const char *sign_in_state(struct home *home, const struct server_config *config)
 void account_add_json(struct buf *out, struct home *home, const struct server_config *config)
 {
 	const char *url = config->url ?: config->api_url;
-	AUTO_PLACE struct place place = {0};
+	AUTO_LOCATION struct location location = {0};
 
 	if (config->kind == SERVER_SETTINGS || config->kind == SERVER_COMMAND)
 		return;
-	if (url && place_parse(url, &place))
-		jspan_add_text_member(out, "where", place.origin);
+	if (url && location_parse(url, &location))
+		jspan_add_text_member(out, "where", location.origin);
 	jspan_add_text_member(out, "sign_in", sign_in_state(home, config));
 }

@@ -1,4 +1,4 @@
-#include "connectors/oauth/grant.h"
+#include "connectors/oauth/login.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -27,18 +27,18 @@ static void replace(char **text, char *fresh)
 	*text = fresh;
 }
 
-void grant_forget_tokens(struct grant *grant)
+void login_forget_tokens(struct login *login)
 {
-	replace(&grant->access_token, NULL);
-	replace(&grant->refresh_token, NULL);
-	grant->renew_at = 0;
+	replace(&login->access_token, NULL);
+	replace(&login->refresh_token, NULL);
+	login->renew_at = 0;
 }
 
-void grant_free(struct grant *grant)
+void login_free(struct login *login)
 {
-#define FREE(member) replace(&grant->member, NULL);
+#define FREE(member) replace(&login->member, NULL);
 	TEXTS(FREE)
-	grant->renew_at = 0;
+	login->renew_at = 0;
 }
 
 static char *row_name(const char *what, const struct server_config *server)
@@ -48,7 +48,7 @@ static char *row_name(const char *what, const struct server_config *server)
 	return xasprintf("%s mcp %s %s", what, server->name, server->url);
 }
 
-char *grant_name(const struct server_config *server)
+char *login_name(const struct server_config *server)
 {
 	return row_name("grant", server);
 }
@@ -71,59 +71,59 @@ static bool load_row(struct vault *vault, const char *name, struct buf *row, str
 	       fail(error, "the sign-in was stored by a newer agc");
 }
 
-bool grant_load(struct vault *vault, const char *name, struct grant *grant, struct error *error)
+bool login_load(struct vault *vault, const char *name, struct login *login, struct error *error)
 {
 	AUTO_BUF struct buf row = {0};
 
-	grant_free(grant);
+	login_free(login);
 	if (!load_row(vault, name, &row, error))
 		return false;
 	JSPAN_EACH (item, row.len ? buf_span(&row) : NO_SPAN) {
 #define LOAD(member)                                                                               \
 	if (jspan_is(item.key, #member))                                                           \
-		replace(&grant->member, jspan_dup(item.value));
+		replace(&login->member, jspan_dup(item.value));
 		TEXTS(LOAD)
 		if (jspan_is(item.key, "renew_at"))
-			jspan_integer(item.value, &grant->renew_at);
+			jspan_integer(item.value, &login->renew_at);
 	}
 	return true;
 }
 
-bool grant_save(struct vault *vault, const char *name, const struct grant *grant,
+bool login_save(struct vault *vault, const char *name, const struct login *login,
 		struct error *error)
 {
 	AUTO_BUF struct buf row = {0};
 
-	if (!grant)
+	if (!login)
 		return vault_put(vault, name, NO_SPAN, error);
 	begin_row(&row);
-#define SAVE(member) jspan_add_text_member(&row, #member, grant->member);
+#define SAVE(member) jspan_add_text_member(&row, #member, login->member);
 	TEXTS(SAVE)
-	buf_printf(&row, ",\"renew_at\":%lld}", (long long)grant->renew_at);
+	buf_printf(&row, ",\"renew_at\":%lld}", (long long)login->renew_at);
 	return vault_put(vault, name, buf_span(&row), error);
 }
 
-void grant_post_free(struct grant_post *post)
+void token_post_free(struct token_post *post)
 {
 	buf_free(&post->form);
 	buf_free(&post->authorization);
 }
 
-struct http_request grant_post_request(struct grant_post *post, const struct grant *grant,
+struct http_request token_post_request(struct token_post *post, const struct login *login,
 				       const char *endpoint, const struct server_config *server)
 {
-	bool basic = span_is(span_of(grant->client_authentication), "client_secret_basic");
+	bool basic = span_is(span_of(login->client_authentication), "client_secret_basic");
 	AUTO_BUF struct buf pair = {0};
 
 	if (basic) {
-		url_add_escaped(&pair, span_of(grant->client_id));
+		url_add_escaped(&pair, span_of(login->client_id));
 		buf_add_char(&pair, ':');
-		url_add_escaped(&pair, span_of(grant->client_secret));
+		url_add_escaped(&pair, span_of(login->client_secret));
 		buf_add_text(&post->authorization, "Basic ");
 		base64_add(&post->authorization, buf_span(&pair), sodium_base64_VARIANT_ORIGINAL);
 	} else {
-		url_add_field(&post->form, "client_id", span_of(grant->client_id));
-		url_add_field(&post->form, "client_secret", span_of(grant->client_secret));
+		url_add_field(&post->form, "client_id", span_of(login->client_id));
+		url_add_field(&post->form, "client_secret", span_of(login->client_secret));
 	}
 	post->headers[0] = (struct http_header){"Accept", SPAN("application/json")};
 	post->headers[1] =
@@ -152,7 +152,7 @@ static struct span json_of(const struct http_response *response)
 }
 
 /* A description is free text, which may repeat what was sent, so only the code is quoted. */
-void grant_explain(const struct http_response *response, struct error *error)
+void token_explain(const struct http_response *response, struct error *error)
 {
 	AUTO_FREE char *code = jspan_dup(jspan_get(json_of(response), "error"));
 
@@ -181,20 +181,20 @@ static int64_t time_to_renew(struct span expires_in)
 }
 
 /* What a reply leaves out stays as it was. */
-static void take_extras(struct grant *grant, struct span json)
+static void take_extras(struct login *login, struct span json)
 {
 	AUTO_FREE char *token = jspan_dup(jspan_get(json, "refresh_token"));
 	AUTO_FREE char *stated = jspan_dup(jspan_get(json, "scope"));
 	AUTO_BUF struct buf scopes = {0};
 
 	if (token && *token)
-		replace(&grant->refresh_token, take(&token));
+		replace(&login->refresh_token, take(&token));
 	if (oauth_add_scopes(&scopes, span_of(stated)))
-		replace(&grant->scope, xstrdup(buf_text(&scopes)));
-	grant->renew_at = time_to_renew(jspan_get(json, "expires_in"));
+		replace(&login->scope, xstrdup(buf_text(&scopes)));
+	login->renew_at = time_to_renew(jspan_get(json, "expires_in"));
 }
 
-enum grant_answer grant_take_reply(struct grant *grant, const struct http_response *response,
+enum token_answer login_take_reply(struct login *login, const struct http_response *response,
 				   struct error *error)
 {
 	struct span json = json_of(response), code = jspan_get(json, "error");
@@ -202,20 +202,20 @@ enum grant_answer grant_take_reply(struct grant *grant, const struct http_respon
 	AUTO_FREE char *type = jspan_dup(jspan_get(json, "token_type"));
 
 	if (response->status >= 300 || !oauth_is_word(token)) {
-		grant_explain(response, error);
+		token_explain(response, error);
 		return response->status < 500 && (jspan_is(code, "invalid_grant") ||
 						  jspan_is(code, "invalid_client") ||
 						  jspan_is(code, "unauthorized_client"))
-			       ? GRANT_REFUSED
-			       : GRANT_UNANSWERED;
+			       ? TOKEN_REFUSED
+			       : TOKEN_UNANSWERED;
 	}
 	if (type && !text_equal_folded(span_of(type), SPAN("Bearer"))) {
 		fail(error, "the authorization server gave a token that is no bearer token");
-		return GRANT_REFUSED;
+		return TOKEN_REFUSED;
 	}
-	replace(&grant->access_token, take(&token));
-	take_extras(grant, json);
-	return GRANT_GIVEN;
+	replace(&login->access_token, take(&token));
+	take_extras(login, json);
+	return TOKEN_GIVEN;
 }
 
 void demand_free(struct demand *demand)

@@ -1,6 +1,6 @@
 /* Where a remote server is, and how agc identifies itself there. */
-#ifndef AGCCTL_WEB_ACCOUNT_H
-#define AGCCTL_WEB_ACCOUNT_H
+#ifndef AGCCTL_ACTIONS_ACCOUNT_H
+#define AGCCTL_ACTIONS_ACCOUNT_H
 
 #include "policy/connector.h"
 #include "policy/home.h"

@@ -35,7 +35,7 @@ static void spell_settings(struct buf *out, const struct settings *settings)
 }
 
 /* All that a connector takes from its config when it is made, and not for each call. */
-static void spell_lineup(struct buf *out, const struct policy *policy)
+static void spell_servers(struct buf *out, const struct policy *policy)
 {
 	for (size_t i = 0; i < policy->server_count; i++) {
 		const struct server_config *server = &policy->servers[i];
@@ -65,7 +65,7 @@ bool policies_start_alike(const struct policy *a, const struct policy *b)
 {
 	AUTO_BUF struct buf first = {0}, second = {0};
 
-	spell_lineup(&first, a);
-	spell_lineup(&second, b);
+	spell_servers(&first, a);
+	spell_servers(&second, b);
 	return span_equal(buf_span(&first), buf_span(&second));
 }

@@ -1,7 +1,7 @@
 /* What a failed HTTP request proves, and how to say so without quoting a secret. */
 #include <stdlib.h>
 
-#include "connectors/oauth/grant.h"
+#include "connectors/oauth/login.h"
 #include "connectors/remote/flight.h"
 #include "lib/oauth.h"
 #include "lib/text.h"
@@ -129,15 +129,15 @@ static bool explain_scopes(const struct flight *flight, struct refusal *why)
 	const struct server_config *config = flight->remote->config;
 	AUTO_FREE char *problem = oauth_challenge_get(flight->response->headers, "error");
 	AUTO_FREE char *asked = oauth_challenge_get(flight->response->headers, "scope");
-	AUTO_FREE char *name = grant_name(config), *command = sign_in_command(config);
-	AUTO_GRANT struct grant grant = {0};
+	AUTO_FREE char *name = login_name(config), *command = sign_in_command(config);
+	AUTO_LOGIN struct login login = {0};
 	AUTO_BUF struct buf held = {0};
 	struct error error;
 
 	if (!span_is(span_of(problem), "insufficient_scope") || !bearer_applies(config) ||
-	    !grant_load(flight->remote->vault, name, &grant, &error))
+	    !login_load(flight->remote->vault, name, &login, &error))
 		return false;
-	oauth_add_scopes(&held, span_of(grant.access_token ? grant.scope : NULL));
+	oauth_add_scopes(&held, span_of(login.access_token ? login.scope : NULL));
 	size_t had = held.len;
 	if (!oauth_add_scopes(&held, span_of(asked)))
 		return false;
@@ -165,7 +165,7 @@ static void explain_rate_limit(const struct flight *flight, struct refusal *why)
 		explain_status(flight, CODE_RATE_LIMITED, why);
 }
 
-bool trouble_explain(const struct flight *flight, struct refusal *why)
+bool failure_explain(const struct flight *flight, struct refusal *why)
 {
 	const struct http_response *response = flight->response;
 	int status = response->status;
@@ -194,7 +194,7 @@ bool trouble_explain(const struct flight *flight, struct refusal *why)
  * Servers built on the first SDK's example say 400 where 404 is due. To a listener that never
  * worked, a 404 may only mean that nothing handles GET.
  */
-bool trouble_is_lost_session(const struct flight *flight)
+bool failure_is_lost_session(const struct flight *flight)
 {
 	int status = flight->response->status;
 
@@ -204,7 +204,7 @@ bool trouble_is_lost_session(const struct flight *flight)
 				 strcasestr(buf_text(&flight->body), "session"));
 }
 
-void trouble_add_reply(const struct flight *flight, struct buf *out)
+void failure_add_reply(const struct flight *flight, struct buf *out)
 {
 	int status = flight->response->status;
 	struct span error = quotable_error(flight);

@@ -1,0 +1,105 @@
+#include "agcctl/actions/online.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "connectors/connectors.h"
+#include "connectors/guardian/client.h"
+#include "connectors/remote.h"
+#include "lib/child.h"
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "lib/loop.h"
+#include "lib/text.h"
+#include "policy/ledger/sealed.h"
+#include "policy/server.h"
+
+#define PROBE_PATIENCE (30 * SECOND)
+
+static void on_answer(struct call *call, const struct answer *answer)
+{
+	struct online_call *online = CONTAINER_OF(call, struct online_call, call);
+
+	online->on_answer(online, answer);
+	loop_stop();
+}
+
+static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *gate)
+{
+	gate_wind_down(gate, true);
+}
+
+static void run_to_answer(struct gate *gate, struct call *call)
+{
+	struct event *interrupt = watch_new(SIGINT, EV_SIGNAL, on_signal, gate);
+	struct event *terminate = watch_new(SIGTERM, EV_SIGNAL, on_signal, gate);
+
+	call->on_answer = on_answer;
+	call->session = "agcctl";
+	gate_add_guardian(gate, guardian_client_new());
+	gate_submit(gate, call);
+	loop_run();
+	watch_free(&interrupt);
+	watch_free(&terminate);
+}
+
+struct server *online_server_add(struct gate *gate, const char *name, bool opens,
+				 struct error *error)
+{
+	const struct live *live = gate_policy(gate);
+	const struct server_config *config = live_server(live, name, error);
+
+	if (!config)
+		return NULL;
+	struct connector *connector = connector_new(config, home_vault(live->home), NULL, NULL);
+	struct server *server = gate_add_server(gate, name, connector);
+	if (!connector->built_in && opens)
+		mcp_open(connector, &(struct mcp_host){.revision = MCP_LEGACY});
+	return server;
+}
+
+static void wake(UNUSED void *context)
+{
+	loop_stop();
+}
+
+const struct toolset *online_server_await(struct server *server, struct refusal *why)
+{
+	AUTO(task_cancel) struct task deadline = {.run = wake};
+	AUTO_BUF struct buf detail = {0};
+	const struct toolset *set;
+
+	gate_observe(server->gate, wake, NULL);
+	task_after(&deadline, PROBE_PATIENCE);
+	while (!(set = server_tools(server, why)) && !why->code && task_is_due(&deadline))
+		loop_run();
+	if (!set && !why->code)
+		refuse(why, CODE_TIMED_OUT, "It listed no tools within 30 seconds.");
+	gate_redact_text(server->gate, span_of(why->detail), &detail);
+	SET_TEXT(why->detail, buf_text(&detail));
+	return set;
+}
+
+void online_gate_free(struct gate *gate)
+{
+	gate_free(gate);
+	remotes_await();
+	children_await();
+}
+
+enum status online_call_run(struct invocation *invocation, const char *server,
+			    struct online_call *online)
+{
+	struct gate *gate = gate_new(invocation->home, invocation->config_path, POLICY_IN_FORCE,
+				     &invocation->error);
+
+	online->status = STATUS_BROKEN;
+	online->call.server =
+		gate ? online_server_add(gate, server, online->call.kind != CALL_RECONCILE,
+					 &invocation->error)
+		     : NULL;
+	if (online->call.server)
+		run_to_answer(gate, &online->call);
+	online_gate_free(gate);
+	return online->status;
+}

@@ -1,0 +1,26 @@
+#include "agcctl/cli/ids.h"
+
+#include "lib/text.h"
+
+enum status id_complete(struct invocation *invocation, enum table table, const char *noun,
+			const char *prefix, char id[ID_SIZE])
+{
+	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
+	size_t matches = 0;
+
+	if (*prefix && strlen(prefix) < ID_SIZE) {
+		LEDGER_EACH (row, &txn, table, prefix) {
+			text_set(id, ID_SIZE, span_of(row.key));
+			if (++matches > 1)
+				break;
+		}
+	}
+	if (!txn_end(&txn, &invocation->error))
+		return STATUS_BROKEN;
+	if (matches == 0)
+		return give_up(invocation, STATUS_NO, "there is no %s with the id \"%s\"", noun,
+			       prefix);
+	return matches == 1 ? STATUS_OK
+			    : give_up(invocation, STATUS_BROKEN,
+				      "several ids start with \"%s\"; give more of it", prefix);
+}

@@ -1,0 +1,99 @@
+#include "connectors/oauth/location.h"
+
+#include <ctype.h>
+#include <event2/http.h>
+#include <stdlib.h>
+
+#include "lib/text.h"
+#include "lib/url.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_."
+
+void location_free(struct location *location)
+{
+	free(location->origin);
+	free(location->host);
+	free(location->path);
+	*location = (struct location){0};
+}
+
+static char *lower_case(const char *text)
+{
+	char *copy = xstrdup(text ? text : "");
+
+	for (char *at = copy; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return copy;
+}
+
+static char *without_last(const char *text, char unwanted)
+{
+	struct span whole = span_of(text ? text : "");
+
+	return span_dup(
+		span_head(whole, whole.len - (whole.len && whole.ptr[whole.len - 1] == unwanted)));
+}
+
+/* However an IPv4 address is spelt, its last part starts with a digit. */
+static void classify(struct location *location)
+{
+	AUTO_FREE char *host = without_last(location->host, '.');
+	const char *last = strrchr(host, '.') ? strrchr(host, '.') + 1 : host;
+	location->is_loopback = url_host_is_loopback(location->host);
+	location->is_named = !host[strspn(host, NAME_CHARACTERS)] &&
+			     isalpha((unsigned char)*last) && strcmp(last, "localhost") != 0;
+}
+
+static bool describe(const struct evhttp_uri *uri, struct location *location)
+{
+	AUTO_FREE char *scheme = lower_case(evhttp_uri_get_scheme(uri));
+	bool is_secure = strcmp(scheme, "https") == 0;
+	int port = evhttp_uri_get_port(uri);
+
+	location->host = lower_case(evhttp_uri_get_host(uri));
+	location->path = without_last(evhttp_uri_get_path(uri), '/');
+	location->origin = port < 0 || port == (is_secure ? 443 : 80)
+				   ? xasprintf("%s://%s", scheme, location->host)
+				   : xasprintf("%s://%s:%d", scheme, location->host, port);
+	classify(location);
+	return location->host[0] && !evhttp_uri_get_userinfo(uri) &&
+	       !evhttp_uri_get_fragment(uri) &&
+	       (is_secure || (strcmp(scheme, "http") == 0 && location->is_loopback));
+}
+
+bool location_parse(const char *url, struct location *location)
+{
+	struct evhttp_uri *uri = url ? evhttp_uri_parse(url) : NULL;
+
+	location_free(location);
+	if (!uri)
+		return false;
+	bool is_sound = describe(uri, location);
+	evhttp_uri_free(uri);
+	return is_sound;
+}
+
+bool location_check(const struct location *home, const char *url, const char *what,
+		    struct error *error)
+{
+	AUTO_LOCATION struct location location = {0};
+
+	if (!url)
+		return fail(error, "the server names no %s", what);
+	if (!location_parse(url, &location))
+		return fail(error, "the server's %s is not a plain https URL", what);
+	if (location.is_named || strcmp(location.host, home->host) == 0 ||
+	    (location.is_loopback && home->is_loopback))
+		return true;
+	return fail(error, "the server's %s is at %.200s, which is this machine or a bare address",
+		    what, location.origin);
+}
+
+bool location_contains(const struct location *outer, const struct location *inner)
+{
+	size_t length = strlen(outer->path);
+
+	return strcmp(outer->origin, inner->origin) == 0 &&
+	       strncmp(outer->path, inner->path, length) == 0 &&
+	       (inner->path[length] == '\0' || inner->path[length] == '/');
+}
