@@ -2,9 +2,11 @@
 #ifndef LIB_DIRWATCH_H
 #define LIB_DIRWATCH_H
 
+#include <stdbool.h>
+
 struct dirwatch *dirwatch_new(void (*on_change)(void *context), void *context);
-/* The path is absolute, and the file need not exist. */
-void dirwatch_add(struct dirwatch *watch, const char *path);
+/* The path is absolute, and the file need not exist. False if nothing will be heard of it. */
+bool dirwatch_add(struct dirwatch *watch, const char *path);
 void dirwatch_free(struct dirwatch *watch);
 
 #endif

@@ -38,7 +38,9 @@ struct console {
 	struct task tick;
 	struct buf state; /* as it was last sent */
 	uint64_t ledger_version;
-	int64_t looked_at;
+	struct dirwatch *watch;
+	bool has_news, is_deaf, has_requests;
+	int64_t rest;
 };
 
 /* sessions.c */

@@ -1,13 +1,14 @@
-/* Keeps open pages up to date. With none open, nothing here runs. */
+/* Keeps open pages up to date. With none open, or nothing happening, nothing here runs. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "agcctl/actions/overview.h"
 #include "agcctl/actions/requests.h"
 #include "agcctl/web/console.h"
+#include "lib/dirwatch.h"
 
 #define TICK 200
-/* A lapse, a death and a saved file make no commit. */
+/* No file tells that a request has lapsed, or that its call no longer waits. */
 #define LOOK_ANYWAY (2 * SECOND)
 /* However busy the ledger, looking takes at most one part in this many of the time. */
 #define REST_FACTOR 10
@@ -48,8 +49,9 @@ static void add_waiting(struct buf *out, const struct overview *overview)
 	buf_add_char(out, ']');
 }
 
-static bool add_state(struct buf *out, struct live *live, struct error *error)
+static bool add_state(struct buf *out, struct console *console, struct error *error)
 {
+	struct live *live = &console->live;
 	AUTO_OVERVIEW struct overview overview = {0};
 	AUTO_TXN struct txn txn = txn_read(live->home->ledger);
 
@@ -59,6 +61,7 @@ static bool add_state(struct buf *out, struct live *live, struct error *error)
 	live_read_file(live);
 	if (!overview_gather(&overview, live, error))
 		return false;
+	console->has_requests = overview.proposal_count;
 	overview_add_json(out, &overview);
 	jspan_add_text_member(out, "applied_by", live->applied.signature.approver);
 	jspan_add_time(out, "applied_at", live->applied.time);
@@ -74,9 +77,8 @@ static void look(struct console *console)
 	struct page *page;
 
 	console->ledger_version = ledger_version(console->live.home->ledger);
-	console->looked_at = clock_steady();
 	buf_add_char(&state, '{');
-	if (!add_state(&state, &console->live, &error))
+	if (!add_state(&state, console, &error))
 		jspan_add_text_member(&state, "failure", error.text);
 	buf_add_char(&state, '}');
 	if (span_equal(buf_span(&state), buf_span(&console->state)))
@@ -86,6 +88,7 @@ static void look(struct console *console)
 		visit_send_event(page->visit, buf_span(&state));
 }
 
+/* News gets a second look, since a commit is written a moment before it can be read. */
 static void on_tick(void *context)
 {
 	struct console *console = context;
@@ -94,10 +97,33 @@ static void on_tick(void *context)
 	sessions_sweep(console);
 	if (LIST_EMPTY(&console->pages))
 		return;
-	if (ledger_version(console->live.home->ledger) != console->ledger_version ||
-	    began - console->looked_at >= LOOK_ANYWAY)
-		look(console);
-	task_after(&console->tick, TICK + REST_FACTOR * (clock_steady() - began));
+	look(console);
+	console->rest = REST_FACTOR * (clock_steady() - began);
+	if (console->has_news || console->has_requests || console->is_deaf)
+		task_after(&console->tick, LOOK_ANYWAY + console->rest);
+	console->has_news = false;
+}
+
+static void on_news(void *context)
+{
+	struct console *console = context;
+
+	if (!console->has_news)
+		task_after(&console->tick, TICK + console->rest);
+	console->has_news = true;
+}
+
+/* A process that dies closes the presence file. */
+static void watch_home(struct console *console)
+{
+	AUTO_FREE char *rows = home_file(console->live.home, "ledger/data.mdb");
+	AUTO_FREE char *presence = home_file(console->live.home, "presence");
+
+	console->watch = dirwatch_new(on_news, console);
+	console->has_news = false;
+	console->is_deaf = !dirwatch_add(console->watch, rows) ||
+			   !dirwatch_add(console->watch, presence) ||
+			   !dirwatch_add(console->watch, console->live.path);
 }
 
 void pages_refresh(struct console *console)
@@ -110,8 +136,11 @@ void pages_refresh(struct console *console)
 static void page_free(void *context)
 {
 	struct page *page = context;
+	struct console *console = page->session->console;
 
 	LIST_REMOVE(page, link);
+	if (LIST_EMPTY(&console->pages))
+		dirwatch_free(take(&console->watch));
 	free(page);
 }
 
@@ -120,6 +149,8 @@ void page_join(struct session *session, struct visit *visit)
 	struct console *console = session->console;
 	struct page *page = xcalloc(1, sizeof(*page));
 
+	if (!console->watch)
+		watch_home(console);
 	look(console);
 	*page = (struct page){.session = session, .visit = visit};
 	LIST_INSERT_HEAD(&console->pages, page, link);
