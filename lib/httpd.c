@@ -16,10 +16,14 @@
 #define MAX_HEADER_BYTES (16 * KIB)
 /* Of all requests that are still coming in, and so are not yet known to be anybody's. */
 #define MAX_INCOMING_BYTES (256 * MIB)
+/* Of all replies that are not yet taken. Past this, those that have stalled are dropped. */
+#define MAX_OUTGOING_BYTES (256 * MIB)
+/* Headers, and the lengths of chunks. */
+#define MAX_FRAMING_BYTES (512 * KIB)
 /* For a request to come whole, and for a reply to make progress. */
 #define PATIENCE (30 * SECOND)
 #define ACCEPT_PAUSE 100
-/* What is left of that patience when a connection's place is needed. */
+/* What is left of that patience when a connection's place, or its memory, is needed. */
 #define CROWDED_PATIENCE SECOND
 /* Of requests that are sent before the last one is answered. */
 #define MAX_PIPELINED_BYTES MIB
@@ -63,13 +67,20 @@ static struct peer *oldest_hoarder(struct peer *sender)
 	return sender;
 }
 
-static void on_input(UNUSED struct evbuffer *input, const struct evbuffer_cb_info *change,
-		     void *context)
+static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {
 	struct peer *peer = context;
 
 	if (!change->n_added)
 		return;
+	if (!peer->is_refused && !peer->visit &&
+	    peer->incoming + change->n_added > peer->httpd->max_body + MAX_FRAMING_BYTES)
+		peer_refuse(peer);
+	/* To close at once would reset the connection, and lose the refusal. */
+	if (peer->is_refused) {
+		evbuffer_drain(input, evbuffer_get_length(input));
+		return;
+	}
 	if (!peer->incoming && !peer->visit)
 		peer_expect(peer);
 	peer->incoming += change->n_added;
@@ -80,11 +91,30 @@ static void on_input(UNUSED struct evbuffer *input, const struct evbuffer_cb_inf
 		task_soon(&oldest_hoarder(peer)->deadline);
 }
 
+static void set_patience(struct peer *peer)
+{
+	int64_t patience = peer->httpd->outgoing > MAX_OUTGOING_BYTES ? CROWDED_PATIENCE : PATIENCE;
+
+	bufferevent_set_timeouts(peer->channel, NULL, &(struct timeval){patience / SECOND, 0});
+}
+
+static void count_outgoing(struct httpd *httpd, size_t added, size_t gone)
+{
+	bool was_crowded = httpd->outgoing > MAX_OUTGOING_BYTES;
+
+	httpd->outgoing += added - gone;
+	if (was_crowded != (httpd->outgoing > MAX_OUTGOING_BYTES))
+		for (size_t fd = 0; fd < httpd->peer_room; fd++)
+			if (httpd->peers[fd])
+				set_patience(httpd->peers[fd]);
+}
+
 static void on_output(UNUSED struct evbuffer *output, const struct evbuffer_cb_info *change,
 		      void *context)
 {
 	struct peer *peer = context;
 
+	count_outgoing(peer->httpd, change->n_added, change->n_deleted);
 	if (change->n_deleted && !peer->visit)
 		peer_expect(peer);
 }
@@ -118,6 +148,7 @@ static void on_close(UNUSED struct evhttp_connection *connection, void *context)
 	evbuffer_remove_cb(bufferevent_get_output(peer->channel), on_output, peer);
 	peer_settle(peer);
 	httpd->peers[peer->fd] = NULL;
+	count_outgoing(httpd, 0, evbuffer_get_length(bufferevent_get_output(peer->channel)));
 	free(peer);
 	if (httpd->peer_count-- >= httpd->max_peers)
 		task_soon(&httpd->resume);
@@ -140,7 +171,7 @@ static void adopt(struct httpd *httpd, struct bufferevent *channel,
 			      .deadline = {on_overdue, peer}};
 	httpd->peer_count++;
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-	bufferevent_set_timeouts(channel, NULL, &(struct timeval){PATIENCE / SECOND, 0});
+	set_patience(peer);
 	evbuffer_add_cb(bufferevent_get_input(channel), on_input, peer);
 	evbuffer_add_cb(bufferevent_get_output(channel), on_output, peer);
 	evhttp_connection_set_closecb(connection, on_close, peer);
@@ -317,6 +348,7 @@ struct httpd *httpd_new(const struct httpd_options *options, struct error *error
 
 	httpd->on_visit = options->on_visit;
 	httpd->context = options->context;
+	httpd->max_body = options->max_body;
 	httpd->adopt = (struct task){adopt_newcomers, httpd, NULL};
 	httpd->resume = (struct task){resume_accepting, httpd, NULL};
 	TAILQ_INIT(&httpd->awaited);
@@ -325,8 +357,6 @@ struct httpd *httpd_new(const struct httpd_options *options, struct error *error
 	if (!httpd->evhttp)
 		fatal("out of memory");
 	evhttp_set_max_headers_size(httpd->evhttp, MAX_HEADER_BYTES);
-	evhttp_set_max_body_size(httpd->evhttp, (ev_ssize_t)options->max_body);
-	evhttp_set_flags(httpd->evhttp, EVHTTP_SERVER_LINGERING_CLOSE);
 	evhttp_set_allowed_methods(httpd->evhttp, UINT16_MAX);
 	evhttp_set_default_content_type(httpd->evhttp, NULL);
 	evhttp_set_bevcb(httpd->evhttp, on_connection, httpd);

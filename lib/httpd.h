@@ -15,7 +15,7 @@ struct visit;
 struct httpd_options {
 	const char *listen; /* ADDRESS:PORT; port 0 takes any */
 	const char *origin; /* as browsers and clients name it behind a proxy, or NULL */
-	size_t max_body;
+	size_t max_body;    /* whole MiB */
 	void (*on_visit)(void *context, struct visit *visit);
 	void *context;
 };

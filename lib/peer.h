@@ -18,7 +18,7 @@ struct httpd {
 	struct peer **peers; /* by descriptor */
 	size_t peer_room, peer_count, max_peers;
 	TAILQ_HEAD(, peer) awaited; /* those that owe a request, the longest first */
-	size_t incoming;
+	size_t max_body, incoming, outgoing;
 	struct bufferevent **newcomers;
 	size_t newcomer_count;
 	struct task adopt, resume;
@@ -30,6 +30,7 @@ struct peer {
 	struct bufferevent *channel;
 	int fd;
 	size_t incoming;
+	bool is_refused;      /* its request is too large, and is read only to be dropped */
 	struct task deadline; /* ends the connection */
 	struct visit *visit;
 	int64_t awaited_since; /* or 0 */
@@ -40,6 +41,8 @@ struct peer {
 void peer_expect(struct peer *peer);
 void peer_settle(struct peer *peer);
 void peer_flush(struct peer *peer);
+/* Tells it, behind evhttp's back, that its request is too large. */
+void peer_refuse(struct peer *peer);
 
 void visit_begin(struct peer *peer, struct evhttp_request *request);
 /* Its connection is closing. */

@@ -10,15 +10,26 @@
 #define CONGESTED_AT (4 * MIB)
 #define DRAIN_READS 16
 
-static void report_oversized(struct stream *stream)
+/* The line may never end, so it is refused as soon as it is known what to answer. */
+static void skip(struct stream *stream, struct span bytes, bool is_last)
 {
+	static const char problem[] = "the message is larger than the limit of 64 MiB";
 	struct rpc_message message;
 
-	rpc_salvage_finish(&stream->salvage, RPC_INVALID_REQUEST,
-			   "the message is larger than the limit of 64 MiB", &message);
-	stream->handler->on_message(stream->context, &message);
-	stream->salvage = (struct rpc_salvage){0};
-	stream->skipping = false;
+	if (!stream->reported) {
+		rpc_salvage_feed(&stream->salvage, bytes);
+		rpc_salvage_finish(&stream->salvage, RPC_INVALID_REQUEST, problem, &message);
+		stream->reported = is_last || (message.id.ptr && message.kind != RPC_NOISE);
+		if (stream->reported)
+			stream->handler->on_message(stream->context, &message);
+		else if (!stream->skipping)
+			notice("%s; reading on to find its id", problem);
+	}
+	stream->skipping = !is_last;
+	if (is_last) {
+		stream->salvage = (struct rpc_salvage){0};
+		stream->reported = false;
+	}
 }
 
 static void take_line(struct stream *stream, struct span line)
@@ -26,8 +37,7 @@ static void take_line(struct stream *stream, struct span line)
 	struct rpc_message message;
 
 	if (stream->skipping || line.len > RPC_MAX_BYTES) {
-		rpc_salvage_feed(&stream->salvage, line);
-		report_oversized(stream);
+		skip(stream, line, true);
 		return;
 	}
 	line = span_trim(text_without_bom(line));
@@ -53,9 +63,8 @@ static void take_lines(struct stream *stream, size_t new_from)
 		take_line(stream, span_skip(span_head(all, new_from - 1), start));
 		start = new_from;
 	}
-	stream->skipping |= all.len - start > RPC_MAX_BYTES;
-	if (stream->skipping)
-		rpc_salvage_feed(&stream->salvage, span_skip(all, start));
+	if (stream->skipping || all.len - start > RPC_MAX_BYTES)
+		skip(stream, span_skip(all, start), false);
 	if (stream->skipping || start == all.len)
 		buf_reset(&stream->input);
 	else
@@ -177,6 +186,7 @@ void stream_open(struct stream *stream, int input_fd, int output_fd,
 		.input_fd = input_fd,
 		.output_fd = output_fd,
 		.readable = watch_new(input_fd, EV_READ, on_readable, stream),
+		.input.limit = RPC_MAX_BYTES + READ_BYTES,
 		.flush = {flush, stream},
 	};
 }

@@ -25,6 +25,7 @@ struct stream {
 	struct buf input;
 	uint64_t reads;
 	bool skipping; /* the rest of a line that is over the limit */
+	bool reported; /* that line */
 	struct rpc_salvage salvage;
 	bool ended;
 

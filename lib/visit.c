@@ -14,6 +14,8 @@
 /* Proxies close a stream that is silent for a minute. */
 #define HEARTBEAT (25 * SECOND)
 #define MAX_BACKLOG (128 * MIB)
+#define PROBLEM_TYPE "application/problem+json"
+#define TOO_LARGE "The body is larger than the limit of %zu MiB."
 
 struct visit {
 	struct peer *peer;
@@ -188,6 +190,16 @@ void visit_reply(struct visit *visit, int status, const char *type, struct span 
 	evhttp_send_reply(finish(visit), status, title_of(status), NULL);
 }
 
+static void add_problem(struct buf *out, int status, const char *detail, struct span members)
+{
+	buf_printf(out, "{\"type\":\"about:blank\",\"title\":\"%s\",\"status\":%d",
+		   title_of(status), status);
+	jspan_add_text_member(out, "detail", detail);
+	JSPAN_EACH (member, members)
+		jspan_add_pair(out, member.key, member.value);
+	buf_add_char(out, '}');
+}
+
 void visit_refuse(struct visit *visit, int status, struct span members, const char *format, ...)
 {
 	AUTO_BUF struct buf problem = {0};
@@ -197,13 +209,22 @@ void visit_refuse(struct visit *visit, int status, struct span members, const ch
 	va_start(values, format);
 	vsnprintf(detail, sizeof(detail), format, values);
 	va_end(values);
-	buf_printf(&problem, "{\"type\":\"about:blank\",\"title\":\"%s\",\"status\":%d",
-		   title_of(status), status);
-	jspan_add_text_member(&problem, "detail", detail);
-	JSPAN_EACH (member, members)
-		jspan_add_pair(&problem, member.key, member.value);
-	buf_add_char(&problem, '}');
-	visit_reply(visit, status, "application/problem+json", buf_span(&problem));
+	add_problem(&problem, status, detail, members);
+	visit_reply(visit, status, PROBLEM_TYPE, buf_span(&problem));
+}
+
+void peer_refuse(struct peer *peer)
+{
+	AUTO_FREE char *detail = xasprintf(TOO_LARGE, peer->httpd->max_body / MIB);
+	AUTO_BUF struct buf problem = {0};
+
+	add_problem(&problem, 413, detail, NO_SPAN);
+	evbuffer_add_printf(bufferevent_get_output(peer->channel),
+			    "HTTP/1.1 413 %s\r\nContent-Type: " PROBLEM_TYPE
+			    "\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s",
+			    title_of(413), problem.len, buf_text(&problem));
+	peer_flush(peer);
+	peer->is_refused = true;
 }
 
 static void send_chunk(struct visit *visit, const char *lead, struct span text)
@@ -300,6 +321,9 @@ void visit_begin(struct peer *peer, struct evhttp_request *request)
 		visit_add_header(visit, "Connection", "close");
 		visit_refuse(visit, 400, NO_SPAN,
 			     "A header is repeated, there are over 100, or the target is no path.");
+	} else if (evbuffer_get_length(evhttp_request_get_input_buffer(request)) >
+		   httpd->max_body) {
+		visit_refuse(visit, 413, NO_SPAN, TOO_LARGE, httpd->max_body / MIB);
 	} else if (!is_among(&httpd->hosts, visit_header(visit, "Host"))) {
 		visit_refuse(visit, 403, NO_SPAN,
 			     "The Host header does not name this server; behind a proxy, start it "
