@@ -218,13 +218,3 @@ test('the notify command runs once, with no shell and no content', async (t) => 
     assert.ok(!text.includes('confidential'));
   }
 });
-
-test('an agent may have 256 requests pending', async (t) => {
-  const { server, host } = await wrapFixture(t, UNHELD);
-  const results =
-    await Promise.all(Array.from({ length: 257 }, (_, n) => host.call('write', { n })));
-  assert.deepEqual(results.map(codeOf), [...Array(256).fill('APPROVAL_PENDING'), 'LIMIT_EXCEEDED']);
-  assert.match(textOf(results[256]), /256/);
-  assert.equal(codeOf(await (await server.open('--agent', 'other')).call('write')),
-    'APPROVAL_PENDING');
-});

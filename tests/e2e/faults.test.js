@@ -50,8 +50,6 @@ test('a broken request gets one error that names the cause', async (t) => {
     ['{"jsonrpc":"2.0","id":19,"method":"vendor/echo"}', 19, /unknown/],
     ['{"jsonrpc":"2.0","id":20,"method":"ping","Method":"tools/call"}', 20, /case/],
     [call(21, '{"name":"read","inputResponses":{}}'), 21, /requestState/],
-    [`{"jsonrpc":"2.0","method":"tools/call","params":{"a":"${'x'.repeat(65 * MIB)}"},"id":22}`, 22,
-      /64 MiB/],
   ];
   for (const [line, id, cause] of cases) {
     const before = host.messages.length;
@@ -85,18 +83,6 @@ test('a call that two parsers could read differently is refused', async (t) => {
 
   await host.call('read', `{"a":\r${call(99, '{"name":"write"}')}\r}`);
   assert.deepEqual(server.received().map(({ params }) => params.name), ['read']);
-});
-
-test('limits on arguments and on calls in flight are refused by name', async (t) => {
-  const { home, host } = await wrapFixture(t, ALLOW_ALL);
-  const large = await host.call('read', { size: 1, a: 'x'.repeat(8 * MIB) });
-  assert.deepEqual([codeOf(large), /8 MiB/.test(textOf(large))], ['LIMIT_EXCEEDED', true]);
-  assert.equal(textOf(await host.call('read', { size: 1, a: 'x'.repeat(8 * MIB - 100) })), 'x');
-
-  const slow = Array.from({ length: 1024 }, () => host.call('read', { until: `${home.user}/go` }));
-  assert.match(textOf(await host.call('read')), /1,024/);
-  home.file('go', '');
-  assert.ok((await Promise.all(slow)).every(({ isError }) => !isError));
 });
 
 test('a batch is taken apart under 2025-03-26, and each part judged', async (t) => {
@@ -134,8 +120,6 @@ test('every request gets exactly one answer, whatever the server replies', async
     [['{"jsonrpc":"2.0","id":ID,"result":{"content":[\n'], /ends too early/],
     [['{"result":{"n":NaN},"jsonrpc":"2.0","id":ID}\n'], /malformed/],
     [['{"jsonrpc":"2.0","id":ID,"result":7}\n'], /object/],
-    [['{"result":{"a":"', { text: 'x', times: 65 * MIB }, '"},"jsonrpc":"2.0","id":ID}\n'],
-      /64 MiB/],
   ]) {
     const result = await host.call('write', { raw });
     assert.equal(codeOf(result), 'OUTCOME_UNKNOWN');
@@ -146,8 +130,7 @@ test('every request gets exactly one answer, whatever the server replies', async
   const quoted = reply(['one']).join('').replace('ID', '"ID"');
   assert.equal(textOf(await host.call('read', { raw: [stray + quoted + reply(['two']).join('')] })),
     'one');
-  assert.equal(textOf(await host.call('read', { size: 20 * MIB })).length, 20 * MIB);
-  assert.equal(host.messages.length, before + 2);
+  assert.equal(host.messages.length, before + 1);
   assert.match(host.stderr, /"stray", which no request had/);
 });
 
@@ -179,21 +162,6 @@ test('a flood on stderr stops nothing, even if the host never reads it', async (
   host.child.stderr.pause();
   assert.equal(textOf(await host.call('read', { flood: 4 * MIB, size: 1 })), 'x');
   host.child.stderr.resume();
-});
-
-test('a host that stops reading makes agc stop reading too', async (t) => {
-  const { server, host } = await wrapFixture(t, ALLOW_ALL);
-  await host.call('read');
-  const bytesRead = () =>
-    Number(fs.readFileSync(`/proc/${host.child.pid}/io`, 'utf8').match(/\d+/)[0]);
-  host.child.stdout.pause();
-  const calls = Array.from({ length: 60 }, () => host.call('read', { size: MIB }));
-  await server.awaitCalls(61);
-  await until(() => bytesRead() > 4 * MIB);
-  await sleep(300);
-  assert.ok(bytesRead() < 10 * MIB, `read ${bytesRead()} bytes`);
-  host.child.stdout.resume();
-  for (const result of await Promise.all(calls)) assert.equal(textOf(result).length, MIB);
 });
 
 for (const ending of ['SIGKILL', 'SIGTERM', 'end of input']) {

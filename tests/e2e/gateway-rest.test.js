@@ -132,7 +132,6 @@ test('a malformed request is refused with its cause, and nothing runs', async (t
   }
   const headers = { 'Content-Type': 'text/plain' };
   assert.equal((await agent.execute('fx.write', {}, {}, { headers })).status, 415);
-  assert.equal((await agent.execute('fx.write', { text: 'x'.repeat(10 << 20) })).status, 413);
   assert.equal(server.received().length, 0);
 });
 

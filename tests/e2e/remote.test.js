@@ -274,16 +274,6 @@ test('headers are read afresh, and no message repeats a secret', async (t) => {
   assert.ok(!JSON.stringify([host.messages, host.stderr, home.records()]).includes(SECRET));
 });
 
-test('a message past 64 MiB is refused, and a large one below that is not', async (t) => {
-  const { server, host } = await openRemote(t, 'legacy');
-  const big = (request, mib) => answerTo(request, said('a b '.repeat(mib * 2 ** 18)));
-  server.detour(isCall, (request) => request.reply({ body: big(request, 64) }));
-  server.detour(isCall, (request) => beginStream(request).end(event(big(request, 64))));
-  server.detour(isCall, (request) => beginStream(request).end(event(big(request, 20))));
-  for (let i = 0; i < 2; i++) assertRefused(await host.call('read'), 'LIMIT_EXCEEDED', /64 MiB/);
-  assert.equal(textOf(await host.call('read')).length, 20 * 2 ** 20);
-});
-
 test('a host that stops reading holds the server back', async (t) => {
   const { server, host } = await openRemote(t, 'legacy');
   const arrival = intercept(server);

@@ -28,7 +28,7 @@ const stall = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 
 
 export class Melee {
   constructor(home, random) {
-    Object.assign(this, { home, random, serial: 0, kills: 0, rounds: 0 });
+    Object.assign(this, { home, random, serial: 0, kills: 0, rounds: 0, hookLife: 10 });
     this.killed = { sidecar: 0, hook: 0, approver: 0 };
     this.calls = new Map(); // by trace id
     this.letThrough = []; // by hooks
@@ -139,10 +139,12 @@ export class Melee {
     const { status, stderr } = await this.fight('hook', AGC, args, (child, kill) => {
       child.stdout.on('data', (text) => (said += text));
       child.stdin.end(JSON.stringify({ hook_event_name: 'PreToolUse', tool_name, tool_input }));
-      const timer = setTimeout(kill, this.random() ** 2 * 30, 1);
+      const timer = setTimeout(kill, this.random() * this.hookLife, 1);
       child.on('exit', () => clearTimeout(timer));
     });
     assert.ok(!status, stderr);
+    // However busy the machine is, about half of them die.
+    this.hookLife *= status === null ? 1.1 : 0.9;
     if (/"deny"/.test(said)) assert.match(said, /approval|limit|already ran|just been/);
     else if (said || status === 0) this.letThrough.push({ agent, tool });
   }

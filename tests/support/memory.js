@@ -1,0 +1,22 @@
+// Caps and measures what a running agc holds. A sanitizer's own memory would swamp both.
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+
+import { AGC } from './agc.js';
+
+export const MIB = 1024 * 1024;
+export const SANITIZED = fs.readFileSync(AGC).includes('__asan_init');
+
+// For prlimit. The ledger's map is a file's, and does not count as data.
+export const capOption = (mib) => `--data=${SANITIZED ? 'unlimited' : mib * MIB}`;
+
+// Servers that it has already started stay free.
+export function cap({ child }, mib) {
+  execFileSync('prlimit', ['--pid', `${child.pid}`, capOption(mib)]);
+}
+
+export function usageOf({ child: { pid } }) {
+  const status = fs.readFileSync(`/proc/${pid}/status`, 'utf8');
+  const kib = (field) => Number(status.match(`${field}:\\s*(\\d+)`)[1]);
+  return { rss: kib('VmRSS'), heap: kib('RssAnon'), fds: fs.readdirSync(`/proc/${pid}/fd`).length };
+}
