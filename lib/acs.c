@@ -61,31 +61,31 @@ static void add_with_signature(struct buf *out, struct span envelope, const stru
 	buf_add(out, span_skip(envelope, start + body->value.len));
 }
 
-static bool compute(struct span envelope, const struct body *body, const struct acs_key *key,
-		    char value[MAC_TEXT_SIZE], struct error *error)
+static void spell_mac(struct span canonical, const struct acs_key *key, char value[MAC_TEXT_SIZE])
 {
-	AUTO_BUF struct buf bare = {0}, canonical = {0};
 	unsigned char mac[MAC_BYTES];
 
-	if (body->signature.ptr) {
-		add_with_signature(&bare, envelope, body, NO_SPAN);
-		envelope = buf_span(&bare);
-	}
-	if (!jcs_add(&canonical, envelope, error))
-		return false;
-	authenticate(mac, buf_span(&canonical), key->bytes);
+	authenticate(mac, canonical, key->bytes);
 	sodium_bin2base64(value, MAC_TEXT_SIZE, mac, sizeof(mac), sodium_base64_VARIANT_ORIGINAL);
-	return true;
+}
+
+static void spell_hash(struct span bytes, char hash[ACS_HASH_SIZE])
+{
+	unsigned char digest[crypto_hash_sha256_BYTES];
+
+	crypto_hash_sha256(digest, (const unsigned char *)bytes.ptr, bytes.len);
+	sodium_bin2hex(hash, ACS_HASH_SIZE, digest, sizeof(digest));
 }
 
 bool acs_sign(struct buf *out, struct span envelope, const struct acs_key *key, struct error *error)
 {
-	AUTO_BUF struct buf signature = {0};
+	AUTO_BUF struct buf canonical = {0}, signature = {0};
 	struct body body = {0};
 	char value[MAC_TEXT_SIZE];
 
-	if (!find_body(envelope, &body, error) || !compute(envelope, &body, key, value, error))
+	if (!find_body(envelope, &body, error) || !jcs_add(&canonical, envelope, error))
 		return false;
+	spell_mac(buf_span(&canonical), key, value);
 	buf_printf(&signature, "{\"algorithm\":\"" ACS_ALGORITHM "\",\"value\":\"%s\"", value);
 	jspan_add_text_member(&signature, "key_id", key->id);
 	buf_add_char(&signature, '}');
@@ -93,20 +93,15 @@ bool acs_sign(struct buf *out, struct span envelope, const struct acs_key *key, 
 	return true;
 }
 
-struct span acs_signature(struct span envelope)
+/* The canonical form is made once: it stays canonical when the signature is taken out. */
+bool acs_verify(struct span envelope, const struct acs_key *key, char *body_hash,
+		struct error *error)
 {
-	struct body body = {0};
-	struct error error;
-
-	return find_body(envelope, &body, &error) ? body.signature : NO_SPAN;
-}
-
-bool acs_verify(struct span envelope, const struct acs_key *key, struct error *error)
-{
+	AUTO_BUF struct buf canonical = {0}, bare = {0};
 	struct body body = {0};
 	char expected[MAC_TEXT_SIZE];
 
-	if (!find_body(envelope, &body, error))
+	if (!jcs_add(&canonical, envelope, error) || !find_body(buf_span(&canonical), &body, error))
 		return false;
 	if (!body.signature.ptr)
 		return fail(error, "it is not signed");
@@ -114,13 +109,16 @@ bool acs_verify(struct span envelope, const struct acs_key *key, struct error *e
 		return fail(error, "its algorithm is not " ACS_ALGORITHM);
 	if (!jspan_is(jspan_get(body.signature, "key_id"), key->id))
 		return fail(error, "it is signed with another key");
-	if (!compute(envelope, &body, key, expected, error))
-		return false;
+	add_with_signature(&bare, buf_span(&canonical), &body, NO_SPAN);
+	spell_mac(buf_span(&bare), key, expected);
 
 	AUTO_FREE char *given = jspan_dup(jspan_get(body.signature, "value"));
-	return (given && strlen(given) == MAC_TEXT_SIZE - 1 &&
-		sodium_memcmp(given, expected, MAC_TEXT_SIZE) == 0) ||
-	       fail(error, "its signature is wrong");
+	if (!given || strlen(given) != MAC_TEXT_SIZE - 1 ||
+	    sodium_memcmp(given, expected, MAC_TEXT_SIZE) != 0)
+		return fail(error, "its signature is wrong");
+	if (body_hash)
+		spell_hash(body.value, body_hash);
+	return true;
 }
 
 bool acs_hash(struct span json, const char *previous, char hash[ACS_HASH_SIZE], struct error *error)
@@ -135,8 +133,7 @@ bool acs_hash(struct span json, const char *previous, char hash[ACS_HASH_SIZE], 
 	    sodium_hex2bin(digest, sizeof(digest), previous, strlen(previous), NULL, &length, NULL))
 		return fail(error, "the previous hash is malformed");
 	buf_add(&bytes, (struct span){(const char *)digest, length});
-	crypto_hash_sha256(digest, (const unsigned char *)buf_text(&bytes), bytes.len);
-	sodium_bin2hex(hash, ACS_HASH_SIZE, digest, sizeof(digest));
+	spell_hash(buf_span(&bytes), hash);
 	return true;
 }
 

@@ -30,13 +30,15 @@ struct acs_key {
 /* The secret is raw bytes; the session's id is exactly as it is sent. */
 struct acs_key acs_session_key(const char *key_id, struct span secret, const char *session_id);
 
-/* Adds an envelope with a signature put into its params, result or error. */
+/* Adds an unsigned envelope with a signature put into its params, result or error. */
 MUST_CHECK bool acs_sign(struct buf *out, struct span envelope, const struct acs_key *key,
 			 struct error *error);
-/* The object that holds an envelope's key_id, or NO_SPAN. */
-struct span acs_signature(struct span envelope);
-/* Whether the key signed the envelope. One with a duplicate key or bad Unicode never passes. */
-MUST_CHECK bool acs_verify(struct span envelope, const struct acs_key *key, struct error *error);
+/*
+ * Whether the key signed the envelope. One with a duplicate key or bad Unicode never passes.
+ * Body_hash, unless NULL, gets the acs_hash of its params, result or error.
+ */
+MUST_CHECK bool acs_verify(struct span envelope, const struct acs_key *key, char *body_hash,
+			   struct error *error);
 
 /*
  * SHA-256 of json's canonical form. With previous NULL or empty that is a request_hash, an

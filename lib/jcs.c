@@ -73,11 +73,22 @@ static void add_decimal(struct buf *out, struct decimal decimal)
 		buf_printf(out, "0.%.*s%s", -point, zeros, digits);
 }
 
+/* So few digits read back as they are, and only zeros at either end could change the spelling. */
+static bool is_shortest(struct span number)
+{
+	struct span digits = span_skip(number, number.ptr[0] == '-');
+
+	if (digits.len > DBL_DIG || memchr(digits.ptr, 'e', digits.len) ||
+	    memchr(digits.ptr, 'E', digits.len))
+		return false;
+	if (!memchr(digits.ptr, '.', digits.len))
+		return !span_is(number, "-0");
+	return digits.ptr[digits.len - 1] != '0' && !span_starts(digits, SPAN("0.000000"));
+}
+
 static bool add_number(struct buf *out, struct span number, struct error *error)
 {
-	int64_t integer = 0;
-
-	if (number.len <= DBL_DIG && jspan_integer(number, &integer) && integer) {
+	if (is_shortest(number)) {
 		buf_add(out, number);
 		return true;
 	}
@@ -106,10 +117,21 @@ static uint32_t take_rank(struct span *key)
 	return character >= 0xe000 && character <= 0xffff ? character + 0x110000 : character;
 }
 
+static bool is_plain(char byte)
+{
+	return (signed char)byte >= ' ' && byte != '"' && byte != '\\';
+}
+
 static int compare_keys(struct span a, struct span b)
 {
-	a = (struct span){a.ptr + 1, a.len - 2};
-	b = (struct span){b.ptr + 1, b.len - 2};
+	size_t same = 1;
+
+	while (a.ptr[same] == b.ptr[same] && is_plain(a.ptr[same]))
+		same++;
+	if (is_plain(a.ptr[same]) && is_plain(b.ptr[same]))
+		return a.ptr[same] - b.ptr[same];
+	a = (struct span){a.ptr + same, a.len - same - 1};
+	b = (struct span){b.ptr + same, b.len - same - 1};
 	while (a.len && b.len) {
 		uint32_t left = take_rank(&a), right = take_rank(&b);
 

@@ -61,7 +61,7 @@ static bool read_envelope(const struct message *message, struct span envelope,
 	struct span result = jspan_get(envelope, "result"), error = jspan_get(envelope, "error");
 
 	/* Anybody could have written an unsigned error, so its words are not passed on. */
-	if (!acs_verify(envelope, &message->key, &reply->error))
+	if (!acs_verify(envelope, &message->key, NULL, &reply->error))
 		return span_is(jspan_get(error, "code"), "-32004")
 			       ? fail(&reply->error, "it does not accept agc's key")
 			       : fail(&reply->error, "its reply cannot be trusted, as %s",

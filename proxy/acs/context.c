@@ -44,17 +44,15 @@ static void prune(const struct acs_session *session, struct txn *txn)
 static bool extend_chain(struct step *step)
 {
 	struct acs_session *session = &step->session;
-	char request_hash[ACS_HASH_SIZE], previous[ACS_HASH_SIZE];
+	char previous[ACS_HASH_SIZE];
 	struct buf *entry = &step->entry;
 	struct error error;
 
-	if (!acs_hash(step->params, NULL, request_hash, &error))
-		return step_fault(step, RPC_INTERNAL_ERROR, "internal_error", "%s", error.text);
 	SET_TEXT(previous, session->head);
 	buf_printf(entry, "{\"entry_id\":\"%" PRId64 "\"", ++session->entries);
 	jspan_add_text_member(entry, "step_id", step->request_id);
 	jspan_add_text_member(entry, "step_type", step->name);
-	jspan_add_text_member(entry, "request_hash", request_hash);
+	jspan_add_text_member(entry, "request_hash", step->request_hash);
 	jspan_add_key(entry, "timestamp");
 	time_add_string(entry, clock_wall());
 	buf_add_char(entry, '}');

@@ -42,8 +42,8 @@ struct context_key step_key(const struct step *step, const char *kind, struct sp
 
 static void step_free(struct step *step)
 {
-	struct buf *bufs[] = {&step->body,    &step->input, &step->mapped, &step->entry,
-			      &step->origins, &step->agbom, &step->notes};
+	struct buf *bufs[] = {&step->body,  &step->head,    &step->input, &step->mapped,
+			      &step->entry, &step->origins, &step->agbom, &step->notes};
 
 	for (size_t i = 0; i < COUNT(bufs); i++)
 		buf_free(bufs[i]);
@@ -54,6 +54,20 @@ static void step_free(struct step *step)
 	free(step->check.provenances);
 	sodium_memzero(&step->key, sizeof(step->key));
 	free(step);
+}
+
+/* The payload may be large, and each look at another member would have to pass over it. */
+static void split_params(struct step *step, struct span params)
+{
+	buf_add_char(&step->head, '{');
+	JSPAN_EACH (member, params) {
+		if (!jspan_is(member.key, "payload"))
+			jspan_add_pair(&step->head, member.key, member.value);
+		else if (!step->payload.ptr)
+			step->payload = member.value;
+	}
+	buf_add_char(&step->head, '}');
+	step->params = buf_span(&step->head);
 }
 
 static bool read_envelope(struct step *step)
@@ -72,9 +86,8 @@ static bool read_envelope(struct step *step)
 	if (!shape_fits(&step->check, "request", request_shape, step->envelope))
 		return step_fault(step, RPC_INVALID_REQUEST, "invalid_envelope", "%s",
 				  step->check.error.text);
-	step->params = jspan_get(step->envelope, "params");
+	split_params(step, jspan_get(step->envelope, "params"));
 	step->metadata = jspan_get(step->params, "metadata");
-	step->payload = jspan_get(step->params, "payload");
 	step->request_id = jspan_dup(jspan_get(step->params, "request_id"));
 	step->session_id = jspan_dup(jspan_get(step->metadata, "session_id"));
 	step->name = jspan_dup(jspan_get(step->envelope, "method"));
@@ -95,7 +108,7 @@ static bool is_signed_by(struct step *step, const struct credential *credential)
 		acs_session_key(step->caller.credential,
 				(struct span){(char *)secret, sizeof(secret)}, step->session_id);
 	sodium_memzero(secret, sizeof(secret));
-	if (!acs_verify(step->envelope, &key, &error))
+	if (!acs_verify(step->envelope, &key, step->request_hash, &error))
 		return step_fault(step, ACS_SIGNATURE_INVALID, "signature_invalid", "%s",
 				  error.text);
 	step->key = key;
@@ -104,7 +117,7 @@ static bool is_signed_by(struct step *step, const struct credential *credential)
 
 static bool authenticate(struct step *step)
 {
-	AUTO_FREE char *id = jspan_dup(jspan_get(acs_signature(step->envelope), "key_id"));
+	AUTO_FREE char *id = jspan_dup(jspan_get(jspan_get(step->params, "signature"), "key_id"));
 	struct credential credential;
 	struct refusal why;
 	struct error error;

@@ -30,22 +30,48 @@ static bool text_fits(const struct shape *shape, struct span value, struct error
 	return !shape->choices || fail(error, " is not one of: %s", shape->choices);
 }
 
+static struct span name_of(const struct shape *member)
+{
+	return (struct span){member->name, strcspn(member->name, "?")};
+}
+
+/* In one pass, as the object may be large. Of two members with one name, the first counts. */
+static void find_members(const struct shape *members, struct span object, struct span *values)
+{
+	AUTO_BUF struct buf scratch = {0};
+
+	JSPAN_EACH (item, object) {
+		struct span key = jspan_text(item.key, &scratch);
+
+		for (size_t i = 0; members[i].kind; i++)
+			if (!values[i].ptr && span_equal(key, name_of(&members[i])))
+				values[i] = item.value;
+	}
+}
+
 static bool members_fit(struct shape_check *check, const struct shape *members, struct span object)
 {
 	struct error *error = &check->error;
+	size_t count = 0;
 
 	if (jspan_type(object) != JSPAN_OBJECT)
 		return fail(error, " is not an object");
-	for (const struct shape *member = members; member && member->kind; member++) {
-		size_t length = strcspn(member->name, "?");
-		AUTO_FREE char *name = span_dup((struct span){member->name, length});
-		struct span value = jspan_get(object, name);
+	if (!members)
+		return true;
+	while (members[count].kind)
+		count++;
+	AUTO_FREE struct span *values = xcalloc(count, sizeof(*values));
 
-		if (value.ptr && !fits(check, member, value))
-			return fail(error, ".%s%s", name, error->text);
-		if (!value.ptr && (!member->name[length] ||
-				   (member->kind == SHAPE_PROVENANCE && check->needs_provenance)))
-			return fail(error, ".%s is missing", name);
+	find_members(members, object, values);
+	for (size_t i = 0; i < count; i++) {
+		struct span name = name_of(&members[i]);
+		bool is_needed = !members[i].name[name.len] ||
+				 (members[i].kind == SHAPE_PROVENANCE && check->needs_provenance);
+
+		if (values[i].ptr && !fits(check, &members[i], values[i]))
+			return fail(error, ".%.*s%s", SPAN_ARGS(name), error->text);
+		if (!values[i].ptr && is_needed)
+			return fail(error, ".%.*s is missing", SPAN_ARGS(name));
 	}
 	return true;
 }

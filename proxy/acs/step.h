@@ -37,8 +37,10 @@ struct step {
 	struct gate *gate;
 	struct home *home;
 	struct visit *visit;
-	struct buf body;
-	struct span envelope, id, params, metadata, payload;
+	struct buf body, head;
+	struct span envelope, id, metadata, payload;
+	struct span params; /* in head, without the payload */
+	char request_hash[ACS_HASH_SIZE];
 	char *name;
 	const struct method *method;
 	char *request_id, *session_id;

@@ -34,6 +34,7 @@ function randomJson(random) {
   )).join('');
   const string = (text) => `"${[...text].map((character) => (random() < 0.3 ? escaped(character)
     : JSON.stringify(character).slice(1, -1).replace('/', '\\/'))).join('')}"`;
+  const digits = () => below(10 ** below(9));
   const double = () =>
     new Float64Array(new Uint32Array([below(2 ** 32), below(0x7ff00000)]).buffer)[0];
   const value = (depth) => pick([
@@ -41,6 +42,7 @@ function randomJson(random) {
     () => `${pick(['', '-'])}${double().toExponential(below(20))}`.replace('e+308', 'e+307'),
     () => `${below(10 ** below(20))}${pick(['', '.0', '.250'])}E${below(50) - 25}`,
     () => `${BigInt(below(2 ** 32)) ** BigInt(below(4))}`,
+    () => `${pick(['', '-'])}${digits()}.${'0'.repeat(below(8))}${digits()}`,
     () => string(word()),
     () => `[ ${depth ? some(() => value(depth - 1)).join(' ,') : ''}]`,
     () => `{${[...new Set(depth ? some(word) : [])]

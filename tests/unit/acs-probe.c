@@ -33,7 +33,7 @@ static bool answer(char *const *words, struct span line, struct buf *out, struct
 	if (strcmp(words[0], "sign") == 0)
 		return acs_sign(out, line, &key, error);
 	if (strcmp(words[0], "verify") == 0)
-		return acs_verify(line, &key, error);
+		return acs_verify(line, &key, NULL, error);
 	buf_add_hex(out, key.bytes, sizeof(key.bytes));
 	return true;
 }
