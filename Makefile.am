@@ -238,6 +238,7 @@ proxy_agc_SOURCES = \
 	proxy/hook/wrapped.c \
 	proxy/mcp/asks.c \
 	proxy/mcp/calls.c \
+	proxy/mcp/entries.c \
 	proxy/mcp/events.c \
 	proxy/mcp/greet.c \
 	proxy/mcp/lists.c \

@@ -15,18 +15,45 @@
 
 struct shape {
 	const char *name;
-	enum jspan_type type;
+	enum jspan_type type; /* JSPAN_ABSENT for any */
 };
 
-/* One member of the wrong type makes the official clients reject the whole list. */
-static bool fits(struct span object, const struct shape *shapes)
+enum {
+	INPUT,
+	OUTPUT,
+	HINTS,
+	EXECUTION,
+	ICONS,
+	NAME,
+	TITLE,
+	DESCRIPTION,
+	META,
+	MEMBERS
+};
+
+static const struct shape tool_shapes[MEMBERS] = {
+	[INPUT] = {"inputSchema", JSPAN_OBJECT}, [OUTPUT] = {"outputSchema", JSPAN_OBJECT},
+	[HINTS] = {"annotations", JSPAN_OBJECT}, [EXECUTION] = {"execution", JSPAN_OBJECT},
+	[ICONS] = {"icons", JSPAN_ABSENT},       [NAME] = {"name", JSPAN_STRING},
+	[TITLE] = {"title", JSPAN_STRING},       [DESCRIPTION] = {"description", JSPAN_STRING},
+	[META] = {"_meta", JSPAN_OBJECT},
+};
+
+/* Finds the members too. One of the wrong type makes the official clients reject the whole list. */
+static bool fits(struct span object, const struct shape *shapes, size_t count, struct span *found)
 {
-	JSPAN_EACH (member, object)
-		for (const struct shape *shape = shapes; shape->name; shape++)
-			if (jspan_is(member.key, shape->name) &&
-			    jspan_type(member.value) != shape->type &&
-			    jspan_type(member.value) != JSPAN_NULL)
-				return false;
+	JSPAN_EACH (member, object) {
+		enum jspan_type type = jspan_type(member.value);
+		size_t i = 0;
+
+		while (i < count && !jspan_is(member.key, shapes[i].name))
+			i++;
+		if (i == count)
+			continue;
+		if (shapes[i].type && type != shapes[i].type && type != JSPAN_NULL)
+			return false;
+		found[i] = member.value;
+	}
 	return true;
 }
 
@@ -38,16 +65,23 @@ static bool all_are(struct span container, enum jspan_type type, enum jspan_type
 	return true;
 }
 
-static bool is_schema(struct span schema)
+static bool is_schema(struct span schema, bool of_object)
 {
-	static const struct shape shapes[] = {{"properties", JSPAN_OBJECT},
+	enum {
+		TYPE,
+		PROPERTIES,
+		REQUIRED
+	};
+	static const struct shape shapes[] = {{"type", JSPAN_ABSENT},
+					      {"properties", JSPAN_OBJECT},
 					      {"required", JSPAN_ARRAY},
-					      {"$schema", JSPAN_STRING},
-					      {0}};
+					      {"$schema", JSPAN_STRING}};
+	struct span found[COUNT(shapes)] = {0};
 
-	return fits(schema, shapes) &&
-	       all_are(jspan_get(schema, "properties"), JSPAN_OBJECT, JSPAN_BOOLEAN) &&
-	       all_are(jspan_get(schema, "required"), JSPAN_STRING, JSPAN_STRING);
+	return fits(schema, shapes, COUNT(shapes), found) &&
+	       (!of_object || !found[TYPE].ptr || jspan_is(found[TYPE], "object")) &&
+	       all_are(found[PROPERTIES], JSPAN_OBJECT, JSPAN_BOOLEAN) &&
+	       all_are(found[REQUIRED], JSPAN_STRING, JSPAN_STRING);
 }
 
 static bool are_icons(struct span icons)
@@ -69,56 +103,48 @@ static bool are_icons(struct span icons)
 	return true;
 }
 
-/* A bad icon would cost the whole list too, and is not worth losing the tool over. */
-static struct span without_bad_icons(struct span tool, struct buf *scratch)
+static bool is_well_formed(struct span tool, struct span members[MEMBERS])
 {
-	if (are_icons(jspan_get(tool, "icons")))
-		return tool;
-	jspan_add_edited(scratch, tool, &(struct jspan_edit){"icons", NO_SPAN}, 1);
-	return buf_span(scratch);
-}
-
-static bool is_well_formed(struct span tool)
-{
-	static const struct shape members[] = {
-		{"title", JSPAN_STRING},       {"description", JSPAN_STRING},
-		{"inputSchema", JSPAN_OBJECT}, {"outputSchema", JSPAN_OBJECT},
-		{"annotations", JSPAN_OBJECT}, {"execution", JSPAN_OBJECT},
-		{"_meta", JSPAN_OBJECT},       {0},
-	};
 	static const struct shape hints[] = {
 		{"title", JSPAN_STRING},
 		{"readOnlyHint", JSPAN_BOOLEAN},
 		{"destructiveHint", JSPAN_BOOLEAN},
 		{"idempotentHint", JSPAN_BOOLEAN},
 		{"openWorldHint", JSPAN_BOOLEAN},
-		{0},
 	};
-	struct span input = jspan_get(tool, "inputSchema"), type = jspan_get(input, "type");
-
-	return fits(tool, members) && fits(jspan_get(tool, "annotations"), hints) &&
-	       is_schema(input) && (!type.ptr || jspan_is(type, "object")) &&
-	       is_schema(jspan_get(tool, "outputSchema"));
-}
-
-/* Why a tool is left out, or NULL. */
-static const char *objection(const struct upstream *upstream, struct span tool, json_t *names)
-{
-	const struct transport_ops *ops = upstream->transport->ops;
+	struct span given[COUNT(hints)];
 	AUTO_BUF struct buf canonical = {0};
-	AUTO_FREE char *name = jspan_dup(jspan_get(tool, "name"));
 	struct error error;
 
-	if (!name || !is_well_formed(tool) || !jspan_add_canonical(&canonical, tool, &error))
+	return fits(tool, tool_shapes, MEMBERS, members) &&
+	       fits(members[HINTS], hints, COUNT(hints), given) &&
+	       is_schema(members[INPUT], true) && is_schema(members[OUTPUT], false) &&
+	       jspan_add_canonical(&canonical, tool, &error);
+}
+
+/* Returns why the tool is left out, or NULL. */
+static const char *take_tool(struct upstream *upstream, struct span tool, json_t *names)
+{
+	const struct transport_ops *ops = upstream->transport->ops;
+	struct span members[MEMBERS] = {0};
+	AUTO_FREE char *name = is_well_formed(tool, members) ? jspan_dup(members[NAME]) : NULL;
+	AUTO_BUF struct buf mended = {0};
+
+	if (!name)
 		return "its definition is malformed";
 	if (json_object_get(names, name))
 		return "its name is taken";
-	if (jspan_is(jspan_get(jspan_get(tool, "execution"), "taskSupport"), "required"))
+	if (jspan_is(jspan_get(members[EXECUTION], "taskSupport"), "required"))
 		return "it runs only as a task";
 	if (ops->can_carry && !ops->can_carry(tool, upstream->revision))
 		return "its x-mcp-header annotations are invalid";
 	json_object_set_new(names, name, json_null());
-	return NULL;
+	/* A bad icon would cost the whole list too, and is not worth losing the tool over. */
+	if (!are_icons(members[ICONS]))
+		jspan_add_edited(&mended, tool, &(struct jspan_edit){"icons", NO_SPAN}, 1);
+	return catalog_add(&upstream->catalog, mended.len ? buf_span(&mended) : tool)
+		       ? NULL
+		       : "its name is empty or longer than 256 bytes";
 }
 
 static void take_tools(struct upstream *upstream, struct span tools)
@@ -136,11 +162,8 @@ static void take_tools(struct upstream *upstream, struct span tools)
 	catalog->capabilities = xstrdup(upstream->greeting.pin_capabilities);
 	catalog->instructions = instructions.ptr ? span_dup(instructions) : NULL;
 	JSPAN_EACH (tool, tools) {
-		const char *reason = objection(upstream, tool.value, names);
-		AUTO_BUF struct buf scratch = {0};
+		const char *reason = take_tool(upstream, tool.value, names);
 
-		if (!reason && !catalog_add(catalog, without_bad_icons(tool.value, &scratch)))
-			reason = "its name is empty or longer than 256 bytes";
 		if (reason && upstream->listings == 0)
 			notice("%s: the tool %.*s is not listed: %s", upstream->config->name,
 			       SPAN_ARGS(utf8_head(jspan_get(tool.value, "name"), 80)), reason);

@@ -32,25 +32,42 @@ static char *row_key(const char *key, enum pin_part part)
 	return xasprintf("%s%s", key, part == PIN_UPDATE ? UPDATE_SUFFIX : "");
 }
 
+static bool read_tools(struct scan *scan, struct catalog *catalog)
+{
+	if (!scan_enter(scan, '['))
+		return false;
+	while (scan_element(scan))
+		catalog_add(catalog, scan_value(scan));
+	catalog_sort(catalog);
+	return true;
+}
+
+/* In one pass, since a row may hold thousands of tools. */
 bool pin_load(struct txn *txn, const char *key, enum pin_part part, struct catalog *catalog,
 	      int64_t *time)
 {
 	AUTO_FREE char *name = row_key(key, part);
-	struct span row = ledger_get(txn, TABLE_PIN, name);
-	struct span instructions = jspan_get(row, "instructions"), tools = jspan_get(row, "tools");
+	struct span row = ledger_get(txn, TABLE_PIN, name), member;
+	struct scan scan = scan_start(row);
+	bool has_tools = false;
 
 	if (!row.ptr)
 		return false;
-	if (jspan_type(tools) != JSPAN_ARRAY)
-		return txn_break(txn, "the pin of %s is damaged", key);
-	JSPAN_EACH (tool, tools)
-		catalog_add(catalog, tool.value);
-	catalog_sort(catalog);
-	catalog->instructions = instructions.ptr ? span_dup(instructions) : NULL;
-	catalog->capabilities = jspan_dup(jspan_get(row, "capabilities"));
-	if (time)
-		jspan_integer(jspan_get(row, "time"), time);
-	return true;
+	for (scan_enter(&scan, '{'); scan_member(&scan, &member);) {
+		if (jspan_is(member, "tools")) {
+			has_tools = read_tools(&scan, catalog);
+			continue;
+		}
+		struct span value = scan_value(&scan);
+
+		if (jspan_is(member, "instructions") && !catalog->instructions)
+			catalog->instructions = span_dup(value);
+		else if (jspan_is(member, "capabilities") && !catalog->capabilities)
+			catalog->capabilities = jspan_dup(value);
+		else if (jspan_is(member, "time") && time)
+			jspan_integer(value, time);
+	}
+	return (has_tools && scan_finish(&scan)) || txn_break(txn, "the pin of %s is damaged", key);
 }
 
 void pin_save(struct txn *txn, const char *key, enum pin_part part, const struct catalog *catalog)

@@ -38,7 +38,7 @@ struct backend {
 
 	struct strings wire_names; /* in the order of its toolset */
 	json_t *by_wire_name;      /* to the index */
-	uint64_t names_generation;
+	uint64_t names_generation, listed_generation;
 	struct fetched_list lists[LIST_KINDS];
 };
 
@@ -148,10 +148,13 @@ void shape_result(const struct request *request, struct span result, bool cachea
 		  struct buf *out);
 /* agc's own answer, as a tool result. */
 void shape_refusal(const struct request *request, const struct answer *answer, struct buf *out);
+void shape_error(const struct request *request, struct span error, struct buf *out);
+
+/* entries.c */
+void shape_entry(struct span entry, struct buf *out);
 /* Takes back what a server added to a merged list from start on, if the list is now too long. */
 void shape_keep_short(const struct backend *backend, size_t start, struct buf *list);
-void shape_entry(struct span entry, struct buf *out);
-void shape_error(const struct request *request, struct span error, struct buf *out);
+/* The definition without an output schema that could cost the host its other servers. */
 struct span shape_for_sharing(struct span definition, struct buf *scratch);
 void shape_tool(struct span definition, const char *name, bool modern, struct buf *out);
 

@@ -67,11 +67,30 @@ static struct survey add_tools(struct session *session, bool modern, struct buf 
 	return survey;
 }
 
+/* A toolset is made anew for any change of the server, the pin or the policy. */
+static uint64_t generation_of(const struct backend *backend)
+{
+	struct refusal why;
+	const struct toolset *set = server_tools(backend->server, &why);
+
+	return set ? set->generation : 0;
+}
+
+static bool may_have_changed(const struct session *session)
+{
+	for (size_t i = 0; i < session->backend_count; i++)
+		if (session->backends[i].listed_generation != generation_of(&session->backends[i]))
+			return true;
+	return false;
+}
+
 /* Returns whether it differs from the list that was remembered before. */
 static bool remember(struct session *session, struct span list)
 {
 	unsigned char hash[sizeof(session->listed_hash)];
 
+	for (size_t i = 0; i < session->backend_count; i++)
+		session->backends[i].listed_generation = generation_of(&session->backends[i]);
 	crypto_generichash(hash, sizeof(hash), (const void *)list.ptr, list.len, NULL, 0);
 	bool differs = memcmp(hash, session->listed_hash, sizeof(hash)) != 0;
 	memcpy(session->listed_hash, hash, sizeof(hash));
@@ -119,7 +138,7 @@ void tools_check_listed(struct session *session)
 {
 	AUTO_BUF struct buf list = {0};
 
-	if (!session->has_listed)
+	if (!session->has_listed || !may_have_changed(session))
 		return;
 	struct survey survey = add_tools(session, session->listed_modern, &list);
 	if (!(session->lone && (survey.waiting || survey.trouble.code)) &&
