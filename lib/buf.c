@@ -41,12 +41,10 @@ char *span_dup(struct span span)
 	return copy;
 }
 
-void buf_free(struct buf *buf)
+void buf_release(struct buf *buf)
 {
-	if (buf->data) {
-		explicit_bzero(buf->data, buf->len);
-		free(buf->data);
-	}
+	explicit_bzero(buf->data, buf->len);
+	free(buf->data);
 	*buf = (struct buf){.limit = buf->limit};
 }
 

@@ -76,7 +76,15 @@ struct buf {
 #define BUF_MAX (512 * MIB)
 #define AUTO_BUF AUTO(buf_free)
 
-void buf_free(struct buf *buf);
+void buf_release(struct buf *buf);
+
+/* Inline, as most are never used. */
+static inline void buf_free(struct buf *buf)
+{
+	if (buf->data)
+		buf_release(buf);
+	buf->overflowed = false;
+}
 /* Room for count more bytes, or NULL past the limit. buf_commit says how many were filled. */
 char *buf_reserve(struct buf *buf, size_t count);
 void buf_commit(struct buf *buf, size_t count);

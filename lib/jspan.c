@@ -3,27 +3,6 @@
 
 #include "lib/text.h"
 
-enum jspan_type jspan_type(struct span value)
-{
-	if (value.len == 0)
-		return JSPAN_ABSENT;
-	switch (value.ptr[0]) {
-	case '{':
-		return JSPAN_OBJECT;
-	case '[':
-		return JSPAN_ARRAY;
-	case '"':
-		return JSPAN_STRING;
-	case 't':
-	case 'f':
-		return JSPAN_BOOLEAN;
-	case 'n':
-		return JSPAN_NULL;
-	default:
-		return JSPAN_NUMBER;
-	}
-}
-
 struct span jspan_parse(struct span text, struct error *error)
 {
 	struct scan scan = scan_start(text);
@@ -57,6 +36,8 @@ bool jspan_next(struct jspan_items *items)
 
 struct span jspan_get(struct span object, const char *name)
 {
+	if (jspan_type(object) != JSPAN_OBJECT)
+		return NO_SPAN;
 	JSPAN_EACH (member, object)
 		if (jspan_is(member.key, name))
 			return member.value;

@@ -19,7 +19,26 @@ enum jspan_type {
 	JSPAN_NULL,
 };
 
-enum jspan_type jspan_type(struct span value);
+static inline enum jspan_type jspan_type(struct span value)
+{
+	if (value.len == 0)
+		return JSPAN_ABSENT;
+	switch (value.ptr[0]) {
+	case '{':
+		return JSPAN_OBJECT;
+	case '[':
+		return JSPAN_ARRAY;
+	case '"':
+		return JSPAN_STRING;
+	case 't':
+	case 'f':
+		return JSPAN_BOOLEAN;
+	case 'n':
+		return JSPAN_NULL;
+	default:
+		return JSPAN_NUMBER;
+	}
+}
 /* The one value in text, or NO_SPAN and the cause. */
 struct span jspan_parse(struct span text, struct error *error);
 

@@ -26,9 +26,8 @@ static void add_character(struct buf *out, uint32_t character)
 		utf8_encode(out, character);
 }
 
-void jspan_add_string(struct buf *out, struct span text)
+RARE static void add_escaped(struct buf *out, struct span text)
 {
-	buf_add_char(out, '"');
 	while (text.len) {
 		uint32_t character = REPLACEMENT_CHARACTER;
 		size_t length = scan_plain_length(text);
@@ -40,6 +39,16 @@ void jspan_add_string(struct buf *out, struct span text)
 		}
 		text = span_skip(text, length ? length : 1);
 	}
+}
+
+void jspan_add_string(struct buf *out, struct span text)
+{
+	size_t plain = scan_plain_length(text);
+
+	buf_add_char(out, '"');
+	buf_add(out, span_head(text, plain));
+	if (plain < text.len)
+		add_escaped(out, span_skip(text, plain));
 	buf_add_char(out, '"');
 }
 
@@ -67,15 +76,10 @@ void jspan_add_strings(struct buf *out, const struct strings *texts)
 
 void jspan_add_key(struct buf *out, const char *name)
 {
-	size_t length = strlen(name);
-
 	jspan_add_comma(out);
-	char *room = buf_reserve(out, length + 3);
-	if (!room)
-		return;
-	room[0] = '"';
-	memcpy(mempcpy(room + 1, name, length), (const char[]){'"', ':'}, 2);
-	buf_commit(out, length + 3);
+	buf_add_char(out, '"');
+	buf_add_text(out, name);
+	buf_add(out, SPAN("\":"));
 }
 
 void jspan_add_member(struct buf *out, const char *name, struct span value)
@@ -96,7 +100,8 @@ void jspan_add_text_member(struct buf *out, const char *name, const char *text)
 
 void jspan_add_nonempty(struct buf *out, const char *name, const char *text)
 {
-	jspan_add_text_member(out, name, text && *text ? text : NULL);
+	if (text && *text)
+		jspan_add_text_member(out, name, text);
 }
 
 void jspan_add_flag(struct buf *out, const char *name, bool value)

@@ -38,21 +38,31 @@ static struct span *span_at(struct rpc_message *message, const struct slot *slot
 	return (struct span *)((char *)message + slot->offset);
 }
 
+static const struct slot *slot_named(const struct slot *slot, struct span name)
+{
+	while (slot->name.ptr && !span_equal(name, slot->name))
+		slot++;
+	return slot;
+}
+
 static struct span *find_slot(struct rpc_message *message, const struct slot *slots,
 			      struct span key)
 {
-	AUTO_BUF struct buf scratch = {0};
-	struct span name = jspan_text(key, &scratch);
+	const struct slot *slot = slot_named(slots, (struct span){key.ptr + 1, key.len - 2});
 
-	for (const struct slot *slot = slots; slot->name.ptr; slot++) {
-		if (span_equal(name, slot->name)) {
-			message->ambiguous |= span_at(message, slot)->ptr != NULL;
-			return span_at(message, slot);
+	if (!slot->name.ptr) {
+		AUTO_BUF struct buf scratch = {0};
+		struct span name = jspan_text(key, &scratch);
+
+		for (slot = slots; slot->name.ptr && !text_equal_folded(name, slot->name);)
+			slot++;
+		if (!slot->name.ptr || !span_equal(name, slot->name)) {
+			message->ambiguous |= slot->name.ptr != NULL;
+			return NULL;
 		}
 	}
-	for (const struct slot *slot = slots; slot->name.ptr; slot++)
-		message->ambiguous |= text_equal_folded(name, slot->name);
-	return NULL;
+	message->ambiguous |= span_at(message, slot)->ptr != NULL;
+	return span_at(message, slot);
 }
 
 static struct span read_object(struct scan *scan, struct rpc_message *message,

@@ -30,14 +30,7 @@ static bool accept(struct scan *scan, char byte)
 	return true;
 }
 
-struct scan scan_start(struct span text)
-{
-	const char *start = text.ptr ? text.ptr : "";
-
-	return (struct scan){.at = start, .end = start + text.len};
-}
-
-char scan_peek(struct scan *scan)
+char scan_skip_space(struct scan *scan)
 {
 	for (; scan->at < scan->end; scan->at++) {
 		char byte = *scan->at;
@@ -88,63 +81,81 @@ static bool is_special(char byte)
 	return byte == '"' || byte == '\\' || (signed char)byte < ' ';
 }
 
-/* One bit for each of LANE bytes that is_special. */
-static unsigned special_in_lane(const char *lane)
-{
 #ifdef __SSE2__
-	__m128i bytes = _mm_loadu_si128((const void *)lane);
-
-	return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) |
-					   _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')) |
-					   _mm_cmplt_epi8(bytes, _mm_set1_epi8(' ')));
-#else
-	unsigned bits = 0;
-
-	for (unsigned i = 0; i < LANE; i++)
-		bits |= (unsigned)is_special(lane[i]) << i;
-	return bits;
-#endif
+static __m128i equal(__m128i bytes, char byte)
+{
+	return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte));
 }
 
-static uint64_t special_in_block(const char *block)
+static uint64_t bits_of(__m128i matches)
 {
-	uint64_t bits = 0;
+	return (unsigned)_mm_movemask_epi8(matches);
+}
+
+static __m128i special(__m128i bytes)
+{
+	return equal(bytes, '"') | equal(bytes, '\\') | _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '));
+}
+
+/*
+ * One bit for each byte that a backslash escapes. Adding the first bit of a run of backslashes
+ * flips the run and the bit behind it, and every second one of those is escaped.
+ */
+static uint64_t escaped_by(uint64_t backslashes)
+{
+	const uint64_t even = UINT64_MAX / 3, starts = backslashes & ~(backslashes << 1);
+
+	return (((backslashes + (starts & even)) ^ backslashes) & ~even) |
+	       (((backslashes + (starts & ~even)) ^ backslashes) & even);
+}
+
+/* Skips plain bytes and the common escapes, which are nearly all of any large message. */
+static const char *skip_blocks(const char *at, const char *end)
+{
+	uint64_t cut = 0; /* whether the last block ended inside an escape */
+
+	for (; end - at >= BLOCK; at += BLOCK) {
+		uint64_t backslashes = 0, specials = 0, escapable = 0;
 
 #pragma GCC unroll 4
-	for (unsigned i = 0; i < BLOCK; i += LANE)
-		bits |= (uint64_t)special_in_lane(block + i) << i;
-	return bits;
+		for (unsigned i = 0; i < BLOCK; i += LANE) {
+			__m128i bytes = _mm_loadu_si128((const void *)(at + i));
+			backslashes |= bits_of(equal(bytes, '\\')) << i;
+			specials |= bits_of(special(bytes)) << i;
+			escapable |= bits_of(equal(bytes, '"') | equal(bytes, 'n') |
+					     equal(bytes, 't') | equal(bytes, 'r'))
+				     << i;
+		}
+		uint64_t escaped = escaped_by(backslashes & ~cut) | cut;
+		uint64_t stops = ((specials & ~escaped) | (escaped & ~escapable)) & ~backslashes;
+		if (stops)
+			return at + __builtin_ctzll(stops) -
+			       (escaped >> __builtin_ctzll(stops) & 1);
+		cut = (backslashes & ~escaped) >> (BLOCK - 1);
+	}
+	return at - cut;
+}
+#else
+#define skip_blocks(at, end) (at)
+#endif
+
+static inline const char *skip_plain(const char *at, const char *end)
+{
+#ifdef __SSE2__
+	for (; end - at >= LANE; at += LANE) {
+		uint64_t bits = bits_of(special(_mm_loadu_si128((const void *)at)));
+		if (bits)
+			return at + __builtin_ctzll(bits);
+	}
+#endif
+	while (at < end && !is_special(*at))
+		at++;
+	return at;
 }
 
 size_t scan_plain_length(struct span text)
 {
-	size_t length = 0;
-
-	for (; text.len - length >= LANE; length += LANE) {
-		unsigned bits = special_in_lane(text.ptr + length);
-		if (bits)
-			return length + (size_t)__builtin_ctz(bits);
-	}
-	while (length < text.len && !is_special(text.ptr[length]))
-		length++;
-	return length;
-}
-
-/* Skips plain bytes and two-byte escapes, which is nearly all of any large message. */
-static const char *skip_ordinary(const char *at, const char *end)
-{
-	while (end - at > BLOCK) {
-		const char *next = at + BLOCK;
-		for (uint64_t bits = special_in_block(at); bits;) {
-			int first = __builtin_ctzll(bits);
-			if (at[first] != '\\' || !short_escapes[(unsigned char)at[first + 1]])
-				return at + first;
-			bits &= ~(UINT64_C(3) << first);
-			next += first == BLOCK - 1;
-		}
-		at = next;
-	}
-	return at + scan_plain_length((struct span){at, (size_t)(end - at)});
+	return text.len ? (size_t)(skip_plain(text.ptr, text.ptr + text.len) - text.ptr) : 0;
 }
 
 static bool skip_special(struct scan *scan)
@@ -168,12 +179,22 @@ static bool skip_special(struct scan *scan)
 	return true;
 }
 
-static void skip_string(struct scan *scan)
+RARE static void skip_rest_of_string(struct scan *scan)
 {
-	scan->at++;
-	scan->at += scan_plain_length(remaining(scan));
-	while (!accept(scan, '"') && skip_special(scan))
-		scan->at = skip_ordinary(scan->at, scan->end);
+	while (skip_special(scan)) {
+		/* Text that escapes all but ASCII would leave each block at its start. */
+		if (scan->at < scan->end && *scan->at != '\\')
+			scan->at = skip_plain(skip_blocks(scan->at, scan->end), scan->end);
+		if (accept(scan, '"'))
+			return;
+	}
+}
+
+static inline void skip_string(struct scan *scan)
+{
+	scan->at = skip_plain(scan->at + 1, scan->end);
+	if (!accept(scan, '"'))
+		skip_rest_of_string(scan);
 }
 
 static bool skip_digits(struct scan *scan)
@@ -219,7 +240,7 @@ bool scan_enter(struct scan *scan, char bracket)
 	return true;
 }
 
-static bool next_item(struct scan *scan, char closer)
+static inline bool next_item(struct scan *scan, char closer)
 {
 	bool first = scan->just_entered;
 

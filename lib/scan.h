@@ -18,9 +18,19 @@ struct scan {
 	bool saw_bad_utf8, saw_lone_surrogate;
 };
 
-struct scan scan_start(struct span text);
+static inline struct scan scan_start(struct span text)
+{
+	const char *start = text.ptr ? text.ptr : "";
+
+	return (struct scan){.at = start, .end = start + text.len};
+}
+char scan_skip_space(struct scan *scan);
+
 /* The first byte of the next value, or NUL. */
-char scan_peek(struct scan *scan);
+static inline char scan_peek(struct scan *scan)
+{
+	return scan->at<scan->end && * scan->at> ' ' ? *scan->at : scan_skip_space(scan);
+}
 /* Steps into the next value if it starts with bracket, which is '{' or '['. */
 bool scan_enter(struct scan *scan, char bracket);
 /* Moves to the value of the next member, or the next element. False after stepping out. */
