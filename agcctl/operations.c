@@ -9,22 +9,18 @@ static enum status run(struct invocation *invocation)
 	AUTO_LISTING struct listing listing =
 		LISTING(invocation->json, "ID", "AGENT", "TOOL", "SENT", "STATE", "RECEIPT");
 	bool shows_all = invocation->json || flag_value(invocation, "all");
-	size_t count, hidden = 0;
+	AUTO_OPERATIONS struct operations shown = {0};
 
 	if (!operations_catch_up(invocation->home, &invocation->error))
 		return STATUS_BROKEN;
 	AUTO_TXN struct txn txn = txn_read(invocation->home->ledger);
-	AUTO_FREE struct operation *all = operations_all(&txn, &count);
+	operations_read(&txn, shows_all ? SIZE_MAX : SETTLED_SHOWN, &shown);
 	if (!txn_end(&txn, &invocation->error))
 		return STATUS_BROKEN;
-	for (size_t i = 0; i < count; i++) {
-		const struct operation *operation = &all[i];
-		bool is_settled = operation->state == OPERATION_EXECUTED ||
-				  operation->state == OPERATION_FAILED;
+	for (size_t i = 0; i < shown.count; i++) {
+		const struct operation *operation = &shown.items[i];
 		AUTO_BUF struct buf object = {0};
 
-		if (!shows_all && is_settled && i + SETTLED_SHOWN < count && ++hidden)
-			continue;
 		operation_add_json(&object, operation, NO_SPAN);
 		LISTING_ADD(&listing, buf_span(&object), operation->id, operation->agent,
 			    address_of(operation->server, operation->tool).text,
@@ -32,8 +28,8 @@ static enum status run(struct invocation *invocation)
 			    operation_states[operation->state], operation->receipt);
 	}
 	listing_print(&listing, "There is no operation yet.");
-	if (hidden)
-		say("--all shows %zu older ones that are settled.", hidden);
+	if (shown.left_out)
+		say("--all shows %zu older ones that are settled.", shown.left_out);
 	return STATUS_OK;
 }
 

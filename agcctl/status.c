@@ -53,8 +53,8 @@ static void print_text(const struct overview *overview)
 		say("Unguarded  %" PRId64 " so far; see: agcctl log", overview->unguarded);
 	say_names("Stopped", &overview->stopped, "nothing", "; see: agcctl resume");
 	say("Pending    %zu%s", overview->pending, overview->pending ? "; run: agcctl review" : "");
-	say("Uncertain  %zu%s", overview->uncertain,
-	    overview->uncertain ? "; see: agcctl operations" : "");
+	say("Uncertain  %zu%s", overview->uncertain.count,
+	    overview->uncertain.count ? "; see: agcctl operations" : "");
 	say_names("Changed", &overview->updated, "no server", "; run: agcctl review");
 }
 

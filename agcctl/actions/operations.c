@@ -1,7 +1,5 @@
 #include "agcctl/actions/operations.h"
 
-#include <stdlib.h>
-
 #include "agcctl/cli/output.h"
 #include "agcctl/cli/render.h"
 #include "agcctl/cli/words.h"
@@ -20,25 +18,6 @@ bool operations_catch_up(struct home *home, struct error *error)
 	sender_free(sender);
 	audit_free(audit);
 	return caught_up;
-}
-
-static int compare_ages(const void *left, const void *right)
-{
-	const struct operation *a = left, *b = right;
-
-	return (a->dispatched > b->dispatched) - (a->dispatched < b->dispatched);
-}
-
-struct operation *operations_all(struct txn *txn, size_t *count)
-{
-	struct operation *all = NULL;
-
-	*count = 0;
-	LEDGER_EACH (row, txn, TABLE_OPERATION, "")
-		operation_load(txn, row.key, ARRAY_PUSH(all, *count));
-	if (all)
-		qsort(all, *count, sizeof(*all), compare_ages);
-	return all;
 }
 
 enum status operation_load_uncertain(struct invocation *invocation, struct txn *txn, const char *id,

@@ -7,8 +7,6 @@
 
 /* Marks as uncertain what dead sidecars left in flight. */
 MUST_CHECK bool operations_catch_up(struct home *home, struct error *error);
-/* Oldest first. The caller frees the array. */
-struct operation *operations_all(struct txn *txn, size_t *count);
 enum status operation_show(struct invocation *invocation, const char *id);
 /* Adds an object. The arguments may be absent. */
 void operation_add_json(struct buf *out, const struct operation *operation, struct span arguments);

@@ -12,7 +12,7 @@ void overview_free(struct overview *overview)
 	strings_free(&overview->updated);
 	pins_free(&overview->updates);
 	free(overview->proposals);
-	free(overview->operations);
+	operations_free(&overview->uncertain);
 }
 
 bool overview_gather(struct overview *overview, const struct live *live, struct error *error)
@@ -26,15 +26,13 @@ bool overview_gather(struct overview *overview, const struct live *live, struct 
 	AUTO_TXN struct txn txn = txn_read(live->home->ledger);
 
 	overview->proposals = proposals_open(&txn, &overview->proposal_count);
-	overview->operations = operations_all(&txn, &overview->operation_count);
+	operations_read_uncertain(&txn, &overview->uncertain);
 	overview->deeds = deeds_count(&txn);
 	overview->unguarded = unguarded_count(&txn);
 	approver_names(&txn, ROLE_REVIEWER, &overview->approvers);
 	switches_stopped(&txn, &overview->stopped);
 	for (size_t i = 0; i < overview->proposal_count; i++)
 		overview->pending += overview->proposals[i].state == PROPOSAL_PENDING;
-	for (size_t i = 0; i < overview->operation_count; i++)
-		overview->uncertain += overview->operations[i].state == OPERATION_UNCERTAIN;
 	for (size_t i = 0; i < pins->count; i++)
 		if (!strings_have(&overview->updated, pins->items[i].server))
 			strings_add(&overview->updated, xstrdup(pins->items[i].server));
@@ -64,7 +62,7 @@ void overview_add_json(struct buf *out, const struct overview *overview)
 	jspan_add_key(out, "changed_servers");
 	jspan_add_strings(out, &overview->updated);
 	jspan_add_count(out, "pending", overview->pending);
-	jspan_add_count(out, "uncertain", overview->uncertain);
+	jspan_add_count(out, "uncertain", overview->uncertain.count);
 	if (live->policy->guardian.url)
 		jspan_add_text_member(out, "guardian_on_failure",
 				      live->policy->guardian.proceeds ? "proceed" : "deny");

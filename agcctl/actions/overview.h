@@ -12,8 +12,8 @@ struct overview {
 	struct strings approvers, stopped, updated;
 	struct pins updates;
 	struct proposal *proposals; /* the open ones */
-	struct operation *operations;
-	size_t proposal_count, operation_count, pending, uncertain;
+	struct operations uncertain;
+	size_t proposal_count, pending;
 	int64_t deeds, unguarded;
 };
 

@@ -99,7 +99,7 @@ static void examine_ledger(struct exam *exam)
 		      "there is no approver, so a call that asks is refused");
 	note_waiting(exam, overview.pending, "requests that wait", "review");
 	note_waiting(exam, overview.updated.count, "servers whose tools have changed", "review");
-	note_waiting(exam, overview.uncertain, "writes with no known outcome", "operations");
+	note_waiting(exam, overview.uncertain.count, "writes with no known outcome", "operations");
 	for (size_t i = 0; i < overview.stopped.count; i++) {
 		const char *name = overview.stopped.items[i];
 		bool is_all = strcmp(name, EVERYTHING) == 0;

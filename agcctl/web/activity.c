@@ -11,7 +11,7 @@
 static const char *const decisions[] = {"allow", "warn", "ask", "deny"};
 
 struct chart {
-	int64_t start, step;
+	int64_t start, step, bucket;
 	uint64_t counts[BUCKETS][COUNT(decisions)];
 	json_t *agents;
 };
@@ -40,20 +40,46 @@ enum status list_records(struct order *order)
 	return status_of(searched);
 }
 
+static bool has_decision(const struct gist *kind)
+{
+	return kind->decision.ptr;
+}
+
+/* Negative for a time before the chart. */
+static int64_t bucket_of(const struct chart *chart, const char *time)
+{
+	int64_t wall;
+
+	if (!time_parse(time, &wall) || wall < chart->start)
+		return -1;
+	int64_t bucket = (wall - chart->start) / chart->step;
+	return bucket < BUCKETS ? bucket : BUCKETS - 1;
+}
+
+static bool fits_one_bucket(const struct summary *summary, void *context)
+{
+	struct chart *chart = context;
+
+	chart->bucket = bucket_of(chart, summary->earliest);
+	return chart->bucket == bucket_of(chart, summary->latest);
+}
+
+/* The line is a record, or a kind with its count. */
 static bool count_record(struct span line, void *context)
 {
 	struct chart *chart = context;
-	struct span decision = jspan_get(line, "decision");
-	AUTO_FREE char *time = decision.ptr ? jspan_dup(jspan_get(line, "time")) : NULL;
-	int64_t wall;
+	struct gist gist = gist_of(line);
+	AUTO_FREE char *agent = jspan_dup(gist.agent), *time = NULL;
+	struct record record;
+	int64_t count = 1;
 
-	if (!time || !time_parse(time, &wall) || wall < chart->start)
-		return true;
-	AUTO_FREE char *agent = jspan_dup(jspan_get(line, "agent"));
-	int64_t bucket = (wall - chart->start) / chart->step;
-	for (size_t i = 0; i < COUNT(decisions); i++)
-		chart->counts[bucket < BUCKETS ? bucket : BUCKETS - 1][i] +=
-			jspan_is(decision, decisions[i]);
+	if (record_parse(line, &record))
+		chart->bucket = bucket_of(chart, time = span_dup(record.time));
+	else
+		jspan_integer(jspan_get(line, "count"), &count);
+	for (size_t i = 0; i < COUNT(decisions) && chart->bucket >= 0; i++)
+		chart->counts[chart->bucket][i] +=
+			jspan_is(gist.decision, decisions[i]) ? (uint64_t)count : 0;
 	if (agent)
 		json_object_set_new(chart->agents, agent, json_true());
 	return true;
@@ -62,11 +88,15 @@ static bool count_record(struct span line, void *context)
 enum status count_decisions(struct order *order)
 {
 	struct chart chart = {0};
-	struct search search = {.home = order->call.home, .visit = count_record, .context = &chart};
+	struct search search = {.home = order->call.home,
+				.visit = count_record,
+				.takes_kinds = fits_one_bucket,
+				.context = &chart};
 	struct buf *out = &order->reply;
 
 	if (!query_read(&order->call, &search.query))
 		return STATUS_BROKEN;
+	search.query.wants = has_decision;
 	int64_t span = clock_wall() - search.query.since;
 	chart = (struct chart){.start = search.query.since,
 			       .step = span > BUCKETS ? span / BUCKETS : 1,

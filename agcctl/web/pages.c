@@ -30,11 +30,9 @@ static void add_waiting(struct buf *out, const struct overview *overview)
 		buf_add_char(out, '}');
 	}
 	buf_add_text(out, "],\"operations\":[");
-	for (size_t i = 0; i < overview->operation_count; i++) {
-		if (overview->operations[i].state != OPERATION_UNCERTAIN)
-			continue;
+	for (size_t i = 0; i < overview->uncertain.count; i++) {
 		jspan_add_comma(out);
-		operation_add_json(out, &overview->operations[i], NO_SPAN);
+		operation_add_json(out, &overview->uncertain.items[i], NO_SPAN);
 	}
 	buf_add_text(out, "],\"updates\":[");
 	for (size_t i = 0; i < overview->updates.count; i++) {

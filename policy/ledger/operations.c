@@ -1,17 +1,23 @@
 #include "policy/ledger/operations.h"
 
+#include <stdlib.h>
+
 #include "lib/clock.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/ledger/sealed.h"
 
 #define DOUBT_LASTS HOUR
+/* Stands in the place of a sender. */
+#define UNCERTAIN "uncertain"
 
 const char *const operation_states[] = {"uncertain", "failed", "executed", "dispatched", NULL};
 
+/* Those that a listing reads of every row stand first. */
 static const struct field operation_fields[] = {
 	FIELD(struct operation, id, TEXT),
 	CHOICE(struct operation, state, operation_states),
+	FIELD(struct operation, dispatched, NUMBER),
 	FIELD(struct operation, agent, TEXT),
 	FIELD(struct operation, server, TEXT),
 	FIELD(struct operation, tool, TEXT),
@@ -19,7 +25,6 @@ static const struct field operation_fields[] = {
 	FIELD(struct operation, trace_id, TEXT),
 	FIELD(struct operation, sender, TEXT),
 	FIELD(struct operation, approval_id, TEXT),
-	FIELD(struct operation, dispatched, NUMBER),
 	FIELD(struct operation, settled, NUMBER),
 	FIELD(struct operation, doubted, FLAG),
 	SINCE_FIELDS(struct operation),
@@ -37,6 +42,77 @@ static const struct field runs_fields[] = {
 bool operation_load(struct txn *txn, const char *id, struct operation *operation)
 {
 	return row_parse(txn, ledger_get(txn, TABLE_OPERATION, id), operation_fields, operation);
+}
+
+static bool load_indexed(struct txn *txn, const char *id, struct operation *operation)
+{
+	return operation_load(txn, id, operation) || txn_break(txn, "operation %s is missing", id);
+}
+
+/* Enough to put operations in order, and to choose among them. */
+struct brief {
+	int64_t dispatched;
+	char id[ID_SIZE];
+	bool is_settled;
+};
+
+static struct brief brief_of(struct txn *txn, const char *id, struct span row)
+{
+	struct span state = jspan_get(row, "state");
+	struct brief brief = {.is_settled = jspan_is(state, operation_states[OPERATION_EXECUTED]) ||
+					    jspan_is(state, operation_states[OPERATION_FAILED])};
+
+	SET_TEXT(brief.id, id);
+	if (!jspan_integer(jspan_get(row, "dispatched"), &brief.dispatched))
+		txn_break(txn, "operation %s is missing or damaged", id);
+	return brief;
+}
+
+static int compare_ages(const void *left, const void *right)
+{
+	const struct brief *a = left, *b = right;
+
+	return (a->dispatched > b->dispatched) - (a->dispatched < b->dispatched);
+}
+
+static void load_in_order(struct txn *txn, struct brief *briefs, size_t count, size_t latest,
+			  struct operations *list)
+{
+	if (briefs)
+		qsort(briefs, count, sizeof(*briefs), compare_ages);
+	for (size_t i = 0; i < count; i++)
+		if (briefs[i].is_settled && count - i > latest)
+			list->left_out++;
+		else
+			load_indexed(txn, briefs[i].id, ARRAY_PUSH(list->items, list->count));
+}
+
+void operations_read(struct txn *txn, size_t latest, struct operations *list)
+{
+	AUTO_FREE struct brief *briefs = NULL;
+	size_t count = 0;
+
+	LEDGER_EACH (row, txn, TABLE_OPERATION, "")
+		*ARRAY_PUSH(briefs, count) = brief_of(txn, row.key, row.value);
+	load_in_order(txn, briefs, count, latest, list);
+}
+
+void operations_read_uncertain(struct txn *txn, struct operations *list)
+{
+	AUTO_FREE struct brief *briefs = NULL;
+	size_t count = 0;
+
+	LEDGER_EACH (row, txn, TABLE_UNSETTLED, UNCERTAIN "/") {
+		const char *id = row.key + sizeof(UNCERTAIN);
+		*ARRAY_PUSH(briefs, count) =
+			brief_of(txn, id, ledger_get(txn, TABLE_OPERATION, id));
+	}
+	load_in_order(txn, briefs, count, 0, list);
+}
+
+void operations_free(struct operations *list)
+{
+	free(list->items);
 }
 
 static void index_set(struct txn *txn, enum table table, const char *group, const char *id,
@@ -59,6 +135,8 @@ void operation_save(struct txn *txn, const struct home *home, const struct opera
 
 	row_put(txn, TABLE_OPERATION, operation->id, operation_fields, operation);
 	index_set(txn, TABLE_UNSETTLED, operation->sender, operation->id, in_flight);
+	index_set(txn, TABLE_UNSETTLED, UNCERTAIN, operation->id,
+		  operation->state == OPERATION_UNCERTAIN);
 	index_set(txn, TABLE_TWIN, operation->request, operation->id, in_doubt);
 	if (operation->state == OPERATION_EXECUTED)
 		runs_add_one(txn, operation->request);
@@ -95,19 +173,12 @@ void operation_add_receipt(struct buf *out, const struct operation *operation)
 	jspan_add_edited(out, span_of(operation->receipt), own, COUNT(own));
 }
 
-static bool load_indexed(struct txn *txn, struct span id_text, struct operation *operation)
+bool key_find(struct txn *txn, const char *key, struct operation *operation)
 {
 	char id[ID_SIZE];
 
-	text_set(id, sizeof(id), id_text);
-	return id_text.ptr && (operation_load(txn, id, operation) ||
-			       txn_break(txn, "operation %s is missing", id));
-}
-
-bool key_find(struct txn *txn, const char *key, struct operation *operation)
-{
-	return load_indexed(txn, ledger_get(txn, TABLE_KEY, key), operation) &&
-	       operation->state != OPERATION_FAILED;
+	text_set(id, sizeof(id), ledger_get(txn, TABLE_KEY, key));
+	return *id && load_indexed(txn, id, operation) && operation->state != OPERATION_FAILED;
 }
 
 void key_claim(struct txn *txn, const char *key, const struct operation *operation)
@@ -124,7 +195,7 @@ bool twin_find(struct txn *txn, const char *request, int64_t patience, struct op
 
 	snprintf(prefix, sizeof(prefix), "%s/", request);
 	LEDGER_EACH (row, txn, TABLE_TWIN, prefix) {
-		if (!load_indexed(txn, row.value, twin))
+		if (!load_indexed(txn, row.key + DIGEST_SIZE, twin))
 			break;
 		int64_t age = stamp_elapsed(&twin->since);
 		if (twin->state == OPERATION_DISPATCHED ? age > patience : age < DOUBT_LASTS)

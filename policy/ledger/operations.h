@@ -36,6 +36,18 @@ struct runs {
 	int64_t count, last;
 };
 
+/* Oldest first. */
+struct operations {
+	struct operation *items;
+	size_t count, left_out;
+};
+
+#define AUTO_OPERATIONS AUTO(operations_free)
+void operations_free(struct operations *list);
+/* The latest, and those before them that are unsettled. */
+void operations_read(struct txn *txn, size_t latest, struct operations *list);
+void operations_read_uncertain(struct txn *txn, struct operations *list);
+
 bool operation_load(struct txn *txn, const char *id, struct operation *operation);
 /* Saves it with its indexes. Arguments, if given, are kept for as long as it is unsettled. */
 void operation_save(struct txn *txn, const struct home *home, const struct operation *operation,
