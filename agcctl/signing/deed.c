@@ -70,6 +70,7 @@ bool deed_commit(struct home *home, struct txn *txn, const struct deed *deed, st
 {
 	struct audit *audit = audit_new(home);
 	deeds_add_one(txn, strcmp(deed->event, "approve") == 0 || strcmp(deed->event, "deny") == 0);
+	txn->most_rows = SIZE_MAX;
 	/* A key that was unlocked for a long review may have been taken away since. */
 	if (deed->signer && !is_still_approver(txn, deed))
 		txn_break(txn, "%s is no longer an approver", deed->signer->approver.name);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@
 #define MAX_READERS 1024
 #define MAX_KEY 500
 #define LOCK_FILE_BYTES (64 * MAX_READERS + 4 * KIB)
-#define RESERVE (256 * KIB)
+#define RESERVE ((off_t)(256 * KIB))
 
 struct ledger {
 	char *directory;
@@ -26,6 +27,7 @@ struct ledger {
 	MDB_txn *spare_reader;
 	uint64_t readable; /* the latest commit that was seen to be */
 	int lock_fd;       /* LMDB's own write lock has no deadline, so this one is taken first */
+	int data_fd;       /* LMDB's */
 	bool writing;
 	struct error cause; /* why a transaction last broke */
 };
@@ -47,6 +49,8 @@ bool txn_break(struct txn *txn, const char *format, ...)
 
 static bool check(struct txn *txn, int status)
 {
+	if (status == MDB_INVALID || status == MDB_CORRUPTED || status == MDB_PAGE_NOTFOUND)
+		return txn_break(txn, "data.mdb is damaged; restore it from a backup");
 	return status == 0 ||
 	       (status != MDB_NOTFOUND && txn_break(txn, "%s", mdb_strerror(status)));
 }
@@ -60,14 +64,48 @@ struct txn txn_read(struct ledger *ledger)
 	return txn;
 }
 
-/* So that a person can still stop or deny once the disk is full. Not every file system can. */
-static void keep_room(const struct ledger *ledger)
+/* How much of data.mdb its pages take up. */
+static off_t length_in_use(const struct ledger *ledger)
 {
-	struct stat file;
-	int fd;
+	MDB_envinfo info;
+	MDB_stat layout;
 
-	if (mdb_env_get_fd(ledger->env, &fd) == 0 && fstat(fd, &file) == 0)
-		fallocate(fd, FALLOC_FL_KEEP_SIZE, file.st_size, RESERVE);
+	mdb_env_info(ledger->env, &info);
+	mdb_env_stat(ledger->env, &layout);
+	return (off_t)(info.me_last_pgno + 1) * layout.ms_psize;
+}
+
+/* In a page that was cut short, LMDB would simply not find the rows. */
+static bool check_length(struct txn *txn)
+{
+	off_t needed = length_in_use(txn->ledger);
+	struct stat file;
+
+	return check(txn, fstat(txn->ledger->data_fd, &file) ? errno : 0) &&
+	       (file.st_size >= needed ||
+		txn_break(txn, "data.mdb was cut short; restore it from a backup"));
+}
+
+/*
+ * Keeps room past the last page, so that a person can stop or deny once the disk is full. It also
+ * covers last pages that LMDB counts but never writes, which would look like a cut.
+ */
+static bool keep_reserve(const struct ledger *ledger)
+{
+	off_t used = length_in_use(ledger), wanted = used + RESERVE;
+	struct stat file;
+
+	return (fstat(ledger->data_fd, &file) == 0 && file.st_size >= wanted &&
+		file.st_blocks * S_BLKSIZE >= wanted) ||
+	       posix_fallocate(ledger->data_fd, used, RESERVE) == 0;
+}
+
+static size_t count_rows(const struct txn *txn)
+{
+	MDB_stat layout = {0};
+
+	mdb_stat(txn->handle, txn->ledger->rows, &layout);
+	return layout.ms_entries;
 }
 
 struct txn txn_write(struct ledger *ledger)
@@ -81,10 +119,12 @@ struct txn txn_write(struct ledger *ledger)
 		return txn;
 	}
 	txn.writing = ledger->writing = true;
-	keep_room(ledger);
 	/* A reader that was killed would keep old pages from being reused. */
 	mdb_reader_check(ledger->env, NULL);
-	check(&txn, mdb_txn_begin(ledger->env, NULL, 0, &txn.handle));
+	int status = mdb_txn_begin(ledger->env, NULL, 0, &txn.handle);
+
+	if (check(&txn, status == EACCES ? EROFS : status) && check_length(&txn))
+		txn.most_rows = keep_reserve(ledger) ? SIZE_MAX : count_rows(&txn);
 	return txn;
 }
 
@@ -107,8 +147,10 @@ void txn_abort(struct txn *txn)
 
 bool txn_end(struct txn *txn, struct error *error)
 {
-	if (txn->writing && !txn->broken)
-		check(txn, mdb_txn_commit(take(&txn->handle)));
+	if (txn->writing && !txn->broken &&
+	    check(txn, count_rows(txn) > txn->most_rows ? ENOSPC : 0) &&
+	    check(txn, mdb_txn_commit(take(&txn->handle))))
+		keep_reserve(txn->ledger);
 	bool sound = !txn->broken;
 	txn_abort(txn);
 	return sound || fail(error, "%s", txn->ledger->cause.text);
@@ -196,23 +238,13 @@ uint64_t ledger_version(struct ledger *ledger)
 	return txn.broken ? info.me_last_txnid : (ledger->readable = mdb_txn_id(txn.handle));
 }
 
-/* LMDB would die of SIGBUS on a file that was cut short. */
-static bool check_length(struct txn *txn)
+/* For a file that is cut while it is in use. */
+static void on_bus_error(UNUSED int signal)
 {
-	MDB_env *env = txn->ledger->env;
-	struct stat file;
-	MDB_envinfo info;
-	MDB_stat layout;
-	int fd;
+	static const char text[] = "agc: the ledger was cut short, or the disk failed\n";
 
-	if (!check(txn, mdb_env_get_fd(env, &fd)))
-		return false;
-	fcntl(fd, F_SETFD, FD_CLOEXEC);
-	if (fstat(fd, &file) == 0 && file.st_size >= 2 * sysconf(_SC_PAGESIZE) &&
-	    mdb_env_info(env, &info) == 0 && mdb_env_stat(env, &layout) == 0 &&
-	    fstat(fd, &file) == 0 && (size_t)file.st_size > info.me_last_pgno * layout.ms_psize)
-		return true;
-	return txn_break(txn, "data.mdb was cut short; restore it from a backup");
+	stderr_offer(text, sizeof(text) - 1);
+	_exit(2);
 }
 
 /* LMDB maps its lock file while it is sparse, and on a full disk would die of SIGBUS. */
@@ -242,8 +274,9 @@ static bool open_environment(struct ledger *ledger, struct error *error)
 	    check(&setup, mdb_env_set_mapsize(ledger->env, MAP_SIZE)) &&
 	    check(&setup, mdb_env_set_maxreaders(ledger->env, MAX_READERS)) &&
 	    check(&setup, mdb_env_open(ledger->env, ledger->directory, flags, 0600)) &&
-	    check(&setup, mdb_reader_check(ledger->env, NULL)))
-		check_length(&setup);
+	    check(&setup, mdb_reader_check(ledger->env, NULL)) &&
+	    check(&setup, mdb_env_get_fd(ledger->env, &ledger->data_fd)) && check_length(&setup))
+		fcntl(ledger->data_fd, F_SETFD, FD_CLOEXEC);
 	return txn_end(&setup, error);
 }
 
@@ -290,6 +323,7 @@ struct ledger *ledger_open(const char *directory, bool create, struct error *err
 
 	ledger->directory = xstrdup(directory);
 	ledger->lock_fd = -1;
+	signal(SIGBUS, on_bus_error);
 	if (open_environment(ledger, error) && open_rows(ledger, error) &&
 	    check_format(ledger, create, error))
 		return ledger;

@@ -46,6 +46,7 @@ struct txn {
 	struct ledger *ledger;
 	MDB_txn *handle;
 	bool writing, broken;
+	size_t most_rows; /* on a full disk, as many as there were; raise it to use the reserve */
 };
 
 /* Without txn_end, a transaction's writes are dropped. */
