@@ -188,6 +188,15 @@ const char *user_home(void)
 	return user->pw_dir;
 }
 
+char *path_real(const char *path)
+{
+	char *real = realpath(path, NULL);
+
+	if (!real && errno == ENOMEM)
+		fatal("out of memory");
+	return real;
+}
+
 char *path_expand(const char *path, const char *base)
 {
 	if (path[0] == '~' && (path[1] == '/' || path[1] == '\0'))

@@ -1,5 +1,6 @@
 #include "lib/process.h"
 
+#include <event2/event.h>
 #include <fcntl.h>
 #include <jansson.h>
 #include <signal.h>
@@ -33,9 +34,14 @@ void suspension_allow(void)
 	}
 }
 
-static void *allocate_for_jansson(size_t size)
+static void *allocate(size_t size)
 {
 	return xreallocarray(NULL, size, 1);
+}
+
+static void *reallocate(void *old, size_t size)
+{
+	return xreallocarray(old, size, 1);
 }
 
 void process_prepare(void)
@@ -54,7 +60,8 @@ void process_prepare(void)
 		sigaction(job_control[i], &suspend, NULL);
 	if (sodium_init() < 0)
 		fatal("cannot start libsodium");
-	json_set_alloc_funcs(allocate_for_jansson, free);
+	json_set_alloc_funcs(allocate, free);
+	event_set_mem_functions(allocate, reallocate, free);
 }
 
 void process_hide_memory(void)

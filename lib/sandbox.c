@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lib/file.h"
 #include "lib/seccomp.h"
 
 /* Before this version any file could be truncated. It came with Linux 6.2. */
@@ -84,7 +85,7 @@ static bool is_below(const char *path, const char *folder)
 
 static bool spares_home(const char *path, const char *home, struct error *error)
 {
-	AUTO_FREE char *resolved = realpath(path, NULL);
+	AUTO_FREE char *resolved = path_real(path);
 	const char *real = resolved ?: path;
 
 	if (is_below(real, home))
@@ -126,7 +127,7 @@ static bool allow(int ruleset, const char *path, uint64_t rights, const char *ho
 static bool is_writable(const struct sandbox *sandbox, const char *real)
 {
 	for (size_t i = 0; i < sandbox->write.count; i++) {
-		AUTO_FREE char *writable = realpath(sandbox->write.items[i], NULL);
+		AUTO_FREE char *writable = path_real(sandbox->write.items[i]);
 		if (writable && (strcmp(real, writable) == 0 || is_below(real, writable)))
 			return true;
 	}
@@ -150,7 +151,7 @@ static bool is_below_writable(const struct sandbox *sandbox, const char *path, i
 		*slash = '\0';
 		if (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
 			continue;
-		AUTO_FREE char *parent = realpath(*step ? step : "/", NULL);
+		AUTO_FREE char *parent = path_real(*step ? step : "/");
 		if (parent && is_writable(sandbox, parent))
 			return true;
 		if (!is_link || --*links_left < 0)

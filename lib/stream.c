@@ -81,6 +81,7 @@ static bool read_once(struct stream *stream)
 		take_lines(stream, stream->input.len - (size_t)count);
 	} else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
 		stream->ended = true;
+		stream->problem = count < 0 ? errno : stream->problem;
 		event_del(stream->readable);
 		take_line(stream, buf_span(&stream->input));
 		stream->handler->on_end(stream->context);
@@ -120,6 +121,7 @@ static void write_once(struct stream *stream)
 
 	if (count < 0 && errno != EAGAIN && errno != EINTR) {
 		stream->broken = true;
+		stream->problem = errno;
 		count = (ssize_t)rest.len;
 		if (stream->handler->on_broken)
 			stream->handler->on_broken(stream->context);

@@ -21,6 +21,7 @@ struct stream {
 	void *context;
 	int input_fd, output_fd;
 	struct event *readable, *writable;
+	int problem; /* the errno with which a read or a write failed */
 
 	struct buf input;
 	uint64_t reads;

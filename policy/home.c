@@ -27,9 +27,9 @@ char *home_config_path(const struct home *home, const char *given)
 {
 	if (!given)
 		return home_file(home, "agc.yaml");
-	AUTO_FREE char *working = getcwd(NULL, 0);
+	AUTO_FREE char *working = path_real(".");
 	AUTO_FREE char *path = path_expand(given, working), *copy = xstrdup(path);
-	AUTO_FREE char *directory = realpath(dirname(copy), NULL);
+	AUTO_FREE char *directory = path_real(dirname(copy));
 
 	if (!directory)
 		return take(&path);
@@ -105,7 +105,7 @@ static bool find_directory(struct home *home, const char *directory, bool create
 		return fail(error, "there is no agc home at %s; run: agcctl init", path);
 	if (!directory_ensure(path, error))
 		return false;
-	home->path = realpath(path, NULL);
+	home->path = path_real(path);
 	return home->path || fail_errno(error, "cannot find %s", path);
 }
 
@@ -233,7 +233,8 @@ bool presence_claim(struct home *home, const char *name, bool alone)
 {
 	struct flock lock = lock_of(home, name, alone ? F_WRLCK : F_RDLCK);
 
-	return fcntl(home->presence_fd, F_OFD_SETLK, &lock) == 0;
+	errno = EROFS;
+	return home->presence_fd >= 0 && fcntl(home->presence_fd, F_OFD_SETLK, &lock) == 0;
 }
 
 void presence_release(struct home *home, const char *name)
@@ -247,5 +248,8 @@ bool presence_check(const struct home *home, const char *name)
 {
 	struct flock lock = lock_of(home, name, F_WRLCK);
 
-	return fcntl(home->probe_fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+	/* Neither answer would be safe: one spares a call its hook, the other buries a sender. */
+	if (fcntl(home->probe_fd, F_OFD_GETLK, &lock) != 0)
+		fatal("cannot tell who is present in %s: %s", home->path, strerror(errno));
+	return lock.l_type != F_UNLCK;
 }

@@ -64,7 +64,7 @@ MUST_CHECK bool hex_decode(struct span hex, unsigned char *bytes, size_t count);
 /* Presence is a lock on a name, which the kernel lifts when its holder dies. */
 MUST_CHECK bool presence_claim(struct home *home, const char *name, bool alone);
 void presence_release(struct home *home, const char *name);
-/* Whether any process, this one included, has claimed the name. In doubt, yes. */
+/* Whether any process, this one included, has claimed the name. */
 bool presence_check(const struct home *home, const char *name);
 
 #endif

@@ -157,9 +157,11 @@ static bool adopt_file(struct live *live, struct error *error)
 {
 	AUTO_BUF struct buf text = {0};
 
-	live->has_no_file = false;
+	live->has_no_file = live->is_unread = false;
 	if (read_text(live->path, &text, error))
 		return adopt_text(live, buf_span(&text), error);
+	live->is_unread = errno == EIO || errno == EMFILE || errno == ENFILE || errno == ENOMEM ||
+			  errno == ESTALE;
 	live->has_no_file = errno == ENOENT && !live->is_signed &&
 			    !*name_in_ledger(live->home, live->path) &&
 			    (!live->policy || span_is(buf_span(&live->text), starter_policy));
@@ -182,14 +184,14 @@ void live_read_file(struct live *live)
 		return;
 	if (stat(live->path, &status) != 0)
 		status = (struct stat){0};
-	if (live->file_is_settled && is_same_file(&status, &live->file_status))
+	if (live->file_is_settled && !live->is_unread && is_same_file(&status, &live->file_status))
 		return;
 	int64_t changed = status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec / 1000000;
 	live->file_status = status;
 	live->file_is_settled = llabs(clock_wall() - changed) > SETTLING_TIME;
 	if (adopt_file(live, &problem))
 		problem.text[0] = '\0';
-	else if (live->policy && strcmp(problem.text, live->problem.text) != 0)
+	else if (live->policy && !live->is_unread && strcmp(problem.text, live->problem.text) != 0)
 		notice("%s; the %s policy stays in force", problem.text,
 		       live->is_signed ? "applied" : "last sound");
 	live->problem = problem;

@@ -34,6 +34,7 @@ struct live {
 
 	bool is_signed;
 	bool has_no_file; /* so the starter policy stands in */
+	bool is_unread;   /* the machine failed to read it, so what it refuses is unknown */
 	struct applied applied;
 	struct buf text; /* of the policy in force */
 	struct buf file_text;

@@ -1,6 +1,7 @@
 #include "policy/sender.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -198,12 +199,12 @@ bool sender_catch_up(struct sender *sender, struct error *error)
 			return fail_errno(error, "cannot open %s", sender->directory);
 	}
 	rewinddir(sender->listing);
-	while ((entry = readdir(sender->listing))) {
+	while (errno = 0, (entry = readdir(sender->listing))) {
 		const char *id = entry->d_name;
 		if (strlen(id) == ID_SIZE - 1 && strcmp(id, sender->id) != 0 &&
 		    !presence_check(sender->home, id) &&
 		    !orphans_adopt(sender->home, sender->audit, sender->directory, id, error))
 			return false;
 	}
-	return true;
+	return !errno || fail_errno(error, "cannot read %s", sender->directory);
 }

@@ -224,7 +224,7 @@ static bool serve_stdio(const struct options *options, struct gate *gate, struct
 	for (size_t i = 0; ready && i < lineup.count; i++)
 		hook_spare(home, agent, lineup.servers[i]->name);
 	if (ready)
-		stdio_serve(gate, home, agent, lineup.servers, lineup.count);
+		ready = stdio_serve(gate, home, agent, lineup.servers, lineup.count, error);
 	else
 		gate_free(gate);
 	free(lineup.servers);

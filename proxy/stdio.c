@@ -1,7 +1,7 @@
 #include "proxy/stdio.h"
 
+#include <errno.h>
 #include <fcntl.h>
-
 #include <unistd.h>
 
 #include "lib/clock.h"
@@ -85,8 +85,8 @@ static void on_change(void *context)
 	session_follow_change(context);
 }
 
-void stdio_serve(struct gate *gate, struct home *home, const char *agent,
-		 const struct server_config *const *servers, size_t count)
+bool stdio_serve(struct gate *gate, struct home *home, const char *agent,
+		 const struct server_config *const *servers, size_t count, struct error *error)
 {
 	static const struct stream_handler handler = {on_message, on_end, on_broken, on_congestion};
 	struct caller caller = {0};
@@ -112,6 +112,10 @@ void stdio_serve(struct gate *gate, struct home *home, const char *agent,
 	loop_catch_signals(false);
 	stream_finish_writing(&host.stream, loop_was_signalled() ? 0 : MINUTE);
 	fcntl(STDOUT_FILENO, F_SETFL, flags);
+	int problem = host.stream.problem;
 	stream_close(&host.stream);
 	task_cancel(&host.drained);
+	/* A host may leave at any time. */
+	return !problem || problem == EPIPE || problem == ECONNRESET ||
+	       fail(error, "cannot talk to the host: %s", strerror(problem));
 }

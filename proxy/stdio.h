@@ -5,7 +5,7 @@
 #include "policy/gate.h"
 
 /* Serves until the host is done or a signal comes. Frees the gate. */
-void stdio_serve(struct gate *gate, struct home *home, const char *agent,
-		 const struct server_config *const *servers, size_t count);
+bool stdio_serve(struct gate *gate, struct home *home, const char *agent,
+		 const struct server_config *const *servers, size_t count, struct error *error);
 
 #endif

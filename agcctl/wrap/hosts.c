@@ -131,7 +131,7 @@ const struct agent_host *host_of_file(const char *path)
 char *host_path(const char *path)
 {
 	const char *codex_home = getenv("CODEX_HOME");
-	AUTO_FREE char *here = getcwd(NULL, 0);
+	AUTO_FREE char *here = path_real(".");
 
 	if (codex_home && codex_home[0] == '/' && span_starts(span_of(path), SPAN("~/.codex/")))
 		return path_expand(path + strlen("~/.codex/"), codex_home);

@@ -60,7 +60,7 @@ static void load(struct settings_file *file)
 static void add_file(struct settings_files *files, const struct agent_host *host, const char *place,
 		     bool is_for_hooks, bool may_be_missing)
 {
-	AUTO_FREE char *path = host_path(place), *target = realpath(path, NULL) ?: xstrdup(path);
+	AUTO_FREE char *path = host_path(place), *target = path_real(path) ?: xstrdup(path);
 	struct stat status;
 	bool exists = lstat(path, &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
 
@@ -121,7 +121,7 @@ bool settings_check_writable(struct settings_file *file)
 
 static bool check_unchanged(struct settings_file *file)
 {
-	AUTO_FREE char *target = realpath(file->path, NULL);
+	AUTO_FREE char *target = path_real(file->path);
 	AUTO_BUF struct buf now = {0};
 	struct error unused;
 

@@ -136,11 +136,13 @@ static bool contains_in_any_case(const char *text, const char *part)
 		pcre2_compile((PCRE2_SPTR)part, strlen(part),
 			      PCRE2_LITERAL | PCRE2_CASELESS | PCRE2_UTF, &problem, &where, NULL);
 	pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-	bool found = pcre2_match(code, (PCRE2_SPTR)text, strlen(text), 0, 0, match, NULL) >= 0;
+	int result = pcre2_match(code, (PCRE2_SPTR)text, strlen(text), 0, 0, match, NULL);
 
+	if (!match || problem == PCRE2_ERROR_HEAP_FAILED || result == PCRE2_ERROR_NOMEMORY)
+		fatal("out of memory");
 	pcre2_match_data_free(match);
 	pcre2_code_free(code);
-	return found;
+	return result >= 0;
 }
 
 static void on_named(struct job *job, struct span file)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "connectors/mcp/upstream.h"
+#include "lib/file.h"
 
 #define FIRST_PAUSE 100
 #define LONGEST_PAUSE (30 * SECOND)
@@ -206,7 +207,7 @@ struct connector *mcp_new(const struct server_config *config, struct transport *
 	upstream->base.ops = &ops;
 	upstream->base.identity = identity_of(config);
 	if (!config->url)
-		upstream->base.directory = config->cwd ? xstrdup(config->cwd) : getcwd(NULL, 0);
+		upstream->base.directory = config->cwd ? xstrdup(config->cwd) : path_real(".");
 	upstream->config = config;
 	upstream->listener = listener;
 	upstream->context = context;

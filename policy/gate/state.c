@@ -105,6 +105,8 @@ bool gate_refresh_for(struct gate *gate, uint64_t arrival, struct error *error)
 	gate->ledger_version = version;
 	if (!arrival || arrival != gate->refreshed_for || generation != gate->live.generation)
 		live_read_file(&gate->live);
+	if (gate->live.is_unread)
+		return fail(error, "%s", gate->live.problem.text);
 	gate->refreshed_for = arrival;
 	if (generation != gate->live.generation)
 		task_soon(&gate->tell);

@@ -34,6 +34,8 @@ struct regex *regex_new(const char *pattern, struct error *error)
 	pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, options,
 					 &problem, &offset, NULL);
 
+	if (!code && problem == PCRE2_ERROR_HEAP_FAILED)
+		fatal("out of memory");
 	if (!code) {
 		pcre2_get_error_message(problem, message, sizeof(message));
 		fail(error, "bad regex: %s, at offset %zu", (const char *)message, offset);
@@ -86,6 +88,8 @@ enum regex_result regex_find(const struct regex *regex, struct span text, size_t
 	int result = pcre2_match(regex->code, (PCRE2_SPTR)(text.ptr ? text.ptr : ""), text.len,
 				 start, options, regex->data, regex->context);
 	*budget = meter.left;
+	if (result == PCRE2_ERROR_NOMEMORY)
+		fatal("out of memory");
 	if (result < 0)
 		return result == PCRE2_ERROR_NOMATCH ? REGEX_ABSENT : REGEX_GAVE_UP;
 	const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(regex->data);

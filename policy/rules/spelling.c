@@ -35,9 +35,9 @@ static uint32_t fold_character(uint32_t character)
 
 	if (character < 0x80)
 		return character - 'A' < 26 ? character | 0x20 : character;
-	if (!unicode)
-		unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-	return unicode ? towlower_l(towupper_l(character, unicode), unicode) : character;
+	if (!unicode && !(unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0)))
+		fatal("cannot load the locale C.UTF-8: it is missing, or memory has run out");
+	return towlower_l(towupper_l(character, unicode), unicode);
 }
 
 /* Every path of every call is folded, so ASCII goes eight bytes at a time. Returns how much did. */

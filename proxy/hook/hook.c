@@ -2,6 +2,7 @@
 #include "proxy/hook/hook.h"
 
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/clock.h"
@@ -59,8 +60,14 @@ bool hook_prepare(const char *host, struct error *error)
 			    "name the host: agc hook claude-code|codex|cursor|gemini|opencode");
 	for (size_t i = 0; i < COUNT(signals); i++)
 		signal(signals[i], on_fatal_signal);
-	alarm((unsigned)((hosts[host_named(host)].patience + GRACE) / SECOND));
-	return true;
+	/* Not alarm, which a wait for a lock would cancel. */
+	struct sigevent ending = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGTERM};
+	time_t seconds = (hosts[host_named(host)].patience + GRACE) / SECOND;
+	timer_t timer;
+
+	return (timer_create(CLOCK_MONOTONIC, &ending, &timer) == 0 &&
+		timer_settime(timer, 0, &(struct itimerspec){.it_value = {seconds}}, NULL) == 0) ||
+	       fail_errno(error, "cannot set the hook's time limit");
 }
 
 static void answer_call(struct hook *hook, const struct answer *answer)
