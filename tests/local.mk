@@ -72,3 +72,5 @@ bench: $(bin_PROGRAMS) $(bench_programs)
 .PHONY: torture
 torture: all
 	$(AM_V_at)PART='$(PART)' SEED='$(SEED)' $(srcdir)/tests/torture/run '$(abs_builddir)'
+
+include tests/faults/local.mk

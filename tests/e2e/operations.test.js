@@ -5,9 +5,7 @@ import path from 'node:path';
 import test from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-import {
-  AGC, ALLOW_ALL, codeOf, decisionOf, makeHome, run, textOf, until,
-} from '../support/agc.js';
+import { ALLOW_ALL, codeOf, decisionOf, makeHome, textOf, until } from '../support/agc.js';
 import { Fixture, wrapFixture } from '../support/wrapped.js';
 
 const key = (value) => ({ 'agc/idempotency-key': value });
@@ -188,26 +186,6 @@ test('best_effort goes on without the log', async (t) => {
   for (const tool of ['read', 'write']) assert.ok(!(await host.call(tool)).isError);
   assert.match(host.stderr, /audit/);
 });
-
-for (const [mode, tool, expected] of [
-  ['strict', 'write', ['record', 'sync', 'send']],
-  ['strict', 'read', ['record', 'send']],
-  ['async', 'write', ['record', 'send']],
-]) {
-  test(`in ${mode} mode, a ${tool} goes: ${expected.join(', ')}`, async (t) => {
-    const home = await makeHome(t, { ...ALLOW_ALL, audit: { mode } });
-    const trace = path.join(home.user, 'trace');
-    const input = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"${tool}"}}\n`;
-    await run('strace', ['-o', trace, '-y', '-s', '200', AGC, ...new Fixture(home).args], {
-      input, env: { ...home.env, ASAN_OPTIONS: 'detect_leaks=0' },
-    });
-    const kinds =
-      { record: /write.*jsonl>.*\\"call\\"/, sync: /sync\(.*jsonl>/, send: /^write.*tools\/call/ };
-    const events = fs.readFileSync(trace, 'utf8').split('\n')
-      .flatMap((line) => Object.keys(kinds).filter((kind) => kinds[kind].test(line)));
-    assert.deepEqual(events.slice(events.indexOf('record'), events.indexOf('send') + 1), expected);
-  });
-}
 
 test('stop does not seem to have worked when it has not', async (t) => {
   const { home, host } = await wrapFixture(t, ALLOW_ALL);

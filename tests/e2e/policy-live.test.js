@@ -166,7 +166,7 @@ test('no call may name a path in the home, whatever the policy', async (t) => {
   assert.deepEqual(server.received(), []);
 });
 
-test('stored data of a newer format, or cut short, is refused with the cause', async (t) => {
+test('stored data that is newer, missing or exposed is refused with the cause', async (t) => {
   const complaint = async (spoil) => {
     const home = await makeHome(t, ALLOW_ALL);
     await spoil(home);
@@ -181,10 +181,6 @@ test('stored data of a newer format, or cut short, is refused with the cause', a
   assert.match(await complaint((home) => fs.rmSync(`${home.path}/home.key`)),
     /home.key is missing/);
   assert.match(await complaint((home) => fs.chmodSync(home.path, 0o755)), /chmod 700/);
-  for (const length of [0, 4096, 8192, 12288]) {
-    const cut = (home) => fs.truncateSync(`${home.path}/ledger/data.mdb`, length);
-    assert.match(await complaint(cut), /ledger/);
-  }
 });
 
 for (const [what, change] of [

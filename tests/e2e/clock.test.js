@@ -1,0 +1,81 @@
+// Setting the clock revives nothing, prolongs no permission and ends no restraint.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import test from 'node:test';
+
+import { codeOf, decisionOf, until } from '../support/agc.js';
+import { faultyHome } from '../support/faults.js';
+import { startGateway } from '../support/gateway.js';
+import { TORTURE } from '../support/torture.js';
+
+const HOUR = 3600;
+const DAY = 24 * HOUR;
+// Two hours have gone by, and the clock was then set back by that much, or by more.
+const PUT_BACK = [{ steady: 2 * HOUR }, { steady: 2 * HOUR, wall: -DAY }];
+const ASKING = { default: 'ask', approvals: { hold: '0s', expires: '1h' } };
+
+const outcomes = async (home, ...calls) =>
+  (await home.calls(...calls)).results.map((result) => codeOf(result) ?? 'ran');
+const ask = async (home) => decisionOf((await home.calls(['write'])).results[0]).approval_id;
+
+for (const clock of PUT_BACK) {
+  const when = clock.wall ? 'to before it began' : 'into its time';
+
+  test(`an approval or a grant stays expired when the clock goes back ${when}`, async (t) => {
+    const home = await faultyHome(t, ASKING);
+    const id = await ask(home);
+    await home.signed('approve', id, '--for', '1h', '--scope', 'server');
+    assert.deepEqual(await outcomes(home, ['read']), ['ran']);
+    home.panel.set(clock);
+    assert.deepEqual(await outcomes(home, ['agc_resume', { approval_id: id }], ['write'], ['read']),
+      ['APPROVAL_EXPIRED', 'APPROVAL_PENDING', 'APPROVAL_PENDING']);
+    await home.approveNext();
+    assert.deepEqual(await outcomes(home, ['write']), ['ran']);
+  });
+
+  test(`a credential stays expired when the clock goes back ${when}`, async (t) => {
+    const home = await faultyHome(t, { rules: [{ allow: '*' }] });
+    const agent = await (await startGateway(home)).agent('default', '--expires', '1h');
+    assert.equal((await agent.execute('fx.read')).status, 200);
+    home.panel.set(clock);
+    assert.equal((await agent.execute('fx.read')).status, 401);
+  });
+}
+
+test("a limit's window is as long as it says, wherever the clock is set", async (t) => {
+  const rules = [{ allow: '*' }, { limit: '*', calls: 2, per: '1h' }];
+  const home = await faultyHome(t, { rules });
+  const at = (clock) => [() => home.panel.set(clock), ['read']];
+  assert.deepEqual(await outcomes(home, ...at({}), ...at({ wall: -DAY }), ...at({ wall: -2 * DAY }),
+    ...at({ wall: DAY }), ...at({ wall: -DAY, steady: HOUR })),
+  ['ran', 'ran', 'LIMIT_EXCEEDED', 'LIMIT_EXCEEDED', 'ran']);
+});
+
+test('the log keeps its order and verifies, and its times are what the clock said', async (t) => {
+  const home = await faultyHome(t, { rules: [{ allow: '*' }] });
+  await home.calls(['write'], () => home.panel.set({ wall: -DAY }), ['write']);
+  const [early, late] = home.records().filter(({ event }) => event === 'call');
+  assert.equal(Math.round((new Date(early.time) - new Date(late.time)) / 1000 / HOUR), 24);
+  assert.ok(late.seq > early.seq);
+  for (const { ms = 0 } of home.records()) assert.ok(ms >= 0 && ms < 1000 * HOUR);
+  const { ok, signed } = await home.json('audit', 'verify');
+  assert.deepEqual([ok, signed], [true, home.records().length]);
+});
+
+// Cursor lets the call run if its hook takes a minute.
+test('a hook that has waited for a lock still refuses in time if the clock goes back',
+  { skip: !TORTURE && 'it takes 55 seconds' }, async (t) => {
+    const home = await faultyHome(t, { rules: [{ ask: 'host.*' }], approvals: { hold: '10m' } });
+    const holder = spawn('flock', [`${home.path}/ledger`, 'sh', '-c', 'echo; cat']);
+    await once(holder.stdout, 'data');
+    const hook = home.hook({ hook_event_name: 'preToolUse', tool_name: 'X', tool_input: {} },
+      'cursor');
+    const waiter = new RegExp(`-> FLOCK.*:${fs.statSync(`${home.path}/ledger`).ino} `);
+    await until(() => waiter.test(fs.readFileSync('/proc/locks', 'utf8')));
+    home.panel.set({ wall: -HOUR });
+    holder.stdin.end();
+    const { status, stderr } = await hook;
+    assert.deepEqual([status, /ran out of time/.test(stderr)], [2, true]);
+  });

@@ -1,0 +1,8 @@
+EXTRA_DIST += tests/faults/server.sh
+
+# A shared library. It is never sanitized, since it stands in front of the sanitizers' own malloc.
+noinst_PROGRAMS += tests/faults/preload.so
+tests_faults_preload_so_SOURCES = tests/faults/preload.c
+tests_faults_preload_so_CFLAGS = -std=gnu11 -Wall -Wextra -fPIC -pthread
+tests_faults_preload_so_LDFLAGS = -shared
+tests_faults_preload_so_LDADD =

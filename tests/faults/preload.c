@@ -1,0 +1,192 @@
+/*
+ * Makes chosen library calls of an unchanged program fail, and moves its clocks. FAULT_PANEL names
+ * a file that this and the test both see, so either can change while the program runs.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+/* As in tests/support/faults.js. */
+enum kind {
+	NONE,
+	ALLOCATE,
+	WRITE,
+	SYNC,
+	LEDGER,
+	OPEN,
+	READ,
+	LOCK
+};
+
+static struct panel {
+	int kind, first, last; /* calls first to last of that kind fail; they count from 1 */
+	int awaits_input;      /* counting starts at the first read of stdin */
+	int wall, steady;      /* seconds that are added to these clocks */
+	atomic_int seen, failed;
+	char culprit[32]; /* the first function that failed */
+} idle, *panel = &idle;
+
+static void leave_panel(void)
+{
+	panel = &idle;
+}
+
+/* Only the program itself suffers, not its reaper or its servers. */
+__attribute__((constructor)) static void find_panel(void)
+{
+	const char *path = getenv("FAULT_PANEL");
+	int fd = path ? open(path, O_RDWR) : -1;
+	void *shared = mmap(NULL, sizeof(*panel), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (shared == MAP_FAILED)
+		abort();
+	close(fd);
+	unsetenv("LD_PRELOAD");
+	pthread_atfork(NULL, NULL, leave_panel);
+	panel = shared;
+}
+
+static bool fails(enum kind kind, const char *name, int problem)
+{
+	if (panel->kind != (int)kind || panel->awaits_input)
+		return false;
+	int number = ++panel->seen;
+
+	if (number < panel->first || number > panel->last)
+		return false;
+	if (panel->failed++ == 0)
+		snprintf(panel->culprit, sizeof(panel->culprit), "%s", name);
+	errno = problem;
+	return true;
+}
+
+/* Linux passes integers and pointers alike, so one type stands for every function here. */
+typedef long function(long, long, long, long, long, long, long, long);
+
+static function *find(function **known, const char *name)
+{
+	return *known ?: (*known = (function *)dlsym(RTLD_NEXT, name));
+}
+
+#define WRAPPER(name)                                                                              \
+	static function *real_##name;                                                              \
+	function wrap_##name __asm__(#name);                                                       \
+	long wrap_##name(long a, long b, long c, long d, long e, long f, long g, long h)
+#define REAL(name) find(&real_##name, #name)(a, b, c, d, e, f, g, h)
+#define FALLIBLE_IF(condition, name, kind, problem, result)                                        \
+	WRAPPER(name)                                                                              \
+	{                                                                                          \
+		return (condition) && fails(kind, #name, problem) ? (result) : REAL(name);         \
+	}
+#define FALLIBLE(name, kind, problem, result) FALLIBLE_IF(true, name, kind, problem, result)
+
+FALLIBLE(malloc, ALLOCATE, ENOMEM, 0)
+FALLIBLE(calloc, ALLOCATE, ENOMEM, 0)
+FALLIBLE(realloc, ALLOCATE, ENOMEM, 0)
+FALLIBLE(aligned_alloc, ALLOCATE, ENOMEM, 0)
+FALLIBLE(posix_memalign, ALLOCATE, ENOMEM, ENOMEM)
+FALLIBLE(mmap, ALLOCATE, ENOMEM, -1)
+
+/* Stderr is spared, since that is where a failure is explained. */
+FALLIBLE_IF((int)a != STDERR_FILENO, write, WRITE, ENOSPC, -1)
+FALLIBLE(writev, WRITE, ENOSPC, -1)
+FALLIBLE(fallocate, WRITE, ENOSPC, -1)
+FALLIBLE(posix_fallocate, WRITE, ENOSPC, ENOSPC)
+FALLIBLE(ftruncate, WRITE, EIO, -1)
+FALLIBLE(mkdir, WRITE, ENOSPC, -1)
+FALLIBLE(link, WRITE, ENOSPC, -1)
+FALLIBLE(rename, WRITE, ENOSPC, -1)
+FALLIBLE(unlink, WRITE, EIO, -1)
+
+FALLIBLE(fsync, SYNC, EIO, -1)
+FALLIBLE(fdatasync, SYNC, EIO, -1)
+
+FALLIBLE(mdb_txn_begin, LEDGER, EIO, EIO)
+FALLIBLE(mdb_txn_renew, LEDGER, EIO, EIO)
+FALLIBLE(mdb_get, LEDGER, EIO, EIO)
+FALLIBLE(mdb_put, LEDGER, EIO, EIO)
+FALLIBLE(mdb_del, LEDGER, EIO, EIO)
+FALLIBLE(mdb_cursor_open, LEDGER, EIO, EIO)
+
+FALLIBLE(open, OPEN, EMFILE, -1)
+FALLIBLE(openat, OPEN, EMFILE, -1)
+FALLIBLE(opendir, OPEN, EMFILE, 0)
+FALLIBLE(mkostemp, OPEN, EMFILE, -1)
+FALLIBLE(pipe2, OPEN, EMFILE, -1)
+FALLIBLE(socketpair, OPEN, EMFILE, -1)
+FALLIBLE(inotify_init1, OPEN, EMFILE, -1)
+FALLIBLE(epoll_create1, OPEN, EMFILE, -1)
+FALLIBLE(fork, OPEN, EAGAIN, -1)
+FALLIBLE(pthread_create, OPEN, EAGAIN, EAGAIN)
+
+FALLIBLE(pread, READ, EIO, -1)
+FALLIBLE(readdir, READ, EIO, 0)
+FALLIBLE(readlink, READ, EIO, -1)
+FALLIBLE(stat, READ, EIO, -1)
+FALLIBLE(lstat, READ, EIO, -1)
+FALLIBLE(fstat, READ, EIO, -1)
+FALLIBLE(statx, READ, EIO, -1)
+FALLIBLE(access, READ, EIO, -1)
+
+/* Letting go of a lock needs nothing that could be lacking. */
+FALLIBLE_IF((int)b != LOCK_UN, flock, LOCK, ENOLCK, -1)
+FALLIBLE_IF((int)b == F_SETLK || (int)b == F_SETLKW || (int)b == F_GETLK || (int)b == F_OFD_SETLK ||
+		    (int)b == F_OFD_GETLK,
+	    fcntl, LOCK, ENOLCK, -1)
+
+WRAPPER(read)
+{
+	if ((int)a == STDIN_FILENO)
+		panel->awaits_input = false;
+	return fails(READ, "read", EIO) ? -1 : REAL(read);
+}
+
+/* As on a disk that fills up, half of it gets there. */
+WRAPPER(pwrite)
+{
+	if (!fails(WRITE, "pwrite", ENOSPC))
+		return REAL(pwrite);
+	c /= 2;
+	REAL(pwrite);
+	return -1;
+}
+
+/* A commit that fails has ended its transaction all the same. */
+WRAPPER(mdb_txn_commit)
+{
+	static function *real_mdb_txn_abort;
+
+	if (!fails(LEDGER, "mdb_txn_commit", EIO))
+		return REAL(mdb_txn_commit);
+	REAL(mdb_txn_abort);
+	return EIO;
+}
+
+/* One pass over 8 KiB, not three over 64 MiB: a passphrase is hashed thousands of times here. */
+WRAPPER(crypto_pwhash)
+{
+	f = 1;
+	g = 8192;
+	return REAL(crypto_pwhash);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	static int (*real)(clockid_t, struct timespec *);
+
+	if (!real)
+		real = dlsym(RTLD_NEXT, "clock_gettime");
+	int result = real(clock, now);
+
+	now->tv_sec += clock == CLOCK_REALTIME ? panel->wall : 0;
+	now->tv_sec += clock == CLOCK_BOOTTIME ? panel->steady : 0;
+	return result;
+}

@@ -1,0 +1,148 @@
+// The test's side of tests/faults/preload.c, and a home that is cheap to use thousands of times.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import path from 'node:path';
+
+import { AGC, AGCCTL, BUILD, Home, ROOT, assertNoSanitizerReport, run } from './agc.js';
+import { RawHost } from './raw-host.js';
+
+export const KINDS = ['allocation', 'write', 'sync', 'ledger', 'open', 'read', 'lock'];
+export const FOREVER = 2 ** 31 - 1;
+const PATIENCE = 120_000;
+
+export const key = (name) => ({ 'agc/idempotency-key': name });
+
+export class Panel {
+  constructor(file) {
+    this.file = file;
+    this.set();
+  }
+
+  // Calls first to last of that kind will fail, and the clocks are ahead by so many seconds.
+  set({ kind, first = 0, last = first, awaitsInput = false, wall = 0, steady = 0 } = {}) {
+    const bytes = Buffer.alloc(64);
+    new Int32Array(bytes.buffer).set(
+      [KINDS.indexOf(kind) + 1, first, last, awaitsInput, wall, steady]);
+    fs.writeFileSync(this.file, bytes, { flag: fs.existsSync(this.file) ? 'r+' : 'w' });
+  }
+
+  clear(offset) {
+    const fd = fs.openSync(this.file, 'r+');
+    fs.writeSync(fd, Buffer.alloc(4), 0, 4, offset);
+    fs.closeSync(fd);
+  }
+
+  // Starts the counting in a program that reads no input.
+  begin() {
+    this.clear(12);
+  }
+
+  mend() {
+    this.clear(0);
+  }
+
+  // How many calls of the kind there were, how many failed, and which function did first.
+  count() {
+    const bytes = new Uint8Array(fs.readFileSync(this.file));
+    const [seen, failed] = new Int32Array(bytes.buffer, 24, 2);
+    return { seen, failed, culprit: Buffer.from(bytes.slice(32)).toString().replace(/\0.*/s, '') };
+  }
+}
+
+// Every program runs with the library, which also makes the passphrase cheap to check.
+export class FaultyHome extends Home {
+  constructor(t, answer = 'done') {
+    super(t);
+    this.prefix = [];
+    this.panel = new Panel(path.join(this.user, 'panel'));
+    this.server = [path.join(ROOT, 'tests/faults/server.sh'), this.file('sent', ''),
+      this.file('answer', `${answer}\n`)];
+    Object.assign(this.env, {
+      LD_PRELOAD: path.join(BUILD, 'tests/faults/preload.so'),
+      FAULT_PANEL: this.panel.file,
+      ASAN_OPTIONS: 'verify_asan_link_order=0',
+    });
+    // The loader would only warn, and then nothing would ever fail.
+    fs.accessSync(this.env.LD_PRELOAD);
+  }
+
+  async init(config) {
+    this.saveConfig({ servers: { fx: { command: this.server } }, ...config });
+    await this.signed('init', '--approver', 'owner');
+    return this;
+  }
+
+  // The arguments of the calls that have reached the server.
+  sent() {
+    return fs.readFileSync(this.server[1], 'utf8').split('\n').slice(0, -1)
+      .map((line) => JSON.parse(line).params.arguments);
+  }
+
+  // A program that hangs is killed, which fails the test like any other signal.
+  options() {
+    return { env: this.env, cwd: this.user, timeout: PATIENCE, killSignal: 'SIGKILL' };
+  }
+
+  command(...words) {
+    const [program, ...args] = [...this.prefix, ...words];
+    return [program, args];
+  }
+
+  ctl(...args) {
+    return run(...this.command(AGCCTL, ...args), this.options());
+  }
+
+  hook(event, host = 'claude-code') {
+    const input = JSON.stringify({ cwd: this.user, ...event });
+    return run(...this.command(AGC, 'hook', host), { ...this.options(), input });
+  }
+
+  // Runs agc while talk lasts or until it ends by itself, and tells how it ended.
+  async agc(args, talk) {
+    const child = spawn(...this.command(AGC, ...args), this.options());
+    const ended = { stderr: '' };
+    child.stderr.setEncoding('utf8').on('data', (text) => (ended.stderr += text));
+    const closed = once(child, 'close');
+    await talk(child, closed).finally(() => child.stdin.end());
+    const [status, signal] = await closed;
+    assertNoSanitizerReport(ended.stderr);
+    assert.equal(signal, null, `agc died of ${signal}: ${ended.stderr}`);
+    return { ...ended, status };
+  }
+
+  // Makes the calls in turn through one sidecar. Those that it did not live to answer are left out.
+  // A function among them is run when its turn comes.
+  async calls(...calls) {
+    const results = [];
+    const ended = await this.agc([], async (child) => {
+      const host = new RawHost(child);
+      for (const call of calls) {
+        if (typeof call === 'function') await call(host);
+        else results.push(await host.call(...call).catch(() => null));
+        if (results.at(-1) === null) return results.pop();
+      }
+    });
+    return { ...ended, results };
+  }
+
+  // Everything that a run can change, but for LMDB's table of readers.
+  snapshot() {
+    const names = fs.readdirSync(this.path, { recursive: true })
+      .filter((name) => !name.endsWith('lock.mdb')).map((name) => path.join(this.path, name));
+    return [...names.sort(), this.server[1]]
+      .map((file) => [file, fs.statSync(file).isFile() ? fs.readFileSync(file) : null]);
+  }
+
+  restore(snapshot) {
+    fs.rmSync(this.path, { recursive: true });
+    fs.mkdirSync(this.path, { mode: 0o700 });
+    for (const [file, bytes] of snapshot) {
+      if (bytes) fs.writeFileSync(file, bytes, { mode: 0o600 });
+      else fs.mkdirSync(file, { mode: 0o700 });
+    }
+  }
+}
+
+export const faultyHome = (t, config, answer) => new FaultyHome(t, answer).init(config);
