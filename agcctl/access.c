@@ -128,15 +128,10 @@ static enum status run(struct invocation *invocation)
 const struct command access_command = {
 	.name = "access",
 	.operands = "[AGENT]",
-	.most = 1,
 	.summary = "Show what each agent may do with each known tool, and why",
 	.details = "An access such as allow/ask depends on the call's arguments or the agent's "
 		   "labels.",
-	.flags =
-		(const struct flag[]){
-			{"draft", NULL, "go by the file alone, as if it were applied"},
-			{0},
-		},
+	.flags = FLAGS({"draft", NULL, "go by the file alone, as if it were applied"}),
 	.creates_home = true,
 	.run = run,
 };

@@ -31,12 +31,11 @@ struct invocation {
 	struct error error; /* printed, if set, when the command returns */
 };
 
-#define ANY_NUMBER SIZE_MAX
+#define FLAGS(...) ((const struct flag[]){__VA_ARGS__, {0}})
 
 struct command {
-	const char *name; /* one word, or two */
-	const char *operands;
-	size_t least, most;
+	const char *name;     /* one word, or two */
+	const char *operands; /* for the help, and it says how many: "ID [WORD]", "ID..." */
 	const char *summary;
 	const char *details; /* lines for --help, or NULL */
 	const struct flag *flags;

@@ -150,11 +150,7 @@ const struct command apply_command = {
 	.name = "apply",
 	.summary = "Test agc.yaml, show what it would allow, and sign it",
 	.details = "An edit that refuses more takes effect on saving, without this.",
-	.flags =
-		(const struct flag[]){
-			{"dry-run", NULL, "only test and show; needs no passphrase"},
-			{0},
-		},
+	.flags = FLAGS({"dry-run", NULL, "only test and show; needs no passphrase"}),
 	.signs = true,
 	.run = run,
 };

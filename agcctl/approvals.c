@@ -34,8 +34,6 @@ static enum status run(struct invocation *invocation)
 const struct command approvals_command = {
 	.name = "approvals",
 	.summary = "List the calls that await approval",
-	.flags =
-		(const struct flag[]){
-			{"all", NULL, "also unspent approvals, and denials that still hold"}, {0}},
+	.flags = FLAGS({"all", NULL, "also unspent approvals, and denials that still hold"}),
 	.run = run,
 };

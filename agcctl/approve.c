@@ -103,16 +103,12 @@ static enum status run(struct invocation *invocation)
 const struct command approve_command = {
 	.name = "approve",
 	.operands = "ID...",
-	.least = 1,
-	.most = ANY_NUMBER,
 	.summary = "Approve exactly these calls, to run once each",
 	.details = "A call that is still held goes on at once. Any other runs only if the agent "
 		   "repeats it.\n"
 		   "--for, --count or --scope also grants more such calls.",
-	.flags = (const struct flag[]){GRANT_FLAGS,
-				       {"scope", "SCOPE",
-					"place (the same repository or folder), tool, or server"},
-				       {0}},
+	.flags = FLAGS(GRANT_FLAGS, {"scope", "SCOPE",
+				     "place (the same repository or folder), tool, or server"}),
 	.signs = true,
 	.run = run,
 };

@@ -149,13 +149,9 @@ static enum status reset(struct invocation *invocation)
 const struct command approver_add_command = {
 	.name = "approver add",
 	.operands = "NAME",
-	.least = 1,
-	.most = 1,
 	.summary = "Add an approver, who chooses a passphrase of their own",
-	.flags = (const struct flag[]){{"role", "ROLE",
-					"admin (the default), or reviewer: only decides approvals"},
-				       NEW_PASSPHRASE_FLAG,
-				       {0}},
+	.flags = FLAGS({"role", "ROLE", "admin (the default), or reviewer: only decides approvals"},
+		       NEW_PASSPHRASE_FLAG),
 	.signs = true,
 	.run = add,
 };
@@ -169,8 +165,6 @@ const struct command approver_list_command = {
 const struct command approver_remove_command = {
 	.name = "approver remove",
 	.operands = "NAME",
-	.least = 1,
-	.most = 1,
 	.summary = "Remove an approver",
 	.signs = true,
 	.run = remove_one,
@@ -179,12 +173,10 @@ const struct command approver_remove_command = {
 const struct command approver_reset_command = {
 	.name = "approver reset",
 	.operands = "NAME",
-	.least = 1,
-	.most = 1,
 	.summary = "Replace all approvers with a new one, after a lost passphrase",
 	.details = "First create the file " RESET_FILE
 		   " in the home. The log, the ledger and the applied\n"
 		   "policy stay. Arguments that were sealed before can no longer be read.",
-	.flags = (const struct flag[]){NEW_PASSPHRASE_FLAG, {0}},
+	.flags = FLAGS(NEW_PASSPHRASE_FLAG),
 	.run = reset,
 };

@@ -163,12 +163,8 @@ const struct command audit_verify_command = {
 	.details =
 		"Names the first record that is changed, missing or out of order, and then exits\n"
 		"with status 1. See agc-audit(5).",
-	.flags =
-		(const struct flag[]){
-			{"checkpoint", "FILE", "also check against the checkpoints in this file"},
-			{"from", "SEQ", "start with the segment that holds this record"},
-			{0},
-		},
+	.flags = FLAGS({"checkpoint", "FILE", "also check against the checkpoints in this file"},
+		       {"from", "SEQ", "start with the segment that holds this record"}),
 	.run = run_verify,
 };
 

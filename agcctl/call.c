@@ -66,11 +66,9 @@ static enum status run(struct invocation *invocation)
 const struct command call_command = {
 	.name = "call",
 	.operands = "TOOL [ARGS_JSON]",
-	.least = 1,
-	.most = 2,
 	.summary = "Call a tool of a server in agc.yaml, through the gate, as an agent would",
 	.details = "TOOL is SERVER.TOOL. With - as ARGS_JSON, the arguments are read from stdin.",
-	.flags = (const struct flag[]){AGENT_FLAG, {"key", "KEY", "an idempotency key"}, {0}},
+	.flags = FLAGS(AGENT_FLAG, {"key", "KEY", "an idempotency key"}),
 	.creates_home = true,
 	.run = run,
 };

@@ -143,19 +143,13 @@ static enum status run(struct invocation *invocation)
 const struct command check_command = {
 	.name = "check",
 	.operands = "[TOOL [ARGS_JSON]]",
-	.most = 2,
 	.summary = "Say what would become of a call, or find mistakes in the policy",
 	.details = "Nothing is started, sent or recorded. The exit status is 0 only for allow or,\n"
 		   "with no call, for a valid file in which no rule does less than it seems to.",
-	.flags =
-		(const struct flag[]){
-			AGENT_FLAG,
-			{"read-only", NULL, "take the tool to declare readOnlyHint"},
-			{"open-world", NULL, "take the tool to declare openWorldHint"},
-			{"folder", "ID", "take a Drive file to be in this folder"},
-			{"draft", NULL, "go by the file alone, as if it were applied"},
-			{0},
-		},
+	.flags = FLAGS(AGENT_FLAG, {"read-only", NULL, "take the tool to declare readOnlyHint"},
+		       {"open-world", NULL, "take the tool to declare openWorldHint"},
+		       {"folder", "ID", "take a Drive file to be in this folder"},
+		       {"draft", NULL, "go by the file alone, as if it were applied"}),
 	.creates_home = true,
 	.run = run,
 };

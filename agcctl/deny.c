@@ -40,9 +40,7 @@ static enum status run(struct invocation *invocation)
 const struct command deny_command = {
 	.name = "deny",
 	.operands = "ID...",
-	.least = 1,
-	.most = ANY_NUMBER,
 	.summary = "Deny these calls, or withdraw an approval that is not yet spent",
-	.flags = (const struct flag[]){{"reason", "TEXT", "tell the agent why"}, {0}},
+	.flags = FLAGS({"reason", "TEXT", "tell the agent why"}),
 	.run = run,
 };

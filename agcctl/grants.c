@@ -54,8 +54,6 @@ const struct command grants_command = {
 const struct command revoke_command = {
 	.name = "revoke",
 	.operands = "ID",
-	.least = 1,
-	.most = 1,
 	.summary = "End a grant",
 	.run = revoke_grant,
 };

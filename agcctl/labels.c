@@ -58,7 +58,6 @@ const struct command labels_command = {
 const struct command labels_clear_command = {
 	.name = "labels clear",
 	.operands = "[AGENT [LABEL]]",
-	.most = 2,
 	.summary = "Take labels off, as when an agent starts a fresh conversation",
 	.signs = true,
 	.run = clear,

@@ -272,16 +272,11 @@ const struct command log_command = {
 	.details =
 		"Shows the latest 50 records that match or, with --json, all. A TIME is a date,\n"
 		"a date and time, or a duration ago such as 2h; without a zone it is local.",
-	.flags =
-		(const struct flag[]){
-			QUERY_FLAGS,
-			{"decision", "WORD", "only allow, warn, ask or deny"},
-			{"trace", "ID", "only of the trace whose id starts so"},
-			{"limit", "COUNT", "the latest COUNT"},
-			{"follow", NULL, "then wait, and show records as they are written"},
-			{"arguments", NULL, "open sealed arguments; needs the passphrase"},
-			{0},
-		},
+	.flags = FLAGS(QUERY_FLAGS, {"decision", "WORD", "only allow, warn, ask or deny"},
+		       {"trace", "ID", "only of the trace whose id starts so"},
+		       {"limit", "COUNT", "the latest COUNT"},
+		       {"follow", NULL, "then wait, and show records as they are written"},
+		       {"arguments", NULL, "open sealed arguments; needs the passphrase"}),
 	.signs = true,
 	.run = run_log,
 };

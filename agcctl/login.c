@@ -218,18 +218,11 @@ static enum status run_logout(struct invocation *invocation)
 const struct command login_command = {
 	.name = "login",
 	.operands = "SERVER",
-	.least = 1,
-	.most = 1,
 	.summary = "Sign in to a remote server or to Google Drive, in a browser",
 	.details = "See agc-remote(7).",
-	.flags =
-		(const struct flag[]){
-			{URL_FLAG},
-			{"no-browser", NULL, "only print the address to open"},
-			{"port", "PORT", "take the browser's answer on this port of 127.0.0.1"},
-			{"timeout", "DURATION", "wait this long for the browser (default: 5m)"},
-			{0},
-		},
+	.flags = FLAGS({URL_FLAG}, {"no-browser", NULL, "only print the address to open"},
+		       {"port", "PORT", "take the browser's answer on this port of 127.0.0.1"},
+		       {"timeout", "DURATION", "wait this long for the browser (default: 5m)"}),
 	.signs = true,
 	.run = run_login,
 };
@@ -237,9 +230,7 @@ const struct command login_command = {
 const struct command logout_command = {
 	.name = "logout",
 	.operands = "SERVER",
-	.least = 1,
-	.most = 1,
 	.summary = "Erase a sign-in, and then revoke it",
-	.flags = (const struct flag[]){{URL_FLAG}, {0}},
+	.flags = FLAGS({URL_FLAG}),
 	.run = run_logout,
 };

@@ -204,6 +204,16 @@ static enum status explain_commands(struct invocation *invocation)
 		       nearest ? "?" : "");
 }
 
+static bool takes_operands(const struct command *command, size_t count)
+{
+	struct span rest = span_of(command->operands), word = NO_SPAN;
+	size_t least = 0, most = 0;
+
+	for (; span_cut(&rest, ' ', &word); most++)
+		least += word.ptr[0] != '[';
+	return count >= least && (count <= most || span_contains(word, SPAN("...")));
+}
+
 static enum status run(struct invocation *invocation, char **words)
 {
 	const struct command *command = NULL;
@@ -217,8 +227,7 @@ static enum status run(struct invocation *invocation, char **words)
 		print_help(command);
 		return STATUS_OK;
 	}
-	if (invocation->operands.count < command->least ||
-	    invocation->operands.count > command->most)
+	if (!takes_operands(command, invocation->operands.count))
 		return give_up(invocation, STATUS_BROKEN, "usage: agcctl %s [OPTION]... %s",
 			       command->name, command->operands ? command->operands : "");
 	const char *config = flag_value(invocation, "config");

@@ -112,12 +112,11 @@ static enum status run(struct invocation *invocation)
 const struct command replay_command = {
 	.name = "replay",
 	.operands = "[FILE]",
-	.most = 1,
 	.summary = "Show which past calls a policy would decide differently",
 	.details =
 		"FILE is agc.yaml as it is now, unless another is named. The passphrase is asked\n"
 		"for only if the log has sealed arguments. Nothing is started, sent or recorded.",
-	.flags = (const struct flag[]){QUERY_FLAGS, {0}},
+	.flags = FLAGS(QUERY_FLAGS),
 	.signs = true,
 	.run = run,
 };

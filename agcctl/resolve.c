@@ -71,8 +71,6 @@ static enum status run(struct invocation *invocation)
 const struct command resolve_command = {
 	.name = "resolve",
 	.operands = "ID [ran|not-run]",
-	.least = 1,
-	.most = 2,
 	.summary = "Settle an uncertain write",
 	.details = "With no finding, agc looks for the write itself, where a connector can.\n"
 		   "not-run frees the write's idempotency key.",

@@ -266,7 +266,7 @@ const struct command review_command = {
 	.name = "review",
 	.summary = "Wait for requests, show each whole, and decide it with one key",
 	.details = "The passphrase is asked for once. Servers' changed tools are shown here too.",
-	.flags = (const struct flag[]){GRANT_FLAGS, {0}},
+	.flags = FLAGS(GRANT_FLAGS),
 	.signs = true,
 	.run = run,
 };

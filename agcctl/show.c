@@ -34,8 +34,6 @@ static enum status run(struct invocation *invocation)
 const struct command show_command = {
 	.name = "show",
 	.operands = "ID",
-	.least = 1,
-	.most = 1,
 	.summary = "Show a request or an operation whole",
 	.run = run,
 };

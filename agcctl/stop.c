@@ -76,7 +76,6 @@ static enum status resume(struct invocation *invocation)
 const struct command stop_command = {
 	.name = "stop",
 	.operands = "[AGENT|SERVER]",
-	.most = 1,
 	.summary = "Refuse all calls, or those of one agent or to one server",
 	.details =
 		"Held calls are refused too. A call that has already been sent is not called back.",
@@ -87,7 +86,6 @@ const struct command stop_command = {
 const struct command resume_command = {
 	.name = "resume",
 	.operands = "[AGENT|SERVER]",
-	.most = 1,
 	.summary = "Undo the stop of the same name",
 	.signs = true,
 	.run = resume,

@@ -71,7 +71,7 @@ const struct command suggest_command = {
 		   "folders, repositories, hosts and commands only where the log has sealed "
 		   "arguments,\n"
 		   "and then the passphrase is asked for.",
-	.flags = (const struct flag[]){QUERY_FLAGS, {0}},
+	.flags = FLAGS(QUERY_FLAGS),
 	.signs = true,
 	.run = run,
 };

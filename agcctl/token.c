@@ -101,16 +101,10 @@ static enum status revoke_token(struct invocation *invocation)
 const struct command token_issue_command = {
 	.name = "token issue",
 	.operands = "AGENT",
-	.least = 1,
-	.most = 1,
 	.summary = "Make a credential with which an agent calls agc serve",
-	.flags =
-		(const struct flag[]){
-			{"acs", NULL, "make a key that signs requests to the ACS Guardian"},
-			{"scopes", "SCOPES", "only these of the agent's scopes, between commas"},
-			{"expires", "DURATION", "how long it lasts (default: until it is revoked)"},
-			{0},
-		},
+	.flags = FLAGS({"acs", NULL, "make a key that signs requests to the ACS Guardian"},
+		       {"scopes", "SCOPES", "only these of the agent's scopes, between commas"},
+		       {"expires", "DURATION", "how long it lasts (default: until it is revoked)"}),
 	.signs = true,
 	.run = issue,
 };
@@ -124,8 +118,6 @@ const struct command token_list_command = {
 const struct command token_revoke_command = {
 	.name = "token revoke",
 	.operands = "ID",
-	.least = 1,
-	.most = 1,
 	.summary = "End a credential",
 	.run = revoke_token,
 };

@@ -70,7 +70,6 @@ static enum status accept_updates(struct invocation *invocation)
 const struct command tools_command = {
 	.name = "tools",
 	.operands = "[SERVER]",
-	.most = 1,
 	.summary = "List the pinned tools, and show what servers have changed",
 	.run = list,
 };
@@ -78,8 +77,6 @@ const struct command tools_command = {
 const struct command tools_accept_command = {
 	.name = "tools accept",
 	.operands = "SERVER",
-	.least = 1,
-	.most = 1,
 	.summary = "Show what a server has changed, and pin it anew",
 	.signs = true,
 	.run = accept_updates,

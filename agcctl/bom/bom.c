@@ -116,11 +116,7 @@ const struct command bom_command = {
 	.name = "bom",
 	.summary = "Print a bill of materials: pinned tools, and what agents reported",
 	.details = "It holds no command line, description or URL path. See agc-export(7).",
-	.flags =
-		(const struct flag[]){
-			{"format", "WORD", "acs, which is the default, cyclonedx, spdx or swid"},
-			{"agent", "NAME", "only the snapshot that this agent sent to the Guardian"},
-			{0},
-		},
+	.flags = FLAGS({"format", "WORD", "acs, which is the default, cyclonedx, spdx or swid"},
+		       {"agent", "NAME", "only the snapshot that this agent sent to the Guardian"}),
 	.run = run_bom,
 };

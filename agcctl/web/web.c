@@ -217,15 +217,10 @@ const struct command web_command = {
 	.name = "web",
 	.summary = "Serve the console, where approvers review in a browser",
 	.details = "See agc-console(7).",
-	.flags =
-		(const struct flag[]){
-			{"listen", "ADDR:PORT", "listen here (default: 127.0.0.1:8788)"},
-			{"origin", "URL", "where browsers reach it, through a TLS proxy"},
-			{"idle", "DURATION",
-			 "end a session that is unused this long (default: 1h)"},
-			{"lifetime", "DURATION", "end any session after this long (default: 12h)"},
-			{"worker", "ROUTE", "for the console itself: answer one slow request"},
-			{0},
-		},
+	.flags = FLAGS({"listen", "ADDR:PORT", "listen here (default: 127.0.0.1:8788)"},
+		       {"origin", "URL", "where browsers reach it, through a TLS proxy"},
+		       {"idle", "DURATION", "end a session that is unused this long (default: 1h)"},
+		       {"lifetime", "DURATION", "end any session after this long (default: 12h)"},
+		       {"worker", "ROUTE", "for the console itself: answer one slow request"}),
 	.run = run,
 };

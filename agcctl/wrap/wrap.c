@@ -314,8 +314,7 @@ static const struct flag flags[] = {
 
 const struct command wrap_command = {
 	.name = "wrap",
-	.operands = "[HOST | FILE]",
-	.most = 1,
+	.operands = "[HOST|FILE]",
 	.summary = "Put agc in front of the servers in your hosts' settings",
 	.details = "HOST is claude-code, claude-desktop, codex, cursor, vscode, gemini, opencode,\n"
 		   "windsurf or zed. By default it is each one that has settings.",
@@ -325,8 +324,7 @@ const struct command wrap_command = {
 
 const struct command unwrap_command = {
 	.name = "unwrap",
-	.operands = "[HOST | FILE]",
-	.most = 1,
+	.operands = "[HOST|FILE]",
 	.summary = "Take back what wrap did, and keep later edits",
 	.flags = flags + 2,
 	.creates_home = true,
