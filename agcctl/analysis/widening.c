@@ -207,6 +207,27 @@ static void compare_scopes(struct widenings *widenings, const struct policy *bef
 			     agent->name, plural(gained.count), scopes);
 }
 
+/* Whoever answers at its address, or holds its key, can let through what it would refuse. */
+static bool is_same_guardian(const struct guardian_config *a, const struct guardian_config *b)
+{
+	return span_is(span_of(a->url), b->url) && span_is(span_of(a->key_id), b->key_id) &&
+	       span_is(span_of(a->key_file), b->key_file) && span_is(span_of(a->proxy), b->proxy) &&
+	       span_is(span_of(a->ca_file), b->ca_file);
+}
+
+static void compare_guardians(struct widenings *widenings, const struct guardian_config *before,
+			      const struct guardian_config *after)
+{
+	if (before->url && !after->url)
+		widening_add(widenings, "setting", NULL, "The Guardian is no longer asked.");
+	else if (after->url && !is_same_guardian(before, after))
+		widening_add(widenings, "setting", xstrdup(after->url),
+			     "A new or changed Guardian is sent each call.");
+	if (before->url && !before->proceeds && after->proceeds)
+		widening_add(widenings, "setting", NULL,
+			     "Calls now proceed while the Guardian is silent.");
+}
+
 static void compare_settings(struct widenings *widenings, const struct policy *before,
 			     const struct policy *after)
 {
@@ -251,4 +272,5 @@ void widenings_find(struct widenings *widenings, const struct live *before,
 	compare_rules(widenings, before, after);
 	widenings_find_in_servers(widenings, before->policy, after->policy);
 	compare_settings(widenings, before->policy, after->policy);
+	compare_guardians(widenings, &before->policy->guardian, &after->policy->guardian);
 }

@@ -242,6 +242,23 @@ test('apply finds nothing in an edit that only refuses, and sees a folder grow',
   assert.deepEqual(wider.access.map(({ id }) => id), ['default/fx.write']);
 });
 
+test('apply tells of a Guardian that goes, changes, or may be passed by', async (t) => {
+  const guardian = { url: 'https://guardian.example/acs', key_id: 'k', key_file: 'key' };
+  const home = await makeHome(t, { guardian });
+  const other = 'A new or changed Guardian is sent each call.';
+  for (const [change, expected] of [
+    [{ timeout: '1s' }, []],
+    [undefined, ['The Guardian is no longer asked.']],
+    [{ on_failure: 'proceed' }, ['Calls now proceed while the Guardian is silent.']],
+    [{ url: 'https://other.example/acs' }, [other]],
+    ...['key_id', 'key_file', 'proxy', 'ca_file'].map((key) => [{ [key]: 'x' }, [other]]),
+  ]) {
+    home.saveConfig({ default: 'deny', guardian: change && { ...guardian, ...change } });
+    const { widenings } = await home.json('apply', '--dry-run');
+    assert.deepEqual(widenings.map(({ text }) => text), expected);
+  }
+});
+
 test('apply signs the bytes that it showed', async (t) => {
   const { home, host } = await pinned(t, { default: 'deny' });
   const pipe = path.join(home.user, 'pipe');
