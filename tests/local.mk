@@ -74,3 +74,4 @@ torture: all
 	$(AM_V_at)PART='$(PART)' SEED='$(SEED)' $(srcdir)/tests/torture/run '$(abs_builddir)'
 
 include tests/faults/local.mk
+include tests/fuzz/fuzz.mk

@@ -1,0 +1,119 @@
+#include "tests/fuzz/fuzz.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/text.h"
+
+const struct facts made_up_facts = {
+	.user_home = "/home/ann", .agc_home = "/home/ann/.agc", .base = "/home/ann/work"};
+
+const struct named_harness harnesses[] = {
+	{"counsel", fuzz_counsel},
+	{"guardian", fuzz_guardian},
+	{"hook", fuzz_hook},
+	{"json", fuzz_json},
+	{"policy", fuzz_policy},
+	{"redact", fuzz_redact},
+	{"rpc", fuzz_rpc},
+	{"settings", fuzz_settings},
+	{"shell", fuzz_shell},
+	{"sse", fuzz_sse},
+	{"text", fuzz_text},
+	{"url", fuzz_url},
+	{0},
+};
+
+harness *harness_named(const char *name)
+{
+	for (size_t i = 0; name && harnesses[i].name; i++)
+		if (strcmp(name, harnesses[i].name) == 0)
+			return harnesses[i].run;
+	fatal("no harness is named '%s'", name ? name : "");
+}
+
+void disproved(const char *file, int line, const char *claim)
+{
+	fprintf(stderr, "%s:%d: it is not so that %s\n", file, line, claim);
+	abort();
+}
+
+size_t draw_below(uint32_t *seed, size_t bound)
+{
+	*seed = *seed * 1664525U + 1013904223U;
+	return (*seed >> 8) % bound;
+}
+
+struct span take_chunk(struct span *rest, uint32_t *seed)
+{
+	size_t most = (size_t)1 << draw_below(seed, 7);
+	struct span chunk = span_head(*rest, 1 + draw_below(seed, most));
+
+	*rest = span_skip(*rest, chunk.len);
+	return chunk;
+}
+
+bool is_json(struct span text)
+{
+	struct error error;
+
+	return jspan_parse(text, &error).ptr;
+}
+
+bool is_utf8(struct span text)
+{
+	uint32_t character;
+
+	for (size_t length; text.len && (length = utf8_decode(text, &character));)
+		text = span_skip(text, length);
+	return text.len == 0;
+}
+
+struct policy *policy_of(const char *text)
+{
+	struct error error;
+	struct policy *policy = policy_parse(span_of(text), "/etc/agc/agc.yaml", &error);
+
+	if (!policy)
+		fatal("%s", error.text);
+	return policy;
+}
+
+struct question question_about(const char *address, const char *name, struct span text,
+			       struct buf *arguments)
+{
+	buf_set(arguments, SPAN("{"));
+	jspan_add_key(arguments, name);
+	jspan_add_string(arguments, text);
+	buf_add_char(arguments, '}');
+	return (struct question){
+		.agent = "default", .address = address, .arguments = buf_span(arguments)};
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
+			UNUSED struct FTW *place)
+{
+	return remove(path);
+}
+
+void remove_tree(const char *path)
+{
+	nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static void remove_scratch(void)
+{
+	remove_tree(scratch_folder());
+}
+
+const char *scratch_folder(void)
+{
+	static char *path;
+
+	if (!path) {
+		path = xasprintf("%s/agc-fuzz-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+		MUST(mkdtemp(path) && atexit(remove_scratch) == 0);
+	}
+	return path;
+}

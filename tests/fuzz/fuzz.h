@@ -1,0 +1,43 @@
+/* A harness gives any bytes to one parser, and aborts unless all that should hold of it does. */
+#ifndef TESTS_FUZZ_FUZZ_H
+#define TESTS_FUZZ_FUZZ_H
+
+#include "lib/jspan.h"
+#include "policy/rules/rules.h"
+#include "policy/rules/spelling.h"
+
+typedef void harness(struct span input);
+
+harness fuzz_counsel, fuzz_guardian, fuzz_hook, fuzz_json, fuzz_policy, fuzz_redact, fuzz_rpc,
+	fuzz_settings, fuzz_shell, fuzz_sse, fuzz_text, fuzz_url;
+
+extern const struct named_harness {
+	const char *name; /* NULL ends the list */
+	harness *run;
+} harnesses[];
+
+/* Ends the process if there is none of that name. */
+harness *harness_named(const char *name);
+
+#define MUST(claim) ((claim) ? (void)0 : disproved(__FILE__, __LINE__, #claim))
+_Noreturn void disproved(const char *file, int line, const char *claim);
+
+/* A number below bound, from a sequence that the seed fixes. */
+size_t draw_below(uint32_t *seed, size_t bound);
+/* Takes the next of the pieces in which a read might bring rest. */
+struct span take_chunk(struct span *rest, uint32_t *seed);
+bool is_json(struct span text);
+bool is_utf8(struct span text);
+
+/* Of a machine that does not exist, so that no input leads to a real file. */
+extern const struct facts made_up_facts;
+struct policy *policy_of(const char *text);
+/* Fills arguments with an object of one string. */
+struct question question_about(const char *address, const char *name, struct span text,
+			       struct buf *arguments);
+
+/* Made on first use, and removed at exit. */
+const char *scratch_folder(void);
+void remove_tree(const char *path);
+
+#endif

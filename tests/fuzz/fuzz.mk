@@ -1,0 +1,44 @@
+EXTRA_DIST += tests/fuzz/run
+
+harness_sources = tests/fuzz/fuzz.c tests/fuzz/fuzz.h \
+	tests/fuzz/counsel.c tests/fuzz/counsel.corpus \
+	tests/fuzz/guardian.c tests/fuzz/guardian.corpus \
+	tests/fuzz/hook.c tests/fuzz/hook.corpus \
+	tests/fuzz/json.c tests/fuzz/json.corpus \
+	tests/fuzz/policy.c tests/fuzz/policy.corpus \
+	tests/fuzz/redact.c tests/fuzz/redact.corpus \
+	tests/fuzz/rpc.c tests/fuzz/rpc.corpus \
+	tests/fuzz/settings.c tests/fuzz/settings.corpus \
+	tests/fuzz/shell.c tests/fuzz/shell.corpus \
+	tests/fuzz/sse.c tests/fuzz/sse.corpus \
+	tests/fuzz/text.c tests/fuzz/text.corpus \
+	tests/fuzz/url.c tests/fuzz/url.corpus
+# The parsers that are not in the library.
+fuzzed_objects = agcctl/cli/quoting.o agcctl/wrap/document.o agcctl/wrap/entries.o \
+	agcctl/wrap/entries_edit.o agcctl/wrap/hooks.o agcctl/wrap/hosts.o agcctl/wrap/plugin.o \
+	agcctl/wrap/revision.o \
+	proxy/acs/changes.o proxy/acs/context.o proxy/acs/guardian.o proxy/acs/handshake.o \
+	proxy/acs/inventory.o proxy/acs/methods.o proxy/acs/notes.o proxy/acs/provenance.o \
+	proxy/acs/reply.o proxy/acs/shape.o proxy/acs/tools.o proxy/hook/dialect.o proxy/hook/event.o
+# The harnesses stand in for HTTP, so that no input reaches a socket.
+harness_flags = $(AM_LDFLAGS) -Wl,--wrap=http_start,--wrap=http_cancel \
+	-Wl,--wrap=visit_reply,--wrap=visit_refuse,--wrap=visit_on_gone
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/fuzz/replay
+endif
+tests_fuzz_replay_SOURCES = tests/fuzz/replay.c tests/fuzz/corpus.c tests/fuzz/corpus.h \
+	tests/fuzz/growth.c tests/fuzz/growth.h $(harness_sources)
+tests_fuzz_replay_LDFLAGS = $(harness_flags)
+tests_fuzz_replay_LDADD = $(fuzzed_objects) $(LDADD) $(CURL_LIBS)
+
+EXTRA_PROGRAMS += tests/fuzz/fuzzer
+tests_fuzz_fuzzer_SOURCES = tests/fuzz/fuzzer.c $(harness_sources)
+tests_fuzz_fuzzer_LDFLAGS = $(harness_flags) -fsanitize=fuzzer
+tests_fuzz_fuzzer_LDADD = $(fuzzed_objects) $(LDADD) $(CURL_LIBS)
+
+# One harness for ten minutes: make fuzz FUZZ=shell FUZZ_SECONDS=600
+.PHONY: fuzz
+fuzz:
+	$(AM_V_at)FUZZ='$(FUZZ)' FUZZ_SECONDS='$(FUZZ_SECONDS)' SEED='$(SEED)' \
+		$(srcdir)/tests/fuzz/run '$(abs_builddir)'

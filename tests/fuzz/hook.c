@@ -1,0 +1,50 @@
+/* A host's hook event, read as each host's, and all that agc may say back. */
+#include "policy/host.h"
+#include "proxy/hook/event.h"
+#include "tests/fuzz/fuzz.h"
+
+static void check_said(struct buf *said)
+{
+	MUST(said->len == 0 || (is_json(buf_span(said)) && said->data[0] == '{'));
+	buf_truncate(said, 0);
+}
+
+/* Arguments that the gate left alone give the host its own input back. */
+static void check_mapping(const struct hook_event *event)
+{
+	AUTO_BUF struct buf arguments = {0}, canonical = {0}, input = {0};
+	struct error error;
+
+	if (!host_tool_map(event->tool, event->input, &arguments))
+		return;
+	MUST(is_json(buf_span(&arguments)));
+	if (!jspan_add_canonical(&canonical, event->input, &error))
+		return;
+	host_tool_unmap(event->tool, event->input, buf_span(&arguments), &input);
+	MUST(span_equal(buf_span(&input), event->input));
+}
+
+void fuzz_hook(struct span input)
+{
+	for (enum host host = HOST_CLAUDE; host <= HOST_OPENCODE; host++) {
+		AUTO(hook_event_free) struct hook_event event = {.host = host};
+		AUTO_BUF struct buf said = {0};
+		struct error error;
+
+		if (!hook_event_read(input, &event, &error) || event.moment == MOMENT_OTHER)
+			return;
+		MUST(is_json(event.input) && jspan_type(event.input) == JSPAN_OBJECT);
+		MUST(!event.directory || event.directory[0] == '/');
+		check_mapping(&event);
+		say_denied(&event, input, &said);
+		check_said(&said);
+		say_go(&event, input.len % 2, event.input, &said);
+		check_said(&said);
+		if (!event.result.ptr)
+			continue;
+		say_result(&event, event.result, &said);
+		check_said(&said);
+		say_withheld(&event, SPAN("no"), &said);
+		check_said(&said);
+	}
+}

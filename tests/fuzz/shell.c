@@ -1,0 +1,119 @@
+/* Shell text: the reader, the patterns over its commands, the stock packs and the guard. */
+#include "policy/rules/script.h"
+#include "tests/fuzz/fuzz.h"
+
+#define LAST_COMMAND "the-last-command"
+
+struct reading {
+	struct buf first; /* the words of the first command, each ended by a line break */
+	bool ends_with_last_command, is_whole;
+};
+
+static size_t visit(void *context, const struct command *command)
+{
+	struct reading *reading = context;
+	bool is_first = reading->first.len == 0;
+
+	MUST(command->count > 0);
+	for (const struct word *word = command->words; word < command->words + command->count;
+	     word++) {
+		MUST(strlen(word->text.ptr) == word->text.len);
+		MUST(word->expands || command->kind == COMMAND_ASSIGN ||
+		     word->certain == word->text.len);
+		if (is_first)
+			buf_printf(&reading->first, "%s\n", word->text.ptr);
+	}
+	reading->ends_with_last_command = span_is(command->words[0].text, LAST_COMMAND);
+	return 0;
+}
+
+static struct reading read_json(struct span value)
+{
+	struct reading reading = {0};
+	struct locator locator = {.facts = &made_up_facts};
+	struct script script = {.locator = &locator, .visit = visit, .context = &reading};
+
+	script_read(&script, value, NO_SPAN);
+	MUST(script.depth == 0);
+	reading.is_whole = !script.has_nul && !script.broken && !script.too_large;
+	locator_free(&locator);
+	return reading;
+}
+
+static struct reading read_text(struct span text)
+{
+	AUTO_BUF struct buf string = {0};
+
+	jspan_add_string(&string, text);
+	struct reading reading = read_json(buf_span(&string));
+	buf_free(&reading.first);
+	return reading;
+}
+
+static bool is_plain_text(struct span text)
+{
+	for (size_t i = 0; i < text.len; i++)
+		if ((unsigned char)text.ptr[i] < '\a')
+			return false;
+	return is_utf8(text);
+}
+
+/* Whatever the words of a list hold, they are one command, and stay as they are. */
+static void check_as_list(struct span lines)
+{
+	AUTO_BUF struct buf list = {0}, expected = {0};
+	struct span line;
+
+	buf_add_text(&list, "[\"program\"");
+	buf_add_text(&expected, "program\n");
+	while (span_cut(&lines, '\n', &line)) {
+		jspan_add_comma(&list);
+		jspan_add_string(&list, line);
+		buf_printf(&expected, "%.*s\n", SPAN_ARGS(line));
+	}
+	buf_add_char(&list, ']');
+	struct reading reading = read_json(buf_span(&list));
+	MUST(!reading.is_whole || span_equal(buf_span(&reading.first), buf_span(&expected)));
+	buf_free(&reading.first);
+}
+
+static enum effect effect_of(struct span text)
+{
+	static struct policy *policy;
+	AUTO_BUF struct buf arguments = {0};
+	struct question question = question_about("sh.run", "command", text, &arguments);
+	struct refusal refusal;
+
+	if (!policy)
+		policy = policy_of("default: ask\n"
+				   "include: [destructive-shell, secret-files]\n"
+				   "rules:\n"
+				   "- allow: '*'\n"
+				   "  when: {command: {command: [echo, ls -l, git status, cd]}}\n");
+	if (!rules_guard_home(&question, &made_up_facts, &refusal))
+		return EFFECT_DENY;
+	return rules_decide(policy, &question, &made_up_facts).effect;
+}
+
+void fuzz_shell(struct span input)
+{
+	AUTO_BUF struct buf longer = {0};
+	bool is_whole = read_text(input).is_whole;
+	enum effect effect = effect_of(input);
+
+	MUST(is_whole || effect != EFFECT_ALLOW);
+	if (is_plain_text(input))
+		check_as_list(input);
+
+	/* No text that was understood hides a command on a later line. */
+	buf_add(&longer, input);
+	buf_add_text(&longer, "\n\n" LAST_COMMAND);
+	struct reading reading = read_text(buf_span(&longer));
+	MUST(!is_whole || !reading.is_whole || reading.ends_with_last_command);
+	MUST(effect != EFFECT_ALLOW || effect_of(buf_span(&longer)) != EFFECT_ALLOW);
+
+	/* Nor does any text excuse what stands before it. */
+	buf_set(&longer, SPAN("rm -rf /\n"));
+	buf_add(&longer, input);
+	MUST(effect_of(buf_span(&longer)) == EFFECT_DENY);
+}
