@@ -202,9 +202,39 @@ const char *host_tool_map(const char *name, struct span input, struct buf *argum
 	return known->tool;
 }
 
+struct member {
+	struct span key, value;
+};
+
+static int by_key(const void *a, const void *b)
+{
+	return span_compare(((const struct member *)a)->key, ((const struct member *)b)->key);
+}
+
+void arguments_add_changed(struct buf *out, struct span old, struct span new)
+{
+	AUTO_FREE struct member *olds = NULL;
+	size_t count = 0;
+
+	JSPAN_EACH (item, old)
+		*ARRAY_PUSH(olds, count) = (struct member){item.key, item.value};
+	if (count)
+		qsort(olds, count, sizeof(*olds), by_key);
+	buf_add_char(out, '{');
+	JSPAN_EACH (item, new) {
+		const struct member wanted = {item.key, item.value};
+		const struct member *before =
+			count ? bsearch(&wanted, olds, count, sizeof(*olds), by_key) : NULL;
+
+		if (!before || !jspan_equal(before->value, item.value))
+			jspan_add_pair(out, item.key, item.value);
+	}
+	buf_add_char(out, '}');
+}
+
 void host_tool_unmap(const char *name, struct span input, struct span arguments, struct buf *out)
 {
-	AUTO_BUF struct buf mapped = {0}, edited = {0};
+	AUTO_BUF struct buf mapped = {0}, changes = {0}, edited = {0};
 
 	if (!host_tool_map(name, input, &mapped)) {
 		buf_add(out, arguments);
@@ -214,11 +244,12 @@ void host_tool_unmap(const char *name, struct span input, struct span arguments,
 	AUTO_FREE char *key = find_key(known, input);
 
 	buf_add(&edited, input);
-	JSPAN_EACH (member, arguments) {
+	arguments_add_changed(&changes, buf_span(&mapped), arguments);
+	JSPAN_EACH (member, buf_span(&changes)) {
 		AUTO_FREE char *changed = jspan_dup(member.key);
 		AUTO_BUF struct buf next = {0};
 
-		if (!changed || jspan_equal(jspan_get(buf_span(&mapped), changed), member.value))
+		if (!changed)
 			continue;
 		const char *own = changed;
 

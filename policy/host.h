@@ -12,5 +12,7 @@
 const char *host_tool_map(const char *name, struct span input, struct buf *arguments);
 /* Adds the input again, with what the gate changed in the mapped arguments. */
 void host_tool_unmap(const char *name, struct span input, struct span arguments, struct buf *out);
+/* Adds an object of the members of new that old lacks, or has with another value. */
+void arguments_add_changed(struct buf *out, struct span old, struct span new);
 
 #endif

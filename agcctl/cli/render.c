@@ -71,10 +71,9 @@ static void add_quoted(struct buf *out, struct span string)
 		buf_add(out, string);
 }
 
+/* Value is absent if it has items, which follow. */
 static void render_item(struct strings *lines, struct span key, struct span value, size_t indent)
 {
-	enum jspan_type type = jspan_type(value);
-	struct jspan_items items = jspan_items(value);
 	AUTO_BUF struct buf line = {0}, scratch = {0};
 
 	if (!key.ptr)
@@ -84,26 +83,59 @@ static void render_item(struct strings *lines, struct span key, struct span valu
 	else
 		add_quoted(&line, key);
 	buf_add_text(&line, key.ptr ? ":" : "");
-	bool has_items = (type == JSPAN_OBJECT || type == JSPAN_ARRAY) && jspan_next(&items);
-	if (!has_items && !is_long(value)) {
+	if (value.ptr && !is_long(value)) {
 		buf_add_char(&line, ' ');
 		add_quoted(&line, value);
 	}
 	add_wrapped(lines, indent, "", buf_span(&line));
 	if (is_long(value))
 		render_text(lines, jspan_text(value, &scratch), indent + 2);
-	else if (has_items)
-		render_members(lines, value, indent + 2);
+}
+
+/* Takes over the texts, but not their list. */
+static void insert_lines(struct strings *lines, size_t at, const struct strings *texts)
+{
+	size_t later = lines->count - at;
+
+	for (size_t i = 0; i < texts->count; i++)
+		strings_add(lines, texts->items[i]);
+	memmove(lines->items + at + texts->count, lines->items + at, later * sizeof(char *));
+	memcpy(lines->items + at, texts->items, texts->count * sizeof(char *));
+}
+
+static bool has_items(struct scan ahead)
+{
+	return (scan_enter(&ahead, '{') && scan_peek(&ahead) != '}') ||
+	       (scan_enter(&ahead, '[') && scan_peek(&ahead) != ']');
+}
+
+/* In one pass, however deep it is nested. */
+static void render_items(struct strings *lines, struct scan *scan, size_t indent)
+{
+	bool is_object = scan_enter(scan, '{');
+	struct strings texts = {0};
+	struct span key = NO_SPAN;
+	size_t start = lines->count;
+
+	if (!is_object && !scan_enter(scan, '['))
+		return;
+	while (is_object ? scan_member(scan, &key) : scan_element(scan)) {
+		struct span value = has_items(*scan) ? NO_SPAN : scan_value(scan);
+
+		render_item(is_object && is_long(value) ? &texts : lines, key, value, indent);
+		if (!value.ptr)
+			render_items(lines, scan, indent + 2);
+	}
+	if (texts.count)
+		insert_lines(lines, start, &texts);
+	free(texts.items);
 }
 
 void render_members(struct strings *lines, struct span object, size_t indent)
 {
-	JSPAN_EACH (item, object)
-		if (item.key.ptr && is_long(item.value))
-			render_item(lines, item.key, item.value, indent);
-	JSPAN_EACH (item, object)
-		if (!item.key.ptr || !is_long(item.value))
-			render_item(lines, item.key, item.value, indent);
+	struct scan scan = scan_start(object);
+
+	render_items(lines, &scan, indent);
 }
 
 void lines_add(struct strings *lines, struct span text)

@@ -2,8 +2,6 @@
  * What the gate changed, as ACS modifications: overrides for a tool's arguments, redactions for
  * anything else, and the whole payload only where those cannot say it.
  */
-#include <stdlib.h>
-
 #include "policy/host.h"
 #include "proxy/acs/step.h"
 
@@ -75,37 +73,6 @@ static void add_subject_changes(const struct step *step, struct span old, struct
 	buf_add_char(out, '}');
 }
 
-struct member {
-	struct span key, value;
-};
-
-static int by_key(const void *a, const void *b)
-{
-	return span_compare(((const struct member *)a)->key, ((const struct member *)b)->key);
-}
-
-/* No rule removes an argument, so overrides can say all. */
-static void add_overrides(struct span old, struct span new, struct buf *out)
-{
-	AUTO_FREE struct member *olds = NULL;
-	size_t count = 0;
-
-	JSPAN_EACH (item, old)
-		*ARRAY_PUSH(olds, count) = (struct member){item.key, item.value};
-	if (count)
-		qsort(olds, count, sizeof(*olds), by_key);
-	buf_add_text(out, "{\"parameter_overrides\":{");
-	JSPAN_EACH (item, new) {
-		const struct member wanted = {item.key, item.value};
-		const struct member *before =
-			count ? bsearch(&wanted, olds, count, sizeof(*olds), by_key) : NULL;
-
-		if (!before || !jspan_equal(before->value, item.value))
-			jspan_add_pair(out, item.key, item.value);
-	}
-	buf_add_text(out, "}}");
-}
-
 static void add_argument_changes(const struct step *step, struct span arguments, struct buf *out)
 {
 	AUTO_BUF struct buf input = {0};
@@ -114,7 +81,10 @@ static void add_argument_changes(const struct step *step, struct span arguments,
 		host_tool_unmap(step->host_name, buf_span(&step->input), arguments, &input);
 	else
 		buf_add(&input, arguments);
-	add_overrides(buf_span(&step->input), buf_span(&input), out);
+	/* No rule removes an argument, so overrides can say all. */
+	buf_add_text(out, "{\"parameter_overrides\":");
+	arguments_add_changed(out, buf_span(&step->input), buf_span(&input));
+	buf_add_char(out, '}');
 }
 
 /* The gate then judges what the agent will go on with, and no secret reaches the inbox. */
