@@ -61,6 +61,7 @@ libagc_a_SOURCES = \
 	connectors/mcp/watch.c \
 	connectors/oauth/authority.c connectors/oauth/authority.h \
 	connectors/oauth/bearer.c connectors/oauth/bearer.h \
+	connectors/oauth/endpoint.c connectors/oauth/endpoint.h \
 	connectors/oauth/fetch.c connectors/oauth/fetch.h \
 	connectors/oauth/location.c connectors/oauth/location.h \
 	connectors/oauth/login.c connectors/oauth/login.h \
@@ -68,7 +69,6 @@ libagc_a_SOURCES = \
 	connectors/oauth/signin.c connectors/oauth/signin.h \
 	connectors/remote/failure.c \
 	connectors/remote/flight.c connectors/remote/flight.h \
-	connectors/remote/gateway.c \
 	connectors/remote/headers.c connectors/remote/headers.h \
 	connectors/remote/mirror.c \
 	connectors/remote/transport.c \
@@ -335,16 +335,16 @@ agcctl_agcctl_SOURCES = \
 	agcctl/signing/signer.c agcctl/signing/signer.h \
 	agcctl/signing/unsealer.c agcctl/signing/unsealer.h \
 	agcctl/web/activity.c \
+	agcctl/web/add_agent.c \
 	agcctl/web/console.h \
 	agcctl/web/controls.c \
-	agcctl/web/doorman.c \
 	agcctl/web/editor.c \
-	agcctl/web/enlist.c \
 	agcctl/web/inbox.c \
 	agcctl/web/pages.c \
 	agcctl/web/routes.c agcctl/web/routes.h \
 	agcctl/web/servers.c \
 	agcctl/web/sessions.c \
+	agcctl/web/sign_in.c \
 	agcctl/web/web.c \
 	agcctl/web/worker.c \
 	agcctl/wrap/document.c agcctl/wrap/document.h \

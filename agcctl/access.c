@@ -1,4 +1,3 @@
-#include <stdlib.h>
 
 #include "agcctl/actions/grants.h"
 #include "agcctl/analysis/rights.h"

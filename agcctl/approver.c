@@ -3,7 +3,6 @@
 
 #include "agcctl/cli/output.h"
 #include "agcctl/signing/deed.h"
-#include "lib/clock.h"
 #include "lib/jspan.h"
 #include "policy/config/policy.h"
 #include "policy/ledger/proposals.h"

@@ -1,5 +1,4 @@
 #include <ctype.h>
-#include <unistd.h>
 
 #include "agcctl/cli/output.h"
 #include "agcctl/signing/deed.h"

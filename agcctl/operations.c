@@ -36,6 +36,6 @@ static enum status run(struct invocation *invocation)
 const struct command operations_command = {
 	.name = "operations",
 	.summary = "List writes that had a key or an approval, or whose outcome is in doubt",
-	.flags = (const struct flag[]){{"all", NULL, "also older ones that are settled"}, {0}},
+	.flags = FLAGS({"all", NULL, "also older ones that are settled"}),
 	.run = run,
 };

@@ -1,6 +1,5 @@
 #include "agcctl/actions/online.h"
 #include "agcctl/actions/operations.h"
-#include "agcctl/actions/requests.h"
 #include "agcctl/cli/ids.h"
 #include "lib/text.h"
 

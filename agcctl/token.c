@@ -1,5 +1,4 @@
 /* token issue, list and revoke. */
-#include "agcctl/actions/requests.h"
 #include "agcctl/actions/tokens.h"
 #include "agcctl/cli/ids.h"
 #include "agcctl/cli/output.h"

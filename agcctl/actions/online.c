@@ -1,14 +1,12 @@
 #include "agcctl/actions/online.h"
 
 #include <signal.h>
-#include <stdlib.h>
 
 #include "connectors/connectors.h"
 #include "connectors/guardian/client.h"
 #include "connectors/remote.h"
 #include "lib/child.h"
 #include "lib/clock.h"
-#include "lib/file.h"
 #include "lib/loop.h"
 #include "lib/text.h"
 #include "policy/ledger/sealed.h"

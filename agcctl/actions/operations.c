@@ -4,7 +4,6 @@
 #include "agcctl/cli/render.h"
 #include "agcctl/cli/words.h"
 #include "agcctl/signing/deed.h"
-#include "lib/clock.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/sender.h"

@@ -2,7 +2,6 @@
 
 #include "agcctl/signing/deed.h"
 #include "policy/config/policy.h"
-#include "policy/ledger/labels.h"
 
 const char *target_read(struct invocation *invocation)
 {

@@ -1,6 +1,5 @@
 #include "agcctl/analysis/shape.h"
 
-#include "agcctl/cli/words.h"
 #include "lib/file.h"
 #include "lib/text.h"
 #include "policy/place.h"

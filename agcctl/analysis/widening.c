@@ -7,7 +7,6 @@
 
 #include "agcctl/cli/words.h"
 #include "lib/clock.h"
-#include "lib/text.h"
 #include "policy/config/reader.h"
 
 void widenings_free(struct widenings *widenings)

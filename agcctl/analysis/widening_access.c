@@ -1,6 +1,5 @@
 /* Which agents get further with which of the known tools. */
 #include "agcctl/analysis/widening.h"
-#include "agcctl/cli/words.h"
 
 struct comparison {
 	struct widenings *widenings;

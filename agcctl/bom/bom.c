@@ -2,7 +2,6 @@
 #include "agcctl/bom/bom.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "agcctl/actions/updates.h"
 #include "agcctl/cli/output.h"

@@ -1,6 +1,5 @@
 /* Another program wrote the snapshot, so only the members named here are kept, and each is checked.
  */
-#include <stdlib.h>
 
 #include "agcctl/bom/bom.h"
 #include "lib/text.h"

@@ -1,5 +1,4 @@
 /* SWID tags of ISO/IEC 19770-2:2015, inside one for the agent, as ACS lays them out. */
-#include <stdlib.h>
 
 #include "agcctl/bom/bom.h"
 #include "lib/text.h"

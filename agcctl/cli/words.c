@@ -1,7 +1,6 @@
 #include "agcctl/cli/words.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "policy/record.h"
 

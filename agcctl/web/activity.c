@@ -25,18 +25,18 @@ static bool add_record(struct span record, void *out)
 	return true;
 }
 
-enum status list_records(struct order *order)
+enum status list_records(struct form *form)
 {
 	struct search search = {
-		.home = order->call.home, .visit = add_record, .context = &order->reply};
+		.home = form->call.home, .visit = add_record, .context = &form->reply};
 
-	if (!query_read(&order->call, &search.query))
+	if (!query_read(&form->call, &search.query))
 		return STATUS_BROKEN;
 	if (search.query.latest > MAX_RECORDS)
-		return give_up(&order->call, STATUS_BROKEN, "the limit is at most %d", MAX_RECORDS);
-	jspan_add_member(&order->reply, "records", SPAN("["));
-	bool searched = search_run(&search, &order->call.error);
-	buf_add_char(&order->reply, ']');
+		return give_up(&form->call, STATUS_BROKEN, "the limit is at most %d", MAX_RECORDS);
+	jspan_add_member(&form->reply, "records", SPAN("["));
+	bool searched = search_run(&search, &form->call.error);
+	buf_add_char(&form->reply, ']');
 	return status_of(searched);
 }
 
@@ -85,23 +85,23 @@ static bool count_record(struct span line, void *context)
 	return true;
 }
 
-enum status count_decisions(struct order *order)
+enum status count_decisions(struct form *form)
 {
 	struct chart chart = {0};
-	struct search search = {.home = order->call.home,
+	struct search search = {.home = form->call.home,
 				.visit = count_record,
 				.takes_kinds = fits_one_bucket,
 				.context = &chart};
-	struct buf *out = &order->reply;
+	struct buf *out = &form->reply;
 
-	if (!query_read(&order->call, &search.query))
+	if (!query_read(&form->call, &search.query))
 		return STATUS_BROKEN;
 	search.query.wants = has_decision;
 	int64_t span = clock_wall() - search.query.since;
 	chart = (struct chart){.start = search.query.since,
 			       .step = span > BUCKETS ? span / BUCKETS : 1,
 			       .agents = json_object()};
-	bool searched = search_run(&search, &order->call.error);
+	bool searched = search_run(&search, &form->call.error);
 	jspan_add_key(out, "agents");
 	jspan_add_built(out, chart.agents);
 	buf_printf(out, ",\"start\":%" PRId64 ",\"step\":%" PRId64 ",\"buckets\":[", chart.start,

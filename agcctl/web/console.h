@@ -30,7 +30,7 @@ struct console {
 	const char *port; /* in the cookies' names, so that two consoles on one host can coexist */
 	bool is_secure;
 	LIST_HEAD(, session) sessions;
-	struct doorman *doorman;
+	struct sign_ins *sign_ins;
 
 	size_t worker_count;
 
@@ -57,10 +57,10 @@ void session_end(struct session *session);
 /* Ends those that have expired, or whose person is no longer an approver. */
 void sessions_sweep(struct console *console);
 
-/* doorman.c */
-struct doorman *doorman_new(struct console *console);
-void doorman_sign_in(struct doorman *doorman, struct visit *visit);
-void doorman_free(struct doorman *doorman);
+/* sign_in.c */
+struct sign_ins *sign_ins_new(struct console *console);
+void sign_ins_add(struct sign_ins *sign_ins, struct visit *visit);
+void sign_ins_free(struct sign_ins *sign_ins);
 
 /* pages.c: open pages are sent the state whenever it changes. */
 void page_join(struct session *session, struct visit *visit);

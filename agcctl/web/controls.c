@@ -6,62 +6,61 @@
 #include "agcctl/cli/ids.h"
 #include "agcctl/web/routes.h"
 
-enum status stop_calls(struct order *order)
+enum status stop_calls(struct form *form)
 {
-	const char *target = target_read(&order->call);
+	const char *target = target_read(&form->call);
 
-	return status_of(target && target_stop(order->call.home, order->signer->approver.name,
-					       target, &order->call.error));
+	return status_of(target && target_stop(form->call.home, form->signer->approver.name, target,
+					       &form->call.error));
 }
 
-enum status resume_calls(struct order *order)
+enum status resume_calls(struct form *form)
 {
-	const char *target = target_read(&order->call);
+	const char *target = target_read(&form->call);
 
-	return target ? target_resume(order->call.home, order->signer, target, &order->call.error)
+	return target ? target_resume(form->call.home, form->signer, target, &form->call.error)
 		      : STATUS_BROKEN;
 }
 
-static enum status end_row(struct order *order, enum table table, const char *noun,
+static enum status end_row(struct form *form, enum table table, const char *noun,
 			   bool (*end)(struct home *, const char *, const char *, struct error *))
 {
 	char id[ID_SIZE];
-	enum status status = id_complete(&order->call, table, noun, field(order, "id"), id);
+	enum status status = id_complete(&form->call, table, noun, field(form, "id"), id);
 
 	if (status != STATUS_OK)
 		return status;
-	return status_of(
-		end(order->call.home, order->signer->approver.name, id, &order->call.error));
+	return status_of(end(form->call.home, form->signer->approver.name, id, &form->call.error));
 }
 
-enum status end_grant(struct order *order)
+enum status end_grant(struct form *form)
 {
-	return end_row(order, TABLE_GRANT, "grant", grant_end);
+	return end_row(form, TABLE_GRANT, "grant", grant_end);
 }
 
-enum status end_token(struct order *order)
+enum status end_token(struct form *form)
 {
-	return end_row(order, TABLE_CREDENTIAL, "credential", token_revoke);
+	return end_row(form, TABLE_CREDENTIAL, "credential", token_revoke);
 }
 
-enum status issue_token(struct order *order)
+enum status issue_token(struct form *form)
 {
-	struct invocation *call = &order->call;
+	struct invocation *call = &form->call;
 	struct credential credential;
 	char token[TOKEN_SIZE];
 
 	if (!token_draft(call, &credential) ||
-	    !token_issue(call->home, order->signer, &credential, token, &call->error))
+	    !token_issue(call->home, form->signer, &credential, token, &call->error))
 		return STATUS_BROKEN;
-	credential_add_json(&order->reply, &credential);
-	jspan_add_text_member(&order->reply, "token", token);
+	credential_add_json(&form->reply, &credential);
+	jspan_add_text_member(&form->reply, "token", token);
 	explicit_bzero(token, sizeof(token));
 	return STATUS_OK;
 }
 
-enum status clear_labels(struct order *order)
+enum status clear_labels(struct form *form)
 {
 	AUTO_BUF struct buf cleared = {0};
 
-	return status_of(labels_take_off(&order->call, order->signer, &cleared));
+	return status_of(labels_take_off(&form->call, form->signer, &cleared));
 }

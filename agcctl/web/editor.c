@@ -10,37 +10,37 @@
 #include "lib/file.h"
 #include "lib/text.h"
 
-struct standing_policy {
+struct stored_policy {
 	struct live applied;
 	struct buf file;
 	bool has_file;
 };
 
-static void standing_free(struct standing_policy *standing)
+static void stored_free(struct stored_policy *stored)
 {
-	live_free(&standing->applied);
-	buf_free(&standing->file);
+	live_free(&stored->applied);
+	buf_free(&stored->file);
 }
 
-static bool standing_read(struct invocation *call, struct standing_policy *standing)
+static bool stored_read(struct invocation *call, struct stored_policy *stored)
 {
-	if (!live_start(&standing->applied, call->home, call->config_path, POLICY_APPLIED,
+	if (!live_start(&stored->applied, call->home, call->config_path, POLICY_APPLIED,
 			&call->error))
 		return false;
-	standing->file.limit = POLICY_MAX_BYTES;
+	stored->file.limit = POLICY_MAX_BYTES;
 	errno = 0;
-	standing->has_file = file_read(call->config_path, &standing->file, &call->error);
-	if (!standing->has_file)
+	stored->has_file = file_read(call->config_path, &stored->file, &call->error);
+	if (!stored->has_file)
 		return errno == ENOENT;
-	return text_is_plain(buf_span(&standing->file)) ||
+	return text_is_plain(buf_span(&stored->file)) ||
 	       fail(&call->error, "%s is not UTF-8; save it as that to edit it here",
 		    call->config_path);
 }
 
-static struct digest file_digest(const struct home *home, const struct standing_policy *standing)
+static struct digest file_digest(const struct home *home, const struct stored_policy *stored)
 {
-	return HOME_DIGEST(home, standing->has_file ? SPAN("file") : SPAN("none"),
-			   buf_span(&standing->file));
+	return HOME_DIGEST(home, stored->has_file ? SPAN("file") : SPAN("none"),
+			   buf_span(&stored->file));
 }
 
 /* A preview shows one text against another, so it binds both. */
@@ -49,16 +49,15 @@ static struct digest preview_digest(const struct live *applied, struct span text
 	return HOME_DIGEST(applied->home, SPAN("preview"), buf_span(&applied->text), text);
 }
 
-enum status show_policy(struct order *order)
+enum status show_policy(struct form *form)
 {
-	AUTO(standing_free) struct standing_policy standing = {0};
+	AUTO(stored_free) struct stored_policy stored = {0};
 
-	if (!standing_read(&order->call, &standing))
+	if (!stored_read(&form->call, &stored))
 		return STATUS_BROKEN;
-	jspan_add_text_member(
-		&order->reply, "text",
-		buf_text(standing.has_file ? &standing.file : &standing.applied.text));
-	jspan_add_text_member(&order->reply, "base", file_digest(order->call.home, &standing).hex);
+	jspan_add_text_member(&form->reply, "text",
+			      buf_text(stored.has_file ? &stored.file : &stored.applied.text));
+	jspan_add_text_member(&form->reply, "base", file_digest(form->call.home, &stored).hex);
 	return STATUS_OK;
 }
 
@@ -91,15 +90,15 @@ static bool test_draft(struct invocation *call, struct span text, struct preview
 	return preview->draft && cases_run(preview->draft, &preview->tests, &call->error);
 }
 
-enum status preview_policy(struct order *order)
+enum status preview_policy(struct form *form)
 {
 	AUTO(preview_free) struct preview preview = {0};
-	struct invocation *call = &order->call;
-	struct span text = span_of(field(order, "text") ?: "");
+	struct invocation *call = &form->call;
+	struct span text = span_of(field(form, "text") ?: "");
 	struct policy *parsed = policy_parse(text, call->config_path, &call->error);
 
 	if (!parsed) {
-		add_mistake(&order->reply, call->config_path, &call->error);
+		add_mistake(&form->reply, call->config_path, &call->error);
 		return STATUS_OK;
 	}
 	policy_free(parsed);
@@ -109,9 +108,9 @@ enum status preview_policy(struct order *order)
 	if (!preview.applied)
 		return give_up(call, STATUS_BROKEN, "%s", preview.damage.text);
 	const struct live *applied = gate_policy(preview.applied);
-	preview_add_json(&order->reply, &preview, true);
-	jspan_add_text_member(&order->reply, "before", buf_text(&applied->text));
-	jspan_add_text_member(&order->reply, "digest", preview_digest(applied, text).hex);
+	preview_add_json(&form->reply, &preview, true);
+	jspan_add_text_member(&form->reply, "before", buf_text(&applied->text));
+	jspan_add_text_member(&form->reply, "digest", preview_digest(applied, text).hex);
 	return STATUS_OK;
 }
 
@@ -135,33 +134,33 @@ static bool replace_file(const char *path, struct span text, struct error *error
 	return false;
 }
 
-static bool save(struct invocation *call, const struct standing_policy *standing, struct span text)
+static bool save(struct invocation *call, const struct stored_policy *stored, struct span text)
 {
-	if (!standing->has_file)
+	if (!stored->has_file)
 		return file_create(call->config_path, text, &call->error);
-	return span_equal(text, buf_span(&standing->file)) ||
+	return span_equal(text, buf_span(&stored->file)) ||
 	       replace_file(call->config_path, text, &call->error);
 }
 
-enum status apply_policy(struct order *order)
+enum status apply_policy(struct form *form)
 {
-	AUTO(standing_free) struct standing_policy standing = {0};
+	AUTO(stored_free) struct stored_policy stored = {0};
 	AUTO(preview_free) struct preview preview = {0};
-	struct invocation *call = &order->call;
-	struct span text = span_of(field(order, "text") ?: "");
+	struct invocation *call = &form->call;
+	struct span text = span_of(field(form, "text") ?: "");
 
-	if (!test_draft(call, text, &preview) || !standing_read(call, &standing))
+	if (!test_draft(call, text, &preview) || !stored_read(call, &stored))
 		return STATUS_BROKEN;
 	if (preview.tests.failed)
 		return give_up(call, STATUS_NO, "nothing was signed, because a test failed");
-	if (strcmp(field(order, "base"), file_digest(call->home, &standing).hex) != 0)
+	if (strcmp(field(form, "base"), file_digest(call->home, &stored).hex) != 0)
 		return give_up(call, STATUS_NO,
 			       "the file has changed since it was loaded, so nothing was saved");
-	if (strcmp(field(order, "digest"), preview_digest(&standing.applied, text).hex) != 0)
+	if (strcmp(field(form, "digest"), preview_digest(&stored.applied, text).hex) != 0)
 		return give_up(call, STATUS_NO, "the preview is out of date, so nothing was saved");
-	if (!save(call, &standing, text))
+	if (!save(call, &stored, text))
 		return STATUS_BROKEN;
-	if (!policy_sign(call->home, order->signer, call->config_path, text, &call->error))
+	if (!policy_sign(call->home, form->signer, call->config_path, text, &call->error))
 		return give_up(call, STATUS_BROKEN, "the file is saved, but not signed: %s",
 			       call->error.text);
 	return STATUS_OK;

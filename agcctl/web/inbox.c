@@ -2,7 +2,6 @@
  * What waits for a person. Values go to the page as JSON text inside a string, so that no number
  * passes through a double. Each decision comes back with a digest of what was shown.
  */
-#include <inttypes.h>
 
 #include "agcctl/actions/grants.h"
 #include "agcctl/actions/operations.h"
@@ -10,9 +9,9 @@
 #include "agcctl/cli/ids.h"
 #include "agcctl/web/routes.h"
 
-static enum status not_as_shown(struct order *order, const char *what)
+static enum status not_as_shown(struct form *form, const char *what)
 {
-	return give_up(&order->call, STATUS_NO, "%s is not what was shown; look at it again", what);
+	return give_up(&form->call, STATUS_NO, "%s is not what was shown; look at it again", what);
 }
 
 static void add_source(struct buf *out, const char *name, const struct buf *json)
@@ -20,27 +19,27 @@ static void add_source(struct buf *out, const char *name, const struct buf *json
 	jspan_add_text_member(out, name, json->len ? buf_text(json) : NULL);
 }
 
-static enum status find_request(struct order *order, struct requests *requests)
+static enum status find_request(struct form *form, struct requests *requests)
 {
-	const char *binding = field(order, "binding");
-	enum status status = requests_named(&order->call, requests);
+	const char *binding = field(form, "binding");
+	enum status status = requests_named(&form->call, requests);
 
 	if (status == STATUS_OK && binding &&
 	    strcmp(binding, requests->items->proposal.binding) != 0)
-		return not_as_shown(order, "the request");
+		return not_as_shown(form, "the request");
 	return status;
 }
 
-enum status show_request(struct order *order)
+enum status show_request(struct form *form)
 {
 	AUTO_REQUESTS struct requests found = {0};
-	enum status status = find_request(order, &found);
+	enum status status = find_request(form, &found);
 	const struct request *request = found.items;
-	struct buf *out = &order->reply;
+	struct buf *out = &form->reply;
 
 	if (status != STATUS_OK)
 		return status;
-	proposal_add_json(out, order->call.home, &request->proposal);
+	proposal_add_json(out, form->call.home, &request->proposal);
 	jspan_add_text_member(out, "binding", request->proposal.binding);
 	jspan_add_flag(out, "writes", request->proposal.writes);
 	jspan_add_flag(out, "needs_person", request->proposal.needs_person);
@@ -52,71 +51,71 @@ enum status show_request(struct order *order)
 }
 
 /* The digest leaves out the time, since a grant starts when it is issued. */
-static bool draft(struct order *order, const struct request *request, struct grant *grant,
+static bool draft(struct form *form, const struct request *request, struct grant *grant,
 		  struct digest *digest)
 {
 	struct grant_terms terms;
 
-	if (!grant_terms_read(&order->call, &terms) ||
-	    !grant_draft(request, &terms, grant, &order->call.error))
+	if (!grant_terms_read(&form->call, &terms) ||
+	    !grant_draft(request, &terms, grant, &form->call.error))
 		return false;
 	grant->since = (struct stamp){0};
-	*digest = grant_statement(order->call.home, grant);
+	*digest = grant_statement(form->call.home, grant);
 	return true;
 }
 
-enum status draft_grant(struct order *order)
+enum status draft_grant(struct form *form)
 {
 	AUTO_REQUESTS struct requests found = {0};
-	enum status status = find_request(order, &found);
+	enum status status = find_request(form, &found);
 	struct digest digest;
 	struct grant grant;
 
 	if (status != STATUS_OK)
 		return status;
-	if (!draft(order, found.items, &grant, &digest))
+	if (!draft(form, found.items, &grant, &digest))
 		return STATUS_NO;
 	AUTO_FREE char *text = grant_describe(&grant, true);
-	jspan_add_text_member(&order->reply, "text", text);
-	jspan_add_text_member(&order->reply, "terms", digest.hex);
+	jspan_add_text_member(&form->reply, "text", text);
+	jspan_add_text_member(&form->reply, "terms", digest.hex);
 	return STATUS_OK;
 }
 
-enum status approve_request(struct order *order)
+enum status approve_request(struct form *form)
 {
 	AUTO_REQUESTS struct requests found = {0};
-	enum status status = find_request(order, &found);
-	const char *terms = field(order, "terms");
-	struct invocation *call = &order->call;
+	enum status status = find_request(form, &found);
+	const char *terms = field(form, "terms");
+	struct invocation *call = &form->call;
 	struct digest digest;
 	struct grant grant;
 
 	if (status != STATUS_OK)
 		return status;
-	if (terms && !draft(order, found.items, &grant, &digest))
+	if (terms && !draft(form, found.items, &grant, &digest))
 		return STATUS_NO;
 	if (terms && strcmp(terms, digest.hex) != 0)
-		return not_as_shown(order, "the grant");
-	jspan_add_flag(&order->reply, "waiting",
+		return not_as_shown(form, "the grant");
+	jspan_add_flag(&form->reply, "waiting",
 		       presence_check(call->home, found.items->proposal.id));
-	status = request_approve(call->home, order->signer, found.items, &call->error);
+	status = request_approve(call->home, form->signer, found.items, &call->error);
 	if (status == STATUS_OK && terms &&
-	    !grant_issue(call->home, order->signer, &grant, &call->error))
+	    !grant_issue(call->home, form->signer, &grant, &call->error))
 		return give_up(call, STATUS_BROKEN,
 			       "the call is approved, but nothing is granted: %s",
 			       call->error.text);
 	return status;
 }
 
-enum status deny_request(struct order *order)
+enum status deny_request(struct form *form)
 {
 	AUTO_REQUESTS struct requests found = {0};
-	enum status status = find_request(order, &found);
+	enum status status = find_request(form, &found);
 
 	if (status != STATUS_OK)
 		return status;
-	return request_deny(order->call.home, order->signer->approver.name,
-			    found.items->proposal.id, field(order, "reason"), &order->call.error);
+	return request_deny(form->call.home, form->signer->approver.name, found.items->proposal.id,
+			    field(form, "reason"), &form->call.error);
 }
 
 static void add_change(struct buf *out, const char *tool, const char *state, const char *before,
@@ -147,12 +146,12 @@ static void add_changes(struct buf *out, const struct pin *pin)
 }
 
 /* Shows the update and, given the digest of just that, accepts it. */
-enum status review_update(struct order *order)
+enum status review_update(struct form *form)
 {
 	AUTO_PINS struct pins pins = {0};
 	AUTO_BUF struct buf changes = {0};
-	struct invocation *call = &order->call;
-	const char *id = field(order, "id"), *shown = field(order, "digest");
+	struct invocation *call = &form->call;
+	const char *id = field(form, "id"), *shown = field(form, "digest");
 	size_t at = 0;
 
 	if (!pins_read(call->home, NULL, true, &pins, &call->error))
@@ -165,39 +164,37 @@ enum status review_update(struct order *order)
 	struct digest digest =
 		HOME_DIGEST(call->home, SPAN("update"), span_of(id), buf_span(&changes));
 	if (shown && strcmp(shown, digest.hex) != 0)
-		return not_as_shown(order, "the server's change");
+		return not_as_shown(form, "the server's change");
 	if (shown)
-		return update_accept(call->home, order->signer, &pins.items[at], &call->error);
-	jspan_add_member(&order->reply, "changes", buf_span(&changes));
-	jspan_add_text_member(&order->reply, "digest", digest.hex);
+		return update_accept(call->home, form->signer, &pins.items[at], &call->error);
+	jspan_add_member(&form->reply, "changes", buf_span(&changes));
+	jspan_add_text_member(&form->reply, "digest", digest.hex);
 	return STATUS_OK;
 }
 
-enum status show_operation(struct order *order)
+enum status show_operation(struct form *form)
 {
 	AUTO_BUF struct buf arguments = {0};
-	struct invocation *call = &order->call;
+	struct invocation *call = &form->call;
 	char id[ID_SIZE];
-	enum status status =
-		id_complete(call, TABLE_OPERATION, "operation", field(order, "id"), id);
+	enum status status = id_complete(call, TABLE_OPERATION, "operation", field(form, "id"), id);
 
 	if (status != STATUS_OK)
 		return status;
 	AUTO_TXN struct txn txn = txn_read(call->home->ledger);
 	operation_arguments(&txn, call->home, id, &arguments);
-	add_source(&order->reply, "arguments", &arguments);
+	add_source(&form->reply, "arguments", &arguments);
 	return status_of(txn_end(&txn, &call->error));
 }
 
-enum status declare_operation(struct order *order)
+enum status declare_operation(struct form *form)
 {
 	char id[ID_SIZE];
 	bool ran;
 
-	if (!finding_read(field(order, "finding"), &ran, &order->call.error))
+	if (!finding_read(field(form, "finding"), &ran, &form->call.error))
 		return STATUS_BROKEN;
 	enum status status =
-		id_complete(&order->call, TABLE_OPERATION, "operation", field(order, "id"), id);
-	return status == STATUS_OK ? operation_declare(&order->call, order->signer, id, ran)
-				   : status;
+		id_complete(&form->call, TABLE_OPERATION, "operation", field(form, "id"), id);
+	return status == STATUS_OK ? operation_declare(&form->call, form->signer, id, ran) : status;
 }

@@ -1,5 +1,4 @@
 /* Keeps open pages up to date. With none open, or nothing happening, nothing here runs. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "agcctl/actions/overview.h"

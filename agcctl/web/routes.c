@@ -44,7 +44,7 @@ static const struct route routes[] = {
 
 	{"policy",       ADMIN,  SLOW(show_policy),        {0}, 0, 0},
 	{"preview",      ADMIN,  SLOW(preview_policy),     {"text"}, 0, 0},
-	{"enlist",       ADMIN,  SLOW(enlist_agent),       {"agent", "text", "scopes", "keep"}, 0, 1},
+	{"enlist",       ADMIN,  SLOW(add_agent),       {"agent", "text", "scopes", "keep"}, 0, 1},
 	{"apply",        ADMIN,  QUICK(apply_policy),      {"base", "digest", "text"}, 0, 2},
 
 	{"servers",      ANYONE, SLOW(list_servers),       {0}, 0, 0},
@@ -60,20 +60,20 @@ const struct route *route_find(const char *name)
 	return NULL;
 }
 
-const char *field(const struct order *order, const char *name)
+const char *field(const struct form *form, const char *name)
 {
-	return flag_value(&order->call, name);
+	return flag_value(&form->call, name);
 }
 
-static bool read_field(struct order *order, const struct route *route, struct span key,
+static bool read_field(struct form *form, const struct route *route, struct span key,
 		       struct span value)
 {
-	struct invocation *call = &order->call;
+	struct invocation *call = &form->call;
 	const char *const *name = route->fields;
 
 	while (*name && !jspan_is(key, *name))
 		name++;
-	if (!*name || field(order, *name))
+	if (!*name || field(form, *name))
 		return fail(&call->error, "the field %.*s is unknown, or is given twice",
 			    SPAN_ARGS(span_head(key, 80)));
 	AUTO_FREE char *text = jspan_dup(value);
@@ -86,10 +86,10 @@ static bool read_field(struct order *order, const struct route *route, struct sp
 	return true;
 }
 
-bool order_read(struct order *order, const struct invocation *base, const struct route *route,
-		struct span body)
+bool form_read(struct form *form, const struct invocation *base, const struct route *route,
+	       struct span body)
 {
-	struct invocation *call = &order->call;
+	struct invocation *call = &form->call;
 
 	*call = (struct invocation){.home = base->home,
 				    .config_path = base->config_path,
@@ -99,33 +99,33 @@ bool order_read(struct order *order, const struct invocation *base, const struct
 	if (jspan_type(object) != JSPAN_OBJECT)
 		return fail(&call->error, "the body must be a JSON object");
 	JSPAN_EACH (member, object)
-		if (!read_field(order, route, member.key, member.value))
+		if (!read_field(form, route, member.key, member.value))
 			return false;
 	for (size_t i = 0; i < route->needed; i++)
-		if (!field(order, route->fields[i]))
+		if (!field(form, route->fields[i]))
 			return fail(&call->error, "the %s is missing", route->fields[i]);
-	for (size_t i = 0; i < route->operands && field(order, route->fields[i]); i++)
-		strings_add(&call->operands, xstrdup(field(order, route->fields[i])));
+	for (size_t i = 0; i < route->operands && field(form, route->fields[i]); i++)
+		strings_add(&call->operands, xstrdup(field(form, route->fields[i])));
 	return true;
 }
 
 /* A field may be a passphrase. */
-void order_free(struct order *order)
+void form_free(struct form *form)
 {
-	struct strings *values = &order->call.flag_values;
+	struct strings *values = &form->call.flag_values;
 
 	for (size_t i = 0; i < values->count; i++)
 		explicit_bzero(values->items[i], strlen(values->items[i]));
 	strings_free(values);
-	strings_free(&order->call.flag_names);
-	strings_free(&order->call.operands);
-	buf_free(&order->reply);
+	strings_free(&form->call.flag_names);
+	strings_free(&form->call.operands);
+	buf_free(&form->reply);
 }
 
-enum status order_fill(struct order *order, const struct route *route)
+enum status form_answer(struct form *form, const struct route *route)
 {
-	buf_add_char(&order->reply, '{');
-	enum status status = route->handle(order);
-	buf_add_char(&order->reply, '}');
+	buf_add_char(&form->reply, '{');
+	enum status status = route->handle(form);
+	buf_add_char(&form->reply, '}');
 	return status;
 }

@@ -1,5 +1,5 @@
 /*
- * The console's API. A request is a POST of an object of strings, which become the flags and
+ * The console's API. A request POSTs a form, an object of strings. These become the flags and
  * operands of an invocation, so that the commands' own code reads them.
  */
 #ifndef AGCCTL_WEB_ROUTES_H
@@ -11,13 +11,13 @@
 #define MAX_BODY (16 * MIB)
 #define JSON_TYPE "application/json"
 
-struct order {
+struct form {
 	struct invocation call;
 	const struct signer *signer; /* NULL in a worker */
 	struct buf reply;            /* an open object */
 };
 
-typedef enum status handler(struct order *order);
+typedef enum status handler(struct form *form);
 
 struct route {
 	const char *name; /* its path, after /api/ */
@@ -33,14 +33,14 @@ struct route {
 
 const struct route *route_find(const char *name);
 
-#define AUTO_ORDER AUTO(order_free)
+#define AUTO_FORM AUTO(form_free)
 /* Takes the home and the policy's path from base. An empty field counts as absent. */
-MUST_CHECK bool order_read(struct order *order, const struct invocation *base,
-			   const struct route *route, struct span body);
-void order_free(struct order *order);
-const char *field(const struct order *order, const char *name);
+MUST_CHECK bool form_read(struct form *form, const struct invocation *base,
+			  const struct route *route, struct span body);
+void form_free(struct form *form);
+const char *field(const struct form *form, const char *name);
 /* Runs the route's handler, and closes the reply. */
-enum status order_fill(struct order *order, const struct route *route);
+enum status form_answer(struct form *form, const struct route *route);
 
 /* inbox.c */
 handler show_request, approve_request, deny_request, draft_grant, review_update, show_operation,
@@ -49,8 +49,8 @@ handler show_request, approve_request, deny_request, draft_grant, review_update,
 handler stop_calls, resume_calls, end_grant, issue_token, end_token, clear_labels;
 /* activity.c */
 handler list_records, count_decisions;
-/* editor.c and enlist.c */
-handler show_policy, preview_policy, apply_policy, enlist_agent;
+/* editor.c and add_agent.c */
+handler show_policy, preview_policy, apply_policy, add_agent;
 /* servers.c */
 handler list_servers, probe_server;
 

@@ -3,7 +3,6 @@
 #include "agcctl/actions/online.h"
 #include "agcctl/actions/updates.h"
 #include "agcctl/analysis/offline.h"
-#include "agcctl/cli/words.h"
 #include "agcctl/web/routes.h"
 #include "lib/clock.h"
 #include "policy/audit/search.h"
@@ -75,13 +74,13 @@ static bool add_last_seen(struct buf *out, struct home *home, const char *name, 
 	return true;
 }
 
-enum status list_servers(struct order *order)
+enum status list_servers(struct form *form)
 {
 	AUTO(strings_free) struct strings names = {0};
 	AUTO(live_free) struct live live = {0};
 	AUTO_PINS struct pins pins = {0};
-	struct invocation *call = &order->call;
-	struct buf *out = &order->reply;
+	struct invocation *call = &form->call;
+	struct buf *out = &form->reply;
 
 	if (!live_start(&live, call->home, call->config_path, POLICY_APPLIED, &call->error) ||
 	    !pins_read(call->home, NULL, false, &pins, &call->error))
@@ -122,20 +121,20 @@ static void add_tools(struct buf *out, const struct toolset *set)
 	buf_add_char(out, ']');
 }
 
-enum status probe_server(struct order *order)
+enum status probe_server(struct form *form)
 {
-	struct invocation *call = &order->call;
+	struct invocation *call = &form->call;
 	struct gate *gate = gate_new(call->home, call->config_path, POLICY_IN_FORCE, &call->error);
 	struct server *server =
-		gate ? online_server_add(gate, field(order, "server"), true, &call->error) : NULL;
+		gate ? online_server_add(gate, field(form, "server"), true, &call->error) : NULL;
 	struct refusal why = {0};
 	const struct toolset *set = server ? online_server_await(server, &why) : NULL;
 
 	if (set) {
-		add_tools(&order->reply, set);
+		add_tools(&form->reply, set);
 	} else if (server) {
-		jspan_add_text_member(&order->reply, "code", code_name(why.code));
-		jspan_add_text_member(&order->reply, "why", why.detail);
+		jspan_add_text_member(&form->reply, "code", code_name(why.code));
+		jspan_add_text_member(&form->reply, "why", why.detail);
 	}
 	online_gate_free(gate);
 	return status_of(server);

@@ -52,18 +52,18 @@ static void serve_asset(struct visit *visit)
 static void serve_quickly(struct session *session, struct visit *visit, const struct route *route)
 {
 	struct console *console = session->console;
-	AUTO_ORDER struct order order = {.signer = &session->signer};
+	AUTO_FORM struct form form = {.signer = &session->signer};
 
-	if (!order_read(&order, console->invocation, route, visit_body(visit))) {
-		visit_refuse(visit, 400, NO_SPAN, "%s", order.call.error.text);
+	if (!form_read(&form, console->invocation, route, visit_body(visit))) {
+		visit_refuse(visit, 400, NO_SPAN, "%s", form.call.error.text);
 		return;
 	}
-	enum status status = order_fill(&order, route);
+	enum status status = form_answer(&form, route);
 	if (status == STATUS_OK)
-		visit_reply(visit, 200, JSON_TYPE, buf_span(&order.reply));
+		visit_reply(visit, 200, JSON_TYPE, buf_span(&form.reply));
 	else
 		visit_refuse(visit, status == STATUS_NO ? 409 : 422, NO_SPAN, "%s",
-			     order.call.error.text);
+			     form.call.error.text);
 	if (ledger_version(console->invocation->home->ledger) != console->ledger_version)
 		pages_refresh(console);
 }
@@ -129,7 +129,7 @@ static void on_visit(void *context, struct visit *visit)
 	} else if (!visit_has_type(visit, JSON_TYPE)) {
 		visit_refuse(visit, 415, NO_SPAN, "the API takes only " JSON_TYPE);
 	} else if (strcmp(path, API "sign-in") == 0) {
-		doorman_sign_in(console->doorman, visit);
+		sign_ins_add(console->sign_ins, visit);
 	} else {
 		serve_person(console, visit, path + strlen(API));
 	}
@@ -155,11 +155,11 @@ static void serve(struct console *console, const char *url)
 
 	dirwatch_add(watch, bell);
 	console->port = strrchr(url, ':') + 1;
-	console->doorman = doorman_new(console);
+	console->sign_ins = sign_ins_new(console);
 	say_done(console->invocation->json, "url", url, "%s", url);
 	fflush(stdout);
 	loop_run();
-	doorman_free(console->doorman);
+	sign_ins_free(console->sign_ins);
 	while (!LIST_EMPTY(&console->sessions))
 		session_end(LIST_FIRST(&console->sessions));
 	dirwatch_free(watch);

@@ -33,18 +33,18 @@ enum status worker_run(struct invocation *invocation, const char *name)
 {
 	const struct route *route = route_find(name);
 	AUTO_BUF struct buf line = {.limit = MAX_BODY + 2};
-	AUTO_ORDER struct order order = {0};
+	AUTO_FORM struct form form = {0};
 	enum status status = STATUS_BROKEN;
 
 	if (!route || !route->is_slow)
 		return give_up(invocation, STATUS_BROKEN, "no worker answers %s", name);
-	if (file_read_fd(STDIN_FILENO, "the request", &line, &order.call.error) &&
-	    order_read(&order, invocation, route, buf_span(&line)))
-		status = route->command ? route->command->run(&order.call)
-					: order_fill(&order, route);
+	if (file_read_fd(STDIN_FILENO, "the request", &line, &form.call.error) &&
+	    form_read(&form, invocation, route, buf_span(&line)))
+		status = route->command ? route->command->run(&form.call)
+					: form_answer(&form, route);
 	if (status == STATUS_OK && !route->command)
-		say_json(buf_span(&order.reply));
-	printf("%c%s", END_OF_REPLY, status == STATUS_OK ? "" : order.call.error.text);
+		say_json(buf_span(&form.reply));
+	printf("%c%s", END_OF_REPLY, status == STATUS_OK ? "" : form.call.error.text);
 	return STATUS_OK;
 }
 

@@ -7,7 +7,6 @@
  */
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
-#include <stdlib.h>
 
 #include "connectors/drive/drive.h"
 #include "lib/url.h"

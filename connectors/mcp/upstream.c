@@ -1,6 +1,5 @@
 /* The life of a link: started, opened, lost, and started again after a growing pause. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "connectors/mcp/upstream.h"
 #include "lib/file.h"

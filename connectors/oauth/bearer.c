@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "connectors/oauth/endpoint.h"
 #include "connectors/oauth/login.h"
 #include "lib/loop.h"
 #include "lib/oauth.h"

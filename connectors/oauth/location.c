@@ -4,7 +4,6 @@
 #include <event2/http.h>
 #include <stdlib.h>
 
-#include "lib/text.h"
 #include "lib/url.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_."

@@ -1,16 +1,11 @@
 #include "connectors/oauth/login.h"
 
-#include <sodium.h>
 #include <stdlib.h>
 
 #include "lib/jspan.h"
 #include "lib/oauth.h"
-#include "lib/text.h"
-#include "lib/url.h"
 
 #define FORMAT_VERSION 1
-#define LONGEST_MARGIN MINUTE
-#define LONGEST_LIFE (3650 * DAY)
 
 /* clang-format off */
 #define TEXTS(X) \
@@ -19,7 +14,7 @@
 	X(scope) X(access_token) X(refresh_token)
 /* clang-format on */
 
-static void replace(char **text, char *fresh)
+void login_set(char **text, char *fresh)
 {
 	if (*text)
 		explicit_bzero(*text, strlen(*text));
@@ -29,14 +24,14 @@ static void replace(char **text, char *fresh)
 
 void login_forget_tokens(struct login *login)
 {
-	replace(&login->access_token, NULL);
-	replace(&login->refresh_token, NULL);
+	login_set(&login->access_token, NULL);
+	login_set(&login->refresh_token, NULL);
 	login->renew_at = 0;
 }
 
 void login_free(struct login *login)
 {
-#define FREE(member) replace(&login->member, NULL);
+#define FREE(member) login_set(&login->member, NULL);
 	TEXTS(FREE)
 	login->renew_at = 0;
 }
@@ -81,7 +76,7 @@ bool login_load(struct vault *vault, const char *name, struct login *login, stru
 	JSPAN_EACH (item, row.len ? buf_span(&row) : NO_SPAN) {
 #define LOAD(member)                                                                               \
 	if (jspan_is(item.key, #member))                                                           \
-		replace(&login->member, jspan_dup(item.value));
+		login_set(&login->member, jspan_dup(item.value));
 		TEXTS(LOAD)
 		if (jspan_is(item.key, "renew_at"))
 			jspan_integer(item.value, &login->renew_at);
@@ -103,121 +98,6 @@ bool login_save(struct vault *vault, const char *name, const struct login *login
 	return vault_put(vault, name, buf_span(&row), error);
 }
 
-void token_post_free(struct token_post *post)
-{
-	buf_free(&post->form);
-	buf_free(&post->authorization);
-}
-
-struct http_request token_post_request(struct token_post *post, const struct login *login,
-				       const char *endpoint, const struct server_config *server)
-{
-	bool basic = span_is(span_of(login->client_authentication), "client_secret_basic");
-	AUTO_BUF struct buf pair = {0};
-
-	if (basic) {
-		url_add_escaped(&pair, span_of(login->client_id));
-		buf_add_char(&pair, ':');
-		url_add_escaped(&pair, span_of(login->client_secret));
-		buf_add_text(&post->authorization, "Basic ");
-		base64_add(&post->authorization, buf_span(&pair), sodium_base64_VARIANT_ORIGINAL);
-	} else {
-		url_add_field(&post->form, "client_id", span_of(login->client_id));
-		url_add_field(&post->form, "client_secret", span_of(login->client_secret));
-	}
-	post->headers[0] = (struct http_header){"Accept", SPAN("application/json")};
-	post->headers[1] =
-		(struct http_header){"Content-Type", SPAN("application/x-www-form-urlencoded")};
-	post->headers[2] = (struct http_header){"Authorization",
-						basic ? buf_span(&post->authorization) : NO_SPAN};
-	/* A code or a refresh token works once, so a stale connection must not swallow it. */
-	return (struct http_request){
-		.method = "POST",
-		.url = endpoint,
-		.headers = post->headers,
-		.header_count = COUNT(post->headers),
-		.body = buf_span(&post->form),
-		.fresh_connection = true,
-		.timeout = OAUTH_PATIENCE,
-		.proxy = server->proxy,
-		.ca_file = server->ca_file,
-	};
-}
-
-static struct span json_of(const struct http_response *response)
-{
-	struct error ignored;
-
-	return jspan_parse(text_without_bom(response->body), &ignored);
-}
-
-/* A description is free text, which may repeat what was sent, so only the code is quoted. */
-void token_explain(const struct http_response *response, struct error *error)
-{
-	AUTO_FREE char *code = jspan_dup(jspan_get(json_of(response), "error"));
-
-	if (!response->complete)
-		fail(error, "%s", response->error.text);
-	else if (code && *code && strlen(code) < 40 &&
-		 !code[strspn(code, "abcdefghijklmnopqrstuvwxyz_")])
-		fail(error, "the authorization server answered %s", code);
-	else if (response->status < 300)
-		fail(error, "the authorization server's reply lacks what was asked for");
-	else
-		fail(error, "the authorization server answered with HTTP status %d",
-		     response->status);
-}
-
-/* A little early, so that a token does not expire on its way. Some servers quote the number. */
-static int64_t time_to_renew(struct span expires_in)
-{
-	AUTO_FREE char *text = jspan_dup(expires_in) ?: span_dup(expires_in);
-	double life = strtod(text, NULL) * (double)SECOND;
-
-	if (!(life > 0 && life < (double)LONGEST_LIFE))
-		return 0;
-	int64_t margin = (int64_t)life / 10;
-	return clock_wall() + (int64_t)life - (margin < LONGEST_MARGIN ? margin : LONGEST_MARGIN);
-}
-
-/* What a reply leaves out stays as it was. */
-static void take_extras(struct login *login, struct span json)
-{
-	AUTO_FREE char *token = jspan_dup(jspan_get(json, "refresh_token"));
-	AUTO_FREE char *stated = jspan_dup(jspan_get(json, "scope"));
-	AUTO_BUF struct buf scopes = {0};
-
-	if (token && *token)
-		replace(&login->refresh_token, take(&token));
-	if (oauth_add_scopes(&scopes, span_of(stated)))
-		replace(&login->scope, xstrdup(buf_text(&scopes)));
-	login->renew_at = time_to_renew(jspan_get(json, "expires_in"));
-}
-
-enum token_answer login_take_reply(struct login *login, const struct http_response *response,
-				   struct error *error)
-{
-	struct span json = json_of(response), code = jspan_get(json, "error");
-	AUTO_FREE char *token = jspan_dup(jspan_get(json, "access_token"));
-	AUTO_FREE char *type = jspan_dup(jspan_get(json, "token_type"));
-
-	if (response->status >= 300 || !oauth_is_word(token)) {
-		token_explain(response, error);
-		return response->status < 500 && (jspan_is(code, "invalid_grant") ||
-						  jspan_is(code, "invalid_client") ||
-						  jspan_is(code, "unauthorized_client"))
-			       ? TOKEN_REFUSED
-			       : TOKEN_UNANSWERED;
-	}
-	if (type && !text_equal_folded(span_of(type), SPAN("Bearer"))) {
-		fail(error, "the authorization server gave a token that is no bearer token");
-		return TOKEN_REFUSED;
-	}
-	replace(&login->access_token, take(&token));
-	take_extras(login, json);
-	return TOKEN_GIVEN;
-}
-
 void demand_free(struct demand *demand)
 {
 	buf_free(&demand->scopes);
@@ -230,8 +110,10 @@ bool demand_add(struct demand *demand, struct span headers)
 	AUTO_FREE char *url = oauth_challenge_get(headers, "resource_metadata");
 	bool has_moved = url && !span_is(span_of(demand->metadata_url), url);
 
-	if (has_moved)
-		replace(&demand->metadata_url, take(&url));
+	if (has_moved) {
+		free(demand->metadata_url);
+		demand->metadata_url = take(&url);
+	}
 	return oauth_add_scopes(&demand->scopes, span_of(scopes)) || has_moved;
 }
 

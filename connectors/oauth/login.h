@@ -22,6 +22,8 @@ struct login {
 
 #define AUTO_LOGIN AUTO(login_free)
 void login_free(struct login *login);
+/* Wipes one of its texts, and takes ownership of the new one. */
+void login_set(char **text, char *fresh);
 void login_forget_tokens(struct login *login);
 
 /* Its name in the vault. Whoever writes a login holds the claim on this name. */
@@ -31,31 +33,6 @@ MUST_CHECK bool login_load(struct vault *vault, const char *name, struct login *
 /* NULL erases. */
 MUST_CHECK bool login_save(struct vault *vault, const char *name, const struct login *login,
 			   struct error *error);
-
-/* A POST of a form to one of the login's endpoints, as its client. It must not move. */
-struct token_post {
-	struct buf form, authorization;
-	struct http_header headers[3];
-};
-
-#define AUTO_POST AUTO(token_post_free)
-void token_post_free(struct token_post *post);
-/* Completes the form, and gives a request that borrows from post and lacks only callbacks. */
-struct http_request token_post_request(struct token_post *post, const struct login *login,
-				       const char *endpoint, const struct server_config *server);
-
-enum token_answer {
-	TOKEN_UNANSWERED, /* no verdict; a later try may work */
-	TOKEN_REFUSED,    /* for good */
-	TOKEN_GIVEN,
-};
-
-/* Takes the tokens from a token endpoint's reply. Otherwise error says why, and quotes no secret.
- */
-enum token_answer login_take_reply(struct login *login, const struct http_response *response,
-				   struct error *error);
-/* Says why a reply of an authorization server is no success. */
-void token_explain(const struct http_response *response, struct error *error);
 
 /* What a server demanded of a sidecar, kept for the next sign-in. */
 struct demand {

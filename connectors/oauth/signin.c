@@ -2,9 +2,9 @@
 
 #include <poll.h>
 #include <sodium.h>
-#include <stdlib.h>
 
 #include "connectors/oauth/authority.h"
+#include "connectors/oauth/endpoint.h"
 #include "connectors/oauth/fetch.h"
 #include "connectors/oauth/redirect.h"
 #include "lib/file.h"

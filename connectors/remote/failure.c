@@ -1,5 +1,4 @@
 /* What a failed HTTP request proves, and how to say so without quoting a secret. */
-#include <stdlib.h>
 
 #include "connectors/oauth/login.h"
 #include "connectors/remote/flight.h"

@@ -5,7 +5,6 @@
 #include "connectors/remote/flight.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 #include "lib/text.h"
 

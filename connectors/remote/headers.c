@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "connectors/remote.h"
 #include "lib/file.h"
 #include "lib/secret.h"
 #include "lib/text.h"
@@ -90,4 +91,19 @@ bool headers_are_quoted(const struct headers *headers, const char *url, struct s
 			return true;
 	}
 	return strchr(url, '?') && has_part_of(text, strchr(url, '?') + 1);
+}
+
+/* Its owner's token says so; the server's own word would not do. */
+bool remote_is_gateway(const struct server_config *config)
+{
+	AUTO_HEADERS struct headers headers = {0};
+	struct error error;
+
+	if (!config->url || !headers_add_credentials(&headers, config, NO_SPAN, &error))
+		return false;
+	for (size_t i = 0; i < headers.count; i++)
+		if (strcasecmp(headers.items[i].name, "Authorization") == 0 &&
+		    span_starts(headers.items[i].value, SPAN("Bearer " TOKEN_PREFIX)))
+			return true;
+	return false;
 }

@@ -1,5 +1,4 @@
 /* A rule's when: and unless:. */
-#include "lib/file.h"
 #include "lib/text.h"
 #include "policy/config/reader.h"
 

@@ -1,7 +1,6 @@
 /* The rules: and include: sections. */
 #include <stdlib.h>
 
-#include "lib/text.h"
 #include "policy/config/reader.h"
 #include "policy/rules/number.h"
 

@@ -2,7 +2,6 @@
 #include "lib/clock.h"
 #include "lib/text.h"
 #include "policy/config/reader.h"
-#include "policy/rules/host.h"
 
 #define DEFAULT_TIMEOUT (5 * MINUTE)
 

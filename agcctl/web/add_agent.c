@@ -66,16 +66,16 @@ static void add_entry(struct buf *out, const struct slot *slot, const char *newl
 }
 
 /* A first list shuts out every agent that it lacks, so those to keep go in with every scope. */
-static void add_edited(struct buf *out, struct order *order, const char *text,
+static void add_edited(struct buf *out, struct form *form, const char *text,
 		       const struct node *agents)
 {
 	AUTO(strings_free) struct strings scopes = {0}, kept = {0}, all = {0};
-	const char *name = field(order, "agent"), *newline = strstr(text, "\r\n") ? "\r\n" : "\n";
+	const char *name = field(form, "agent"), *newline = strstr(text, "\r\n") ? "\r\n" : "\n";
 	struct slot slot = find_slot(text, agents);
 	bool appends = slot.opening && !slot.is_flow;
 
-	add_words(&scopes, field(order, "scopes"));
-	add_words(&kept, agents ? NULL : field(order, "keep"));
+	add_words(&scopes, field(form, "scopes"));
+	add_words(&kept, agents ? NULL : field(form, "keep"));
 	add_words(&all, "*");
 	buf_set(out, (struct span){text, (size_t)(slot.at - text)});
 	buf_printf(out, "%s%s", appends ? newline : "", slot.opening ?: "");
@@ -86,12 +86,12 @@ static void add_edited(struct buf *out, struct order *order, const char *text,
 	buf_printf(out, "%s%s", appends ? newline : slot.closing ?: "", slot.at);
 }
 
-enum status enlist_agent(struct order *order)
+enum status add_agent(struct form *form)
 {
 	AUTO(node_clear) struct node root = {0};
 	AUTO_BUF struct buf edited = {0};
-	struct invocation *call = &order->call;
-	const char *text = field(order, "text") ?: "", *name = field(order, "agent");
+	struct invocation *call = &form->call;
+	const char *text = field(form, "text") ?: "", *name = field(form, "agent");
 
 	if (!name_check("agent", name, &call->error))
 		return STATUS_BROKEN;
@@ -101,12 +101,12 @@ enum status enlist_agent(struct order *order)
 	const struct node *agents = node_get(&root, "agents");
 	if (node_get(agents, name))
 		return give_up(call, STATUS_NO, "%s is listed already", name);
-	add_edited(&edited, order, text, agents);
+	add_edited(&edited, form, text, agents);
 	struct policy *policy = policy_parse(buf_span(&edited), call->config_path, &call->error);
 	if (!policy)
 		return give_up(call, STATUS_BROKEN, "the policy would not be valid: %s",
 			       call->error.text);
 	policy_free(policy);
-	jspan_add_text_member(&order->reply, "text", buf_text(&edited));
+	jspan_add_text_member(&form->reply, "text", buf_text(&edited));
 	return STATUS_OK;
 }

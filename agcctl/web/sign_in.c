@@ -38,7 +38,7 @@ struct attempt {
 	struct error error;
 };
 
-struct doorman {
+struct sign_ins {
 	struct console *console;
 	struct tally names[TALLIES], browsers[TALLIES];
 	struct tally strangers; /* guesses at unknown names, and when their minute began */
@@ -59,31 +59,31 @@ static void attempt_free(struct attempt *attempt)
 
 static void *try_passphrase(void *context)
 {
-	const struct doorman *doorman = context;
-	struct attempt *attempt = doorman->current;
+	const struct sign_ins *sign_ins = context;
+	struct attempt *attempt = sign_ins->current;
 
 	attempt->status = signer_open(attempt->approver, &attempt->passphrase, &attempt->signer,
 				      &attempt->error);
-	if (write(doorman->done[1], "", 1) != 1)
+	if (write(sign_ins->done[1], "", 1) != 1)
 		fatal("cannot wake the event loop");
 	return NULL;
 }
 
-static struct attempt *take_next(struct doorman *doorman)
+static struct attempt *take_next(struct sign_ins *sign_ins)
 {
-	struct attempt *attempt = TAILQ_FIRST(&doorman->queue);
+	struct attempt *attempt = TAILQ_FIRST(&sign_ins->queue);
 
 	if (attempt) {
-		TAILQ_REMOVE(&doorman->queue, attempt, link);
-		doorman->waiting--;
+		TAILQ_REMOVE(&sign_ins->queue, attempt, link);
+		sign_ins->waiting--;
 	}
 	return attempt;
 }
 
-static void try_next(struct doorman *doorman)
+static void try_next(struct sign_ins *sign_ins)
 {
-	if (!doorman->current && (doorman->current = take_next(doorman)) &&
-	    pthread_create(&doorman->thread, NULL, try_passphrase, doorman) != 0)
+	if (!sign_ins->current && (sign_ins->current = take_next(sign_ins)) &&
+	    pthread_create(&sign_ins->thread, NULL, try_passphrase, sign_ins) != 0)
 		fatal("cannot start a thread");
 }
 
@@ -130,27 +130,27 @@ static bool may_record_stranger(struct tally *strangers)
 
 static void on_tried(evutil_socket_t fd, UNUSED short what, void *context)
 {
-	struct doorman *doorman = context;
+	struct sign_ins *sign_ins = context;
 	char byte;
 
 	if (read(fd, &byte, 1) != 1)
 		return;
-	pthread_join(doorman->thread, NULL);
-	struct attempt *attempt = take(&doorman->current);
+	pthread_join(sign_ins->thread, NULL);
+	struct attempt *attempt = take(&sign_ins->current);
 	const char *name = attempt->approver.name;
 	/* An unknown name is not recorded: it may be a passphrase, typed in the wrong box. */
-	if (attempt->status == STATUS_NO && (*name || may_record_stranger(&doorman->strangers)))
-		deed_note(doorman->console->invocation->home,
+	if (attempt->status == STATUS_NO && (*name || may_record_stranger(&sign_ins->strangers)))
+		deed_note(sign_ins->console->invocation->home,
 			  &(struct deed){"wrong_passphrase", .person = "(console)",
 					 .target = *name ? name : NULL});
 	if (attempt->visit && attempt->status == STATUS_OK)
-		admit(doorman->console, attempt);
+		admit(sign_ins->console, attempt);
 	else if (attempt->visit && attempt->status == STATUS_NO)
 		visit_refuse(attempt->visit, 401, NO_SPAN, "the name or the passphrase is wrong");
 	else if (attempt->visit)
 		visit_refuse(attempt->visit, 500, NO_SPAN, "%s", attempt->error.text);
 	attempt_free(attempt);
-	try_next(doorman);
+	try_next(sign_ins);
 }
 
 static struct approver approver_named(struct home *home, const char *name)
@@ -202,18 +202,18 @@ static void on_gone(void *attempt)
 }
 
 /* A guess counts from when it is made, so that many at once gain nothing. */
-static void enqueue(struct doorman *doorman, struct visit *visit, const char *name,
+static void enqueue(struct sign_ins *sign_ins, struct visit *visit, const char *name,
 		    const char *passphrase)
 {
-	struct home *home = doorman->console->invocation->home;
+	struct home *home = sign_ins->console->invocation->home;
 	struct approver approver = approver_named(home, name);
-	struct span cookie = cookie_get(doorman->console, visit, "browser");
+	struct span cookie = cookie_get(sign_ins->console, visit, "browser");
 	bool is_known = is_known_browser(home, &approver, cookie);
-	struct tally *tally = is_known ? tally_of(doorman->browsers, home, cookie)
-				       : tally_of(doorman->names, home, span_of(name));
+	struct tally *tally = is_known ? tally_of(sign_ins->browsers, home, cookie)
+				       : tally_of(sign_ins->names, home, span_of(name));
 	int64_t wait = wait_left(tally);
 
-	if (wait > 0 || (!is_known && doorman->waiting >= MAX_WAITING)) {
+	if (wait > 0 || (!is_known && sign_ins->waiting >= MAX_WAITING)) {
 		put_off(visit, wait > 0 ? wait : SECOND);
 		return;
 	}
@@ -222,56 +222,56 @@ static void enqueue(struct doorman *doorman, struct visit *visit, const char *na
 	*tally = (struct tally){tally->guesses + 1, clock_steady()};
 	buf_add_text(&attempt->passphrase, passphrase);
 	if (is_known)
-		TAILQ_INSERT_HEAD(&doorman->queue, attempt, link);
+		TAILQ_INSERT_HEAD(&sign_ins->queue, attempt, link);
 	else
-		TAILQ_INSERT_TAIL(&doorman->queue, attempt, link);
-	doorman->waiting++;
+		TAILQ_INSERT_TAIL(&sign_ins->queue, attempt, link);
+	sign_ins->waiting++;
 	visit_on_gone(visit, on_gone, attempt);
-	try_next(doorman);
+	try_next(sign_ins);
 }
 
-void doorman_sign_in(struct doorman *doorman, struct visit *visit)
+void sign_ins_add(struct sign_ins *sign_ins, struct visit *visit)
 {
-	static const struct route form = {.fields = {"name", "passphrase"}, .needed = 2};
-	AUTO_ORDER struct order order = {0};
+	static const struct route route = {.fields = {"name", "passphrase"}, .needed = 2};
+	AUTO_FORM struct form form = {0};
 	struct span body = visit_body(visit);
 
 	if (body.len > MAX_SIGN_IN_BYTES) {
 		visit_refuse(visit, 413, NO_SPAN, "a sign-in is at most 8 KiB");
 		return;
 	}
-	bool is_read = order_read(&order, doorman->console->invocation, &form, body);
+	bool is_read = form_read(&form, sign_ins->console->invocation, &route, body);
 	if (body.len)
 		explicit_bzero((char *)body.ptr, body.len);
 	if (is_read)
-		enqueue(doorman, visit, field(&order, "name"), field(&order, "passphrase"));
+		enqueue(sign_ins, visit, field(&form, "name"), field(&form, "passphrase"));
 	else
-		visit_refuse(visit, 400, NO_SPAN, "%s", order.call.error.text);
+		visit_refuse(visit, 400, NO_SPAN, "%s", form.call.error.text);
 }
 
-struct doorman *doorman_new(struct console *console)
+struct sign_ins *sign_ins_new(struct console *console)
 {
-	struct doorman *doorman = xcalloc(1, sizeof(*doorman));
+	struct sign_ins *sign_ins = xcalloc(1, sizeof(*sign_ins));
 
-	doorman->console = console;
-	TAILQ_INIT(&doorman->queue);
-	if (pipe2(doorman->done, O_CLOEXEC | O_NONBLOCK) != 0)
+	sign_ins->console = console;
+	TAILQ_INIT(&sign_ins->queue);
+	if (pipe2(sign_ins->done, O_CLOEXEC | O_NONBLOCK) != 0)
 		fatal("cannot make a pipe");
-	doorman->watch = watch_new(doorman->done[0], EV_READ, on_tried, doorman);
-	return doorman;
+	sign_ins->watch = watch_new(sign_ins->done[0], EV_READ, on_tried, sign_ins);
+	return sign_ins;
 }
 
-void doorman_free(struct doorman *doorman)
+void sign_ins_free(struct sign_ins *sign_ins)
 {
-	if (doorman->current)
-		pthread_join(doorman->thread, NULL);
-	for (struct attempt *at = doorman->current; at; at = take_next(doorman)) {
+	if (sign_ins->current)
+		pthread_join(sign_ins->thread, NULL);
+	for (struct attempt *at = sign_ins->current; at; at = take_next(sign_ins)) {
 		if (at->visit)
 			visit_refuse(at->visit, 503, NO_SPAN, "the console is shutting down");
 		attempt_free(at);
 	}
-	watch_free(&doorman->watch);
-	close(doorman->done[0]);
-	close(doorman->done[1]);
-	free(doorman);
+	watch_free(&sign_ins->watch);
+	close(sign_ins->done[0]);
+	close(sign_ins->done[1]);
+	free(sign_ins);
 }
