@@ -2,6 +2,7 @@
 #include "agcctl/wrap/document.h"
 
 #include <ctype.h>
+#include <search.h>
 #include <stdlib.h>
 
 #include "lib/jspan.h"
@@ -117,6 +118,22 @@ static struct part *part_add(struct part *parent)
 	return *ARRAY_PUSH(parent->items, parent->count) = xcalloc(1, sizeof(struct part));
 }
 
+static int compare_keys(const void *a, const void *b)
+{
+	return strcmp(((const struct part *)a)->key, ((const struct part *)b)->key);
+}
+
+/* Of a key that stands twice, the later is found. */
+static void index_member(struct part *table, struct part *member)
+{
+	struct part **found = tsearch(member, &table->by_key, compare_keys);
+
+	if (!found)
+		fatal("out of memory");
+	member->is_repeat = *found != member;
+	*found = member;
+}
+
 static bool read_key_word(struct cursor *cursor, char **key)
 {
 	const char *start = cursor->at;
@@ -151,6 +168,7 @@ static struct part *read_key(struct cursor *cursor, struct part *table, bool is_
 		if (!part) {
 			part = part_add(table);
 			*part = (struct part){PART_TABLE, take(&key), .key_source = source};
+			index_member(table, part);
 		}
 		if (is_last)
 			return part;
@@ -236,6 +254,8 @@ static bool read_value(struct cursor *cursor, struct part *part)
 
 static void part_free(struct part *part)
 {
+	while (part->by_key)
+		tdelete(*(struct part **)part->by_key, &part->by_key, compare_keys);
 	for (size_t i = 0; i < part->count; i++)
 		part_free(part->items[i]);
 	free(part->items);
@@ -318,14 +338,10 @@ void document_free(struct document *document)
 
 struct part *document_get(struct document *document, const struct part *table, const char *key)
 {
-	struct part *found = NULL;
+	const struct part wanted = {.key = (char *)key};
+	struct part **found = table && key ? tfind(&wanted, &table->by_key, compare_keys) : NULL;
 
-	for (size_t i = 0; table && key && table->kind == PART_TABLE && i < table->count; i++) {
-		if (strcmp(table->items[i]->key, key) != 0)
-			continue;
-		if (found)
-			fail(&document->doubt, "the key \"%s\" stands twice", key);
-		found = table->items[i];
-	}
-	return found;
+	if (found && (*found)->is_repeat)
+		fail(&document->doubt, "the key \"%s\" stands twice", key);
+	return found ? *found : NULL;
 }

@@ -17,10 +17,12 @@ struct part {
 	char *text; /* NULL for a string in a form that is not decoded */
 	struct part **items;
 	size_t count;
+	void *by_key;           /* the items of a table, for tfind */
 	struct span source;     /* the value; absent for a table made by a header or a dotted key */
 	struct span key_source; /* the last word of the key */
 	const char *start;      /* of the whole key or header, or else of the value */
 	const char *comma_before, *comma_after;
+	bool is_repeat;    /* of an earlier key */
 	bool is_statement; /* a line of TOML, outside any brackets */
 };
 

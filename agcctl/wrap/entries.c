@@ -6,6 +6,8 @@
 
 #include "lib/text.h"
 
+#define MAX_ENTRIES 1000
+
 /* What means the same for a local server. Any other key of a remote one would be lost. */
 static const char *const portable_keys[] = {
 	"type",
@@ -198,6 +200,10 @@ static void read_table(struct document *document, const struct agent_host *host,
 	if (table && table->kind != PART_TABLE && !is_set_to(table, "null"))
 		fail(&document->doubt, "\"%s\" does not hold servers by name", host->servers_key);
 	for (size_t i = 0; table && table->kind == PART_TABLE && i < table->count; i++) {
+		if (entries->count == MAX_ENTRIES) {
+			fail(&document->doubt, "it has more servers than the limit of 1,000");
+			return;
+		}
 		struct entry *entry = ARRAY_PUSH(entries->items, entries->count);
 
 		entry->table = table;
