@@ -23,13 +23,15 @@ static bool is_trusted(const struct step *step, struct txn *txn, struct span pro
 	return true;
 }
 
+/* Without its escapes, or the few origins would have millions of spellings. */
 static void note_origin(struct step *step, struct span origin)
 {
-	if (span_contains(buf_span(&step->origins), origin))
+	AUTO_FREE char *name = jspan_dup(origin);
+
+	if (strstr(buf_text(&step->origins), name))
 		return;
-	if (step->origins.len)
-		buf_add_char(&step->origins, ',');
-	buf_add(&step->origins, origin);
+	jspan_add_comma(&step->origins);
+	jspan_add_string(&step->origins, span_of(name));
 }
 
 void step_take_provenance(struct step *step, struct txn *txn)

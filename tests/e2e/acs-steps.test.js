@@ -258,6 +258,17 @@ test('a result is tied to its call, so a redacted file is not overwritten', asyn
   await until(() => home.records().some(({ acs }) => acs?.reason === 'request_id_ref_unresolved'));
 });
 
+test('an origin is recorded once, however it is escaped', async (t) => {
+  const { home, open } = await startGuardian(t, ALLOW_ALL);
+  const agent = await open({ provenance_producer: 'deterministic' });
+  const content = [1, 2].flatMap(() => said('x', from('system')).content);
+  const request = JSON.stringify(agent.request('steps/userMessage', { content }));
+  await agent.post(request.replace('"system"', '"\\u0073ystem"'));
+  const step = () => home.records().find(({ acs }) => acs?.method === 'steps/userMessage');
+  await until(step);
+  assert.deepEqual(step().acs.attributes['acs.provenance.origin'], ['system']);
+});
+
 test('untrusted provenance labels the agent, through any lineage', async (t) => {
   const { home, open } = await startGuardian(t,
     { rules: [{ deny: 'host.shell', after: ['untrusted'] }] });
