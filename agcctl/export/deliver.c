@@ -1,4 +1,5 @@
-/* Batches go one at a time, and the cursor passes a batch only when the receiver has taken it. */
+/* Batches go one at a time, and the cursor passes a batch only when the receiver has dealt with it.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@
 #define PATIENCE (30 * SECOND)
 #define LONGEST_BACKOFF (30 * SECOND)
 #define LONGEST_RETRY_AFTER (10 * MINUTE)
+#define MAX_SUSPECTS 64
 
 struct delivery {
 	struct batches *batches;
@@ -29,7 +31,15 @@ struct delivery {
 	struct task next;
 	struct mark start; /* of the batch */
 	int64_t backoff;   /* zero unless the batch is being tried again */
-	uint64_t sent;
+	uint64_t sent, left_out;
+
+	/*
+	 * Where each record starts that was refused by itself. The fault may be the endpoint's, so
+	 * one is left out only if it is refused again after a later one was taken.
+	 */
+	struct mark suspects[MAX_SUSPECTS], proven;
+	size_t suspect_count, retried; /* the second is not zero while they are sent again */
+	struct error first_refusal;
 };
 
 static void delivery_free(struct delivery *delivery)
@@ -49,14 +59,44 @@ static void finish(struct delivery *delivery, bool well)
 	loop_stop();
 }
 
+static void give_in(struct delivery *delivery, const struct error *why)
+{
+	finish(delivery, fail(delivery->error, "%s; the next run goes on from the same record",
+			      (delivery->suspect_count ? &delivery->first_refusal : why)->text));
+}
+
 static void go_on(struct delivery *delivery)
 {
 	bool has_more = delivery->batches->search.stopped;
 
-	if (has_more || delivery->follows)
+	if (!has_more && delivery->suspect_count)
+		give_in(delivery, &delivery->first_refusal);
+	else if (has_more || delivery->follows)
 		task_after(&delivery->next, has_more ? 0 : EXPORT_PAUSE);
 	else
 		finish(delivery, true);
+}
+
+static void pass_batch(struct delivery *delivery)
+{
+	struct search *search = &delivery->batches->search;
+
+	delivery->backoff = 0;
+	if (!delivery->retried)
+		delivery->proven = search->at;
+	if (delivery->retried < delivery->suspect_count) {
+		search->at = delivery->suspects[delivery->retried++];
+		task_soon(&delivery->next);
+		return;
+	}
+	if (delivery->suspect_count)
+		delivery->batches->most = BATCH_RECORDS;
+	delivery->suspect_count = delivery->retried = 0;
+	search->at = delivery->proven;
+	if (export_cursor_save(delivery->cursor, search, delivery->error))
+		go_on(delivery);
+	else
+		finish(delivery, false);
 }
 
 /* OTLP forbids sending again what a collector has accepted in part. */
@@ -78,12 +118,8 @@ static void on_taken(struct delivery *delivery, struct span body)
 	if (delivery->backoff)
 		notice("the endpoint takes records again");
 	report_rejected(delivery, body);
-	delivery->backoff = 0;
 	delivery->sent += delivery->batches->count;
-	if (export_cursor_save(delivery->cursor, &delivery->batches->search, delivery->error))
-		go_on(delivery);
-	else
-		finish(delivery, false);
+	pass_batch(delivery);
 }
 
 static void retry(struct delivery *delivery, const struct http_response *response)
@@ -100,13 +136,29 @@ static void retry(struct delivery *delivery, const struct http_response *respons
 	task_after(&delivery->next, wait);
 }
 
-/* For the rest of the run, since the endpoint's limit will stay. */
-static void send_half(struct delivery *delivery)
+/* The batch is too large, or holds a record that the endpoint will not have. */
+static void on_refused(struct delivery *delivery, const struct error *why)
 {
-	delivery->batches->most = delivery->batches->count / 2;
-	delivery->batches->search.at = delivery->start;
+	struct batches *batches = delivery->batches;
+
 	delivery->backoff = 0;
-	task_soon(&delivery->next);
+	if (batches->count > 1) {
+		batches->most = batches->count / 2;
+		batches->search.at = delivery->start;
+		task_soon(&delivery->next);
+	} else if (delivery->retried) {
+		notice("%s; that record is left out", why->text);
+		delivery->left_out++;
+		pass_batch(delivery);
+	} else if (delivery->suspect_count == MAX_SUSPECTS) {
+		give_in(delivery, why);
+	} else {
+		if (delivery->suspect_count == 0)
+			delivery->first_refusal = *why;
+		delivery->suspects[delivery->suspect_count++] = delivery->start;
+		batches->most = 1;
+		go_on(delivery);
+	}
 }
 
 static void describe_refusal(const struct delivery *delivery, const struct http_response *response,
@@ -134,15 +186,14 @@ static void on_done(void *context, const struct http_response *response)
 		on_taken(delivery, response->body);
 		return;
 	}
-	if (status == 413 && delivery->batches->count > 1) {
-		send_half(delivery);
-		return;
-	}
 	if (status)
 		describe_refusal(delivery, response, &why);
+	if (status == 400 || status == 413 || status == 422) {
+		on_refused(delivery, &why);
+		return;
+	}
 	if (!may_pass || !delivery->follows) {
-		finish(delivery, fail(delivery->error,
-				      "%s; the next run goes on from the same record", why.text));
+		give_in(delivery, &why);
 		return;
 	}
 	if (!delivery->backoff)
@@ -250,7 +301,10 @@ bool batches_deliver(struct batches *batches, struct invocation *invocation)
 		return false;
 	if (loop_was_signalled() && !delivery.follows)
 		return fail(delivery.error, "interrupted; the next run sends the rest");
-	buf_printf(&summary, "{\"sent\":%" PRIu64 "}", delivery.sent);
+	buf_printf(&summary, "{\"sent\":%" PRIu64, delivery.sent);
+	if (delivery.left_out)
+		buf_printf(&summary, ",\"left_out\":%" PRIu64, delivery.left_out);
+	buf_add_char(&summary, '}');
 	if (invocation->json)
 		say_json(buf_span(&summary));
 	else

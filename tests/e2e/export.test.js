@@ -261,6 +261,27 @@ test('each run sends what is new, across segments, and a refusal leaves the curs
   assert.match(collector.taken.at(-1), /agc\.after/);
 });
 
+test('a record that is always refused is left out, and one refused once is not', async (t) => {
+  const home = await makeHome(t);
+  extend(home, filler(40));
+  const seqs = seqsOf(home), bad = [seqs[7], seqs[8], seqs[30]];
+  let unlucky = seqs[20];
+  const collector = await startCollector(t);
+  const { answer } = collector;
+  collector.answer = (response) => {
+    const batch = spansOf(collector.requests.at(-1).body).map((span) => span.attributes['agc.seq']);
+    const isRefused = batch.some((seq) => bad.includes(seq) || seq === unlucky);
+    if (batch.length === 1 && batch[0] === unlucky) unlucky = null;
+    (isRefused ? refuse(400) : answer)(response);
+  };
+  const send = ['audit', 'export', '--endpoint', collector.url];
+  const { status, stdout, stderr } = await home.ctl(...send, '--json');
+  assert.deepEqual([status, JSON.parse(stdout)], [0, { sent: seqs.length - 3, left_out: 3 }]);
+  assert.deepEqual(stderr.match(/\d+(?=; that record is left out)/g), bad.map(String));
+  assert.deepEqual(collector.seqs().sort((a, b) => a - b), seqs.filter((n) => !bad.includes(n)));
+  assert.deepEqual(await home.json(...send), { sent: 0 });
+});
+
 test('a cursor in use, damaged or of a newer format is refused, as is bad usage', async (t) => {
   const [home, collector] = await Promise.all([makeHome(t), startCollector(t)]);
   const refused = async (pattern, ...args) => {
