@@ -139,6 +139,13 @@ void job_succeed(struct job *job)
 
 void job_fail(struct job *job, const struct refusal *refusal)
 {
+	struct refusal partial;
+
+	if (job->may_have_left && job->tool->writes) {
+		refuse(&partial, CODE_OUTCOME_UNKNOWN,
+		       "Some of the changes were made, and then: %s", refusal->detail);
+		refusal = &partial;
+	}
 	bool in_doubt = job->purpose == JOB_RECONCILE || refusal->code == CODE_OUTCOME_UNKNOWN;
 
 	finish(job, &(struct outcome){

@@ -24,6 +24,7 @@ struct job_request {
 	job_step *next;
 	const char *accept;     /* NULL for the service's own */
 	size_t raw_bytes;       /* not zero: the reply is no JSON, and this much of it is wanted */
+	bool may_give_list;     /* though it writes */
 	bool tolerates_absence; /* where the token may not see the thing, next gets NO_SPAN */
 };
 
@@ -37,6 +38,8 @@ struct job {
 	const struct http_response *response; /* during a step */
 	void *state;                          /* the service's own */
 	void (*forget)(void *state);          /* frees it */
+	/* Any request of a tool that reads. One that writes twice sets it after the first. */
+	bool may_have_left;
 
 	/* For job.c and request.c alone. */
 	struct permit *permit;
@@ -50,7 +53,6 @@ struct job {
 	unsigned attempts;
 	size_t shrinkage; /* more of a raw reply to fetch, as redaction shortens it */
 	bool token_was_refused;
-	bool may_have_left; /* the write of a tool that writes; else any request */
 };
 
 /* NULL if the errand was refused, which ends the permit. */

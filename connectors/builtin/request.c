@@ -162,7 +162,8 @@ static void on_response(void *context, const struct http_response *response)
 	}
 	struct span json = jspan_parse(body, &ignored);
 	if (good && (jspan_type(json) == JSPAN_OBJECT ||
-		     (jspan_type(json) == JSPAN_ARRAY && !job->request.method)))
+		     (jspan_type(json) == JSPAN_ARRAY &&
+		      (!job->request.method || job->request.may_give_list))))
 		job->request.next(job, json);
 	else
 		on_failure(job, response, json);

@@ -1,6 +1,7 @@
 /* Pull requests, between branches of one repository. */
 #include "connectors/github/github.h"
 #include "lib/clock.h"
+#include "lib/text.h"
 #include "lib/url.h"
 
 static const struct field pull_fields[] = {
@@ -83,10 +84,15 @@ static void answer_pull(struct job *job, struct span reply)
 	github_answer(job, pull_fields, reply);
 }
 
-static void get(struct job *job)
+static void get_pull(struct job *job, job_step *next)
 {
 	github_aim_at_number(job, "/pulls", "");
-	job_get(job, answer_pull);
+	job_get(job, next);
+}
+
+static void get(struct job *job)
+{
+	get_pull(job, answer_pull);
 }
 
 static void list_files(struct job *job)
@@ -125,11 +131,26 @@ static void on_merge(struct job *job, struct span reply)
 	github_answer(job, fields, reply);
 }
 
-static void merge(struct job *job)
+/* The API checks the head as it merges, but would merge into whatever the base has become. */
+static void on_pull_to_merge(struct job *job, struct span reply)
 {
+	struct span base = jspan_get(jspan_get(reply, "base"), "ref");
+
+	if (!jspan_is(base, job_text(job, "base"))) {
+		JOB_REFUSE(
+			job, CODE_INVALID_ARGUMENTS,
+			"The pull request goes into %.*s, and not into the base that was approved.",
+			SPAN_ARGS(utf8_head(base, 300)));
+		return;
+	}
 	github_aim_at_number(job, "/pulls", "/merge");
 	github_add_values(job, NAMES("sha", "merge_method", "commit_title", "commit_message"));
 	job_write(job, "PUT", on_merge);
+}
+
+static void merge(struct job *job)
+{
+	get_pull(job, on_pull_to_merge);
 }
 
 static void on_pull_maybe_merged(struct job *job, struct span reply)
@@ -143,8 +164,7 @@ static void on_pull_maybe_merged(struct job *job, struct span reply)
 
 static void find_merged(struct job *job)
 {
-	github_aim_at_number(job, "/pulls", "");
-	job_get(job, on_pull_maybe_merged);
+	get_pull(job, on_pull_maybe_merged);
 }
 
 #define BRANCH(...) PARAMETER(__VA_ARGS__, .min = 1, .max = 255, .check = github_check_branch)
@@ -200,6 +220,10 @@ const struct builtin_tool github_pull_tools[] = {
 				     "nothing is merged.",
 				     .required = true, .min = 40, .max = 64,
 				     .check = github_check_sha),
+			   BRANCH("base",
+				  "The branch that it goes into. If that is another, nothing is "
+				  "merged.",
+				  .fallback = "\"main\""),
 			   PARAMETER("merge_method", .choices = NAMES("merge", "squash", "rebase"),
 				     .fallback = "\"merge\""),
 			   PARAMETER("commit_title", .min = 1, .max = 256),

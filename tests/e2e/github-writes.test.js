@@ -28,7 +28,7 @@ const WRITES = {
   'issues.comment': [
     (n) => ({ number: 1, body: `Note ${n}` }),
     (github, n) => github.comments.filter(({ body }) => body.startsWith(`Note ${n}`)).length],
-  'issues.update': [(n) => ({ number: 1, title: `New ${n}`, add_labels: [`l${n}`] }), titled],
+  'issues.update': [(n) => ({ number: 1, title: `New ${n}` }), titled],
   'pulls.create': [(n) => ({ title: `New ${n}`, head: `h${n}`, base: 'main' }), titled],
   'pulls.merge': [
     (n, github) => ({ number: github.addPull({ head: `h${n}` }).number, sha: shaOf(`h${n}`) }),
@@ -95,13 +95,40 @@ test('a person sees every effective value, and the receipt holds no content', as
   assert.equal(github.items[1].merged, false);
 });
 
-test('an update adds and removes, and keeps the rest', async (t) => {
+test('an update adds and removes, and keeps what another changed meanwhile', async (t) => {
   const { call, github } = await connect(t);
-  dataOf(await call('issues.update', {
-    number: 1, state: 'closed', add_labels: ['UI', 'p1'], remove_labels: ['bug'],
-    add_assignees: ['Ann'], idempotency_key: 'k',
+  github.items[0].labels.push({ name: 'a/b c?' });
+  github.detour(isWrite, (request) => {
+    github.items[0].labels.push({ name: 'urgent' });
+    github.items[0].assignees.push({ login: 'cy' });
+    request.reply(request.act());
+  });
+  const { state, labels, assignees } = dataOf(await call('issues.update', {
+    number: 1, state: 'closed', add_labels: ['UI', 'p1'], remove_labels: ['bug', 'a/b c?', 'no'],
+    add_assignees: ['bo'], remove_assignees: ['Ann'], idempotency_key: 'k',
   }));
-  assert.deepEqual(github.writes[0].body, { state: 'closed', labels: ['ui', 'p1'] });
+  assert.deepEqual([state, labels, assignees], ['closed', ['ui', 'urgent', 'p1'], ['cy', 'bo']]);
+  const update = (key, more) => call('issues.update', { number: 1, idempotency_key: key, ...more });
+  assert.deepEqual(dataOf(await update('l', { remove_labels: ['p1'] })).labels, ['ui', 'urgent']);
+  assertRefused(await update('m', { remove_labels: ['.'] }), 'INVALID_ARGUMENTS');
+
+  github.answerNext({ status: 403, body: {} }, 1, ({ method }) => method === 'POST');
+  const half = { title: 'Half', add_labels: ['x'] };
+  assertRefused(await update('n', half), 'OUTCOME_UNKNOWN', /Some of the changes.*403/);
+  assertRefused(await update('n', half), 'OUTCOME_UNKNOWN');
+});
+
+test('an approval to merge binds the base branch', async (t) => {
+  const { call, write, github, home } = await connect(t);
+  const args = { number: 2, sha: shaOf('topic'), idempotency_key: 'm' };
+  const merging = call('pulls.merge', args);
+  const [{ id }] = await home.pending();
+  assert.match((await home.ctl('show', id)).stdout, /base\W+main/);
+  github.items[1].base.ref = 'release';
+  await home.signed('approve', id);
+  assertRefused(await merging, 'INVALID_ARGUMENTS', /goes into "release"/);
+  assert.deepEqual(github.writes, []);
+  assert.equal(dataOf(await write('pulls.merge', { ...args, base: 'release' })).merged, true);
 });
 
 test('what certainly did not happen frees its key', async (t) => {

@@ -53,7 +53,8 @@ export function assertValidRequest(route, { method, query, body }) {
   if (!operation.requestBody) return;
   const { schema } = operation.requestBody.content['application/json'];
   assertValid(schema, body, `${method} ${route}`);
-  for (const name of Object.keys(body)) assert.ok(name in schema.properties, name);
+  const { properties } = schema.oneOf?.[0] ?? schema;
+  for (const name of Object.keys(body)) assert.ok(name in properties, name);
 }
 
 export function assertValidReply(route, method, { status = 200, body }) {

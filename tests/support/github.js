@@ -24,6 +24,10 @@ const ROUTES = [
   ['POST', `${R}/issues`, 'createIssue'],
   ['GET', `${R}/issues/{issue_number}`, 'getIssue'],
   ['PATCH', `${R}/issues/{issue_number}`, 'updateIssue'],
+  ['POST', `${R}/issues/{issue_number}/labels`, 'addLabels'],
+  ['DELETE', `${R}/issues/{issue_number}/labels/{name}`, 'removeLabel'],
+  ['POST', `${R}/issues/{issue_number}/assignees`, 'addAssignees'],
+  ['DELETE', `${R}/issues/{issue_number}/assignees`, 'removeAssignees'],
   ['GET', `${R}/issues/{issue_number}/comments`, 'listComments'],
   ['POST', `${R}/issues/{issue_number}/comments`, 'createComment'],
   ['GET', `${R}/pulls`, 'listPulls'],
@@ -37,7 +41,8 @@ const ROUTES = [
   ['GET', `${R}/git/blobs/{file_sha}`, 'getBlob'],
   ['GET', '/search/issues', 'search'],
 ].map(([method, route, handler]) => {
-  const pattern = route.replace('{path}', '(?<path>.*)').replace(/{\w+_sha}/, '(?<path>[^/]+)')
+  const pattern = route.replace('{path}', '(?<path>.*)')
+    .replace(/{(\w+_sha|name)}/, '(?<path>[^/]+)')
     .replace(/{\w+_number}/, '(?<number>\\d+)').replace(/{\w+}/g, '[^/]+');
   return { method, route, handler, pattern: new RegExp(`^${pattern}$`) };
 });
@@ -134,6 +139,30 @@ export class GitHub extends Provider {
 
   updateIssue({ item, body }) {
     return this.getIssue({ item: Object.assign(item, withPeople(body), { updated_at: now() }) });
+  }
+
+  addLabels({ item, body }) {
+    const isNew = ({ name }) =>
+      !item.labels.some((label) => label.name.toLowerCase() === name.toLowerCase());
+    item.labels.push(...withPeople(body).labels.filter(isNew));
+    return { body: item.labels.map((label) => complete('label', label)) };
+  }
+
+  removeLabel({ item, file }) {
+    if (!item.labels.some(({ name }) => name === file)) return refusal(404, 'Label does not exist');
+    item.labels = item.labels.filter(({ name }) => name !== file);
+    return this.addLabels({ item, body: { labels: [] } });
+  }
+
+  addAssignees({ item, body }) {
+    item.assignees.push(...withPeople(body).assignees);
+    return { ...this.getIssue({ item }), status: 201 };
+  }
+
+  removeAssignees({ item, body }) {
+    const gone = body.assignees.map((login) => login.toLowerCase());
+    item.assignees = item.assignees.filter(({ login }) => !gone.includes(login));
+    return this.getIssue({ item });
   }
 
   listComments(request) {
