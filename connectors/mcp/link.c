@@ -96,11 +96,12 @@ static void fail_pending(struct pending *pending, struct failure failure)
 bool link_cancel(struct pending *pending)
 {
 	struct upstream *upstream = pending->upstream;
-	bool has_left = pending->id && !pending->unsent;
-	/* The opening may not be cancelled. */
-	bool tell = has_left && upstream->state != LINK_DOWN &&
-		    upstream->transport->ops->abandon(upstream->transport, pending->id) &&
-		    upstream->state == LINK_OPEN;
+	bool has_left = pending->id && !pending->unsent &&
+			(upstream->state == LINK_DOWN ||
+			 upstream->transport->ops->abandon(upstream->transport, pending->id));
+	/* The opening may not be cancelled. Over modern HTTP, closing the reply has said it. */
+	bool tell = has_left && upstream->state == LINK_OPEN &&
+		    (upstream->transport->is_local || upstream->revision != MCP_MODERN);
 	AUTO_BUF struct buf params = {0};
 
 	if (tell) {

@@ -24,7 +24,7 @@ struct transport_ops {
 	/* False means that nothing left. */
 	bool (*send)(struct transport *transport, const struct outgoing *message,
 		     struct refusal *why);
-	/* No reply is wanted any more. True if notifications/cancelled should say so. */
+	/* No reply is wanted any more. True if the request may have left. */
 	bool (*abandon)(struct transport *transport, int64_t id);
 	void (*pause)(struct transport *transport, bool paused);
 	/* Optional: whether a tool with this definition can be called; if not, it is not listed. */

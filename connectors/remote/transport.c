@@ -113,17 +113,14 @@ static bool send_message(struct transport *transport, const struct outgoing *mes
 	return true;
 }
 
-/* To a modern server, closing the reply is the cancellation. To a legacy one it means nothing. */
 static bool abandon(struct transport *transport, int64_t id)
 {
 	struct flight *flight;
 
 	TAILQ_FOREACH (flight, &REMOTE(transport)->flights, link)
-		if (flight->id == id) {
-			bool is_legacy = flight->revision != MCP_MODERN;
-			return flight_end(flight) && is_legacy;
-		}
-	return false;
+		if (flight->id == id)
+			return flight_end(flight);
+	return true;
 }
 
 static void set_paused(struct transport *transport, bool paused)

@@ -187,6 +187,24 @@ for (const era of ERAS) {
   });
 }
 
+test('a write that is cancelled before it has left is known not to have run', async (t) => {
+  const { file, ...tls } = certificateFor(new Home(t), 'localhost');
+  const server = await new Remote('modern').listen(t, tls);
+  const home = await remoteHome(t, server,
+    { url: `https://localhost:${server.port}/mcp`, ca_file: file });
+  const host = await home.start().open();
+  await host.request('tools/list');
+  server.server.removeAllListeners('connection');
+  const connected = once(server.server, 'connection');
+  server.server.closeAllConnections();
+  host.send({ id: 'c', method: 'tools/call', params: { name: 'write' } });
+  const [stalled] = await connected;
+  host.send({ method: 'notifications/cancelled', params: { requestId: 'c' } });
+  const { outcome } = await until(() => home.records().find((one) => one.event === 'outcome'));
+  stalled.destroy();
+  assert.equal(outcome, 'failed');
+});
+
 test('the era is found from a 4xx of any shape, and never from an outage', async (t) => {
   const isOpening = ({ body }) => body?.method === 'initialize';
   for (const refusal of [{ status: 405, body: '<html>' }, rpcError(404, -32601, 'no')]) {
