@@ -3,8 +3,10 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
+import http from 'node:http';
 import path from 'node:path';
 import readline from 'node:readline';
+import { text } from 'node:stream/consumers';
 import test from 'node:test';
 
 import {
@@ -53,13 +55,35 @@ const tapped = (file, command) => [
 ];
 const messagesIn = (file) => fs.readFileSync(file, 'utf8').split('\n').slice(0, -1).map(JSON.parse);
 
+// The same for a server at a URL. Gives the URL of the tap.
+async function tapHttp(t, file, url) {
+  const note = (side, line) =>
+    /^[{[]/.test(line) && fs.appendFileSync(`${file}.${side}`, `${line}\n`);
+  const tap = http.createServer(async (request, response) => {
+    const body = await text(request).catch(() => '');
+    note('in', body);
+    const { method, headers } = request;
+    const onward = http.request(url, { method, headers }, (reply) => {
+      response.writeHead(reply.statusCode, reply.headers).flushHeaders();
+      readline.createInterface(reply).on('error', () => response.destroy())
+        .on('line', (line) => note('out', line.replace(/^data: /, '')));
+      reply.pipe(response);
+    });
+    onward.on('error', () => response.destroy()).end(body);
+    response.on('close', () => onward.destroy());
+  });
+  await once(tap.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => tap.close().closeAllConnections());
+  return `http://127.0.0.1:${tap.address().port}/mcp`;
+}
+
 async function startServer(t, home, era, transport) {
   const command = [process.execPath, SERVER, era, transport];
   if (transport === 'stdio') return ['--', ...tapped(`${home.user}/server`, command)];
   const child = spawn(command[0], command.slice(1), { stdio: ['pipe', 'pipe', 'inherit'] });
   t.after(() => child.kill());
   const [url] = await once(readline.createInterface(child.stdout), 'line');
-  return ['--url', url];
+  return ['--url', await tapHttp(t, `${home.user}/server`, url)];
 }
 
 const POLICY = {
@@ -158,7 +182,6 @@ export function matrix(transport) {
     await t.test('all that agc said is valid', { skip: SKIP_WITHOUT_SCHEMAS }, () => {
       const read = (name) => messagesIn(path.join(home.user, name));
       assertValid('Server', read('agc.out'), read('agc.in'), host.modern);
-      if (transport !== 'stdio') return;
       assertValid('Client', read('server.in'), read('server.out'), era === 'modern');
     });
   });
