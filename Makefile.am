@@ -155,6 +155,7 @@ libagc_a_SOURCES = \
 	policy/gate/notify.c \
 	policy/gate/recall.c \
 	policy/gate/repeat.c \
+	policy/gate/round.c \
 	policy/gate/secrets.c \
 	policy/gate/server.c \
 	policy/gate/state.c \

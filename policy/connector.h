@@ -135,9 +135,17 @@ struct errand {
 const struct errand *permit_errand(const struct permit *permit);
 /* One pointer for the connector's own use, NULL at first. */
 void **permit_state(struct permit *permit);
-/* Records the answers that a server asked for in mid-call. False if they may not be sent. */
-MUST_CHECK bool permit_next_round(struct permit *permit, struct span answers,
-				  struct refusal *refusal);
+
+/* Zeroed but for on_verdict, whose refusal is NULL if the answers may be sent. */
+struct round {
+	void (*on_verdict)(struct round *round, const struct refusal *refusal);
+	void *state; /* the gate's, and NULL unless it has yet to answer */
+};
+
+/* Judges and records the answers that a server asked for in mid-call. Answers at once or later. */
+void permit_next_round(struct permit *permit, struct span answers, struct round *round);
+/* No verdict comes after this. Call it before the permit ends. */
+void round_cancel(struct round *round);
 /*
  * For a result that will be cut, since no piece of a secret would be recognised afterwards. Gives
  * UTF-8 text without its secrets, in its own bytes or those of scratch; or NO_SPAN.
@@ -233,8 +241,9 @@ struct consultation {
 			struct error *error);
 
 	const char *server, *tool;
-	struct span arguments;
-	struct span result; /* absent while the call has yet to run */
+	struct span arguments; /* which its edits apply to */
+	struct span shown;     /* the same without secrets, which is all that it sees */
+	struct span result;    /* absent while the call has yet to run */
 	bool is_error;
 	const char *call_id; /* the request_id under which that call was judged, or NULL */
 

@@ -163,6 +163,11 @@ static void send_step(struct guardian_session *session, struct visit *visit)
 		conclude(visit, (struct counsel){.kind = COUNSEL_UNEVALUATED});
 		return;
 	}
+	if (!visit->consultation->result.ptr && !visit->consultation->shown.len) {
+		conclude(visit,
+			 (struct counsel){.reason = "a redact rule's pattern took too long"});
+		return;
+	}
 	TAILQ_REMOVE(&session->waiting, visit, link);
 	visit->handshake = session->handshakes;
 	step_add_payload(&payload, visit->consultation);

@@ -10,12 +10,12 @@ const char *step_method(const struct consultation *consultation)
 
 static void add_call(struct buf *out, const struct consultation *consultation)
 {
-	struct span command = jspan_get(consultation->arguments, "command");
+	struct span command = jspan_get(consultation->shown, "command");
 
 	if (strcmp(consultation->server, "host") == 0 && jspan_type(command) == JSPAN_STRING)
 		jspan_add_member(out, "raw_command", command);
 	jspan_add_member(out, "arguments", SPAN("{"));
-	JSPAN_EACH (member, consultation->arguments) {
+	JSPAN_EACH (member, consultation->shown) {
 		jspan_add_pair(out, member.key, SPAN("{\"value\":"));
 		buf_add(out, member.value);
 		buf_add_char(out, '}');

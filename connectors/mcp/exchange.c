@@ -16,6 +16,7 @@ static void exchange_free(struct exchange *exchange)
 	inquiries_drop(exchange->upstream, exchange);
 	TAILQ_REMOVE(&exchange->upstream->exchanges, exchange, link);
 	task_cancel(&exchange->next_round);
+	round_cancel(&exchange->round);
 	buf_free(&exchange->state);
 	buf_free(&exchange->answers);
 	free(exchange);
@@ -160,17 +161,24 @@ static void send_round(struct exchange *exchange)
 		     });
 }
 
+static void on_verdict(struct round *round, const struct refusal *refusal)
+{
+	struct exchange *exchange = CONTAINER_OF(round, struct exchange, round);
+
+	if (refusal)
+		break_off(exchange, refusal);
+	else
+		send_round(exchange);
+}
+
 static void on_next_round(void *context)
 {
 	struct exchange *exchange = context;
-	struct refusal why;
 
 	if (exchange->answers.len)
 		buf_add_char(&exchange->answers, '}');
-	if (permit_next_round(exchange->permit, buf_span(&exchange->answers), &why))
-		send_round(exchange);
-	else
-		break_off(exchange, &why);
+	exchange->round.on_verdict = on_verdict;
+	permit_next_round(exchange->permit, buf_span(&exchange->answers), &exchange->round);
 }
 
 void exchange_answered(struct exchange *exchange, struct span key, struct span result,

@@ -10,7 +10,8 @@ struct question {
 	struct inquiry inquiry;
 	struct upstream *upstream;
 	struct exchange *exchange; /* may be NULL for a legacy server's */
-	struct buf key, request;
+	struct buf key, request, answer;
+	struct round round;
 	struct span id; /* a legacy server's */
 	struct task put;
 	bool is_put;
@@ -31,6 +32,8 @@ static void question_free(struct question *question)
 	question->upstream->question_count--;
 	detach(question);
 	task_cancel(&question->put);
+	round_cancel(&question->round);
+	buf_free(&question->answer);
 	buf_free(&question->key);
 	buf_free(&question->request);
 	free(question);
@@ -44,24 +47,38 @@ static void respond_error(struct upstream *upstream, struct span id, int code, c
 	link_respond(upstream, id, NO_SPAN, buf_span(&error));
 }
 
+static void on_verdict(struct round *round, const struct refusal *refusal)
+{
+	struct question *question = CONTAINER_OF(round, struct question, round);
+
+	if (refusal)
+		respond_error(question->upstream, question->id, RPC_INTERNAL_ERROR,
+			      refusal->detail);
+	else
+		link_respond(question->upstream, question->id, buf_span(&question->answer),
+			     NO_SPAN);
+	question_free(question);
+}
+
 void inquiry_answer(struct inquiry *inquiry, struct span result, struct span error)
 {
 	struct question *question = CONTAINER_OF(inquiry, struct question, inquiry);
 	struct exchange *exchange = question->exchange;
 	AUTO_BUF struct buf key = {0};
-	struct refusal why;
 
 	if (!question->id.ptr) {
 		buf_add(&key, inquiry->key);
 		question_free(question);
 		exchange_answered(exchange, buf_span(&key), result, error);
-		return;
-	}
-	if (exchange && result.len && !permit_next_round(exchange->permit, result, &why))
-		respond_error(question->upstream, question->id, RPC_INTERNAL_ERROR, why.detail);
-	else
+	} else if (exchange && result.len) {
+		question->is_put = false;
+		question->round.on_verdict = on_verdict;
+		buf_add(&question->answer, result);
+		permit_next_round(exchange->permit, result, &question->round);
+	} else {
 		link_respond(question->upstream, question->id, result, error);
-	question_free(question);
+		question_free(question);
+	}
 }
 
 /* A server may ask only for what it was told that the host can give. */
@@ -198,7 +215,10 @@ void inquiries_drop(struct upstream *upstream, const struct exchange *exchange)
 		next = TAILQ_NEXT(question, link);
 		if (exchange && question->exchange != exchange)
 			continue;
-		if (exchange && question->id.ptr)
+		if (exchange && question->round.state)
+			on_verdict(&question->round,
+				   &(struct refusal){.detail = "The call has ended."});
+		else if (exchange && question->id.ptr)
 			detach(question);
 		else
 			withdraw(question);

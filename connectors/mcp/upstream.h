@@ -152,6 +152,7 @@ struct exchange {
 	unsigned rounds, open_questions;
 	struct buf state, answers;
 	struct task next_round;
+	struct round round;
 	TAILQ_ENTRY(exchange) link;
 };
 

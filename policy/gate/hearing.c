@@ -50,6 +50,7 @@ void hearing_free(struct hearing *hearing)
 	if (hearing->consultation.state)
 		hearing->job->gate->guardian->cancel(&hearing->consultation);
 	buf_free(&hearing->components);
+	buf_free(&hearing->shown);
 	buf_free(&hearing->arguments);
 	buf_free(&hearing->result);
 	buf_free(&hearing->decision);
@@ -71,6 +72,16 @@ static struct span list_components(const struct job *job, struct buf *out)
 	return buf_span(out);
 }
 
+struct span hearing_conceal(struct job *job, struct span arguments, struct buf *out)
+{
+	AUTO_BUF struct buf scratch = {0};
+	size_t in_result = job->redactions;
+
+	buf_set(out, job_redact(job, arguments, &scratch));
+	job->redactions = in_result;
+	return buf_span(out);
+}
+
 bool hearing_consult(struct hearing *hearing, struct span result,
 		     void (*on_counsel)(struct consultation *, const struct counsel *))
 {
@@ -89,6 +100,8 @@ bool hearing_consult(struct hearing *hearing, struct span result,
 		.server = job->server->name,
 		.tool = job->tool,
 		.arguments = job->arguments,
+		.shown = result.ptr ? NO_SPAN
+				    : hearing_conceal(job, job->arguments, &hearing->shown),
 		.result = result,
 		.is_error = hearing->outcome.is_error || hearing->outcome.error.ptr,
 		.call_id = call_id[0] ? call_id : NULL,

@@ -8,7 +8,7 @@ struct hearing {
 	struct job *job;
 	struct consultation consultation;
 	struct counsel counsel; /* the latest */
-	struct buf components;
+	struct buf components, shown;
 	char shared_session[UUID_SIZE];
 	bool is_unguarded, is_counted;
 
@@ -34,11 +34,13 @@ struct hearing *job_hearing(struct job *job);
 /* Asks about the call or, if one is given, its result. False if no client was added to the gate. */
 MUST_CHECK bool hearing_consult(struct hearing *hearing, struct span result,
 				void (*on_counsel)(struct consultation *, const struct counsel *));
+/* Puts the arguments into out as the Guardian may see them; empty if that cannot be told. */
+struct span hearing_conceal(struct job *job, struct span arguments, struct buf *out);
 /* Takes in what a consultation gave, and gives its hearing. */
 struct hearing *hearing_note(struct consultation *consultation, const struct counsel *counsel);
 /* Whether the policy lets the job go on, since the Guardian is silent. */
 bool hearing_may_proceed(const struct hearing *hearing);
-/* Words a denial or a failure; what is "call" or "result". */
+/* Words a denial or a failure; what is such as "call" or "result". */
 void hearing_explain(const struct hearing *hearing, const char *what, struct refusal *why);
 /* Counts an unguarded job, once. */
 MUST_CHECK bool hearing_count(struct hearing *hearing, struct error *error);

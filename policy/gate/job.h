@@ -170,6 +170,7 @@ bool job_calls_tool(const struct job *job);
 void job_name_address(struct job *job);
 struct question job_question(const struct job *job);
 struct facts job_facts(struct job *job);
+MUST_CHECK bool job_check_switches(const struct job *job, struct refusal *why);
 /* Makes the call ask, for a reason that no grant answers. */
 void job_escalate(struct job *job, const struct refusal *why);
 

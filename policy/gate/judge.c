@@ -2,7 +2,6 @@
 #include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/gate/job.h"
-#include "policy/record.h"
 
 static void join(char *out, size_t size, const char *first, char separator, const char *second)
 {
@@ -55,9 +54,12 @@ enum step step_refresh(struct job *job)
 		       : STEP_REFUSE;
 }
 
-static bool check_switches(const struct gate *gate, const char *agent, const struct server *server,
-			   struct refusal *why)
+bool job_check_switches(const struct job *job, struct refusal *why)
 {
+	const struct gate *gate = job->gate;
+	const struct server *server = job->server;
+	const char *agent = job->call->agent;
+
 	if (strings_have(&gate->stopped, EVERYTHING))
 		return refuse(why, CODE_STOPPED, "A person has stopped all calls.");
 	if (strings_have(&gate->stopped, agent))
@@ -70,9 +72,7 @@ static bool check_switches(const struct gate *gate, const char *agent, const str
 
 enum step step_switches(struct job *job)
 {
-	return check_switches(job->gate, job->call->agent, job->server, &job->verdict.why)
-		       ? STEP_ON
-		       : STEP_REFUSE;
+	return job_check_switches(job, &job->verdict.why) ? STEP_ON : STEP_REFUSE;
 }
 
 enum step step_agent(struct job *job)
@@ -345,23 +345,4 @@ bool gate_offers(struct server *server, const char *agent, const char *method)
 	const struct tool tool = {.name = (char *)method, .read_only = true};
 
 	return gate_foresee(server, agent, &tool).effect != EFFECT_DENY;
-}
-
-/* An answer can change what a call does, so each round is recorded and can be stopped. */
-bool permit_next_round(struct permit *permit, struct span answers, struct refusal *refusal)
-{
-	struct job *job = CONTAINER_OF(permit, struct job, permit);
-	AUTO_BUF struct buf record = {0};
-	struct error error;
-
-	if (!gate_refresh(job->gate, &error))
-		return refuse(refusal, CODE_LEDGER_FAILURE, "%s.", error.text);
-	if (!check_switches(job->gate, job->call->agent, job->server, refusal) ||
-	    !gate_check_credential(job->gate, job->call->credential, NULL, refusal))
-		return false;
-	job_begin_record(job, "input", &record);
-	record_add(&record, "digest", HOME_DIGEST(job->gate->home, SPAN("input"), answers).hex);
-	record_end(&record);
-	return gate_record(job->gate, buf_span(&record), job->writes, &error) ||
-	       refuse(refusal, CODE_AUDIT_FAILURE, "%s.", error.text);
 }

@@ -2,7 +2,9 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
 
-import { AGC, ALLOW_ALL, codeOf, run, textOf, until } from '../support/agc.js';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+
+import { AGC, ALLOW_ALL, ROOT, codeOf, run, textOf, until } from '../support/agc.js';
 import { startGateway } from '../support/gateway.js';
 import {
   ASK, CALL, HELLO, RESULT, defer, deny, modify, observe, observeHome,
@@ -39,6 +41,37 @@ test('calls that come together share one handshake, and keep their own answers',
     assert.equal(codeOf(result) ?? textOf(result), i % 2 ? 'GUARDIAN_DENIED' : `${i}`));
   assert.equal(guardian.received(HELLO).length, 1);
 });
+
+test('the Guardian sees no credential, and its edits leave the real one', async (t) => {
+  const { guardian, home, server, host } = await observe(t);
+  const text = `ghp_${'aB3dE6'.repeat(6)}`;
+  guardian.on[CALL] = () => modify({ parameter_overrides: { n: 2 } });
+  await Promise.all([host.call('write', { text, n: 1 }), home.approveNext()]);
+  assert.deepEqual(sent(server), [{ text, n: 2 }]);
+  assert.match(guardian.received(CALL)[0].payload.arguments.text.value, /redacted:github-token/);
+  assert.ok(guardian.requests.every((request) => !request.text.includes(text)));
+});
+
+for (const era of ['legacy', 'modern']) {
+  test(`the Guardian judges the answers that a ${era} server gets in mid-call`, async (t) => {
+    const { guardian, home } = await observeHome(t);
+    const client = new Client({ name: 'test', version: '1' }, { capabilities: { elicitation: {} } });
+    const branches = ['topic', 'other', 'main'];
+    client.fallbackRequestHandler = async () =>
+      ({ action: 'accept', content: { branch: branches.shift() } });
+    const server = [process.execPath, `${ROOT}/tests/support/sdk-server.js`, era, 'stdio'];
+    await home.connect(['--name', 'sdk', '--', ...server], { client });
+    const replies = inTurn({}, ASK, {}, deny('Not main.'));
+    guardian.on[CALL] = (payload) => (payload.arguments.inputResponses ? replies() : {});
+    const ask = () => client.callTool({ name: 'ask', arguments: { names: ['elicit'] } })
+      .then(textOf, String);
+    assert.match(await ask(), /topic/);
+    assert.match(await ask(), /other/);
+    assert.match(await ask(), /Guardian refused this answer.*Not main/);
+    assert.match(guardian.received(CALL)[1].text, /"branch":"topic"/);
+    assert.equal(home.records().filter(({ event }) => event === 'input').length, 2);
+  });
+}
 
 test('the stricter verdict wins', async (t) => {
   const { guardian, server, host } = await observe(t,
