@@ -41,7 +41,7 @@ static enum status add(struct invocation *invocation)
 		   *role = flag_value(invocation, "role") ?: "admin";
 	AUTO_SIGNER struct signer signer = {0}, newcomer = {0};
 	AUTO(opener_wipe) struct opener opener = {0};
-	struct approver approver, existing;
+	struct approver existing;
 
 	if (strcmp(role, "admin") != 0 && strcmp(role, "reviewer") != 0)
 		return give_up(invocation, STATUS_BROKEN, "--role is admin or reviewer");
@@ -52,13 +52,13 @@ static enum status add(struct invocation *invocation)
 		return status;
 	if (!signer_opener(&signer, &opener, &invocation->error) ||
 	    !signer_create(name, flag_value(invocation, "new-passphrase-file"), &newcomer,
-			   &approver, &invocation->error))
+			   &invocation->error))
 		return STATUS_BROKEN;
-	approver.role = strcmp(role, "admin") == 0 ? ROLE_ADMIN : ROLE_REVIEWER;
+	newcomer.approver.role = strcmp(role, "admin") == 0 ? ROLE_ADMIN : ROLE_REVIEWER;
 	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
 	if (approver_load(&txn, name, &existing))
 		return give_up(invocation, STATUS_NO, "%s is an approver already", name);
-	approver_admit(&txn, &approver, &opener);
+	approver_admit(&txn, &newcomer.approver, &opener);
 	if (!deed_commit(invocation->home, &txn,
 			 &(struct deed){"add_approver", &signer, .target = name, .role = role},
 			 &invocation->error))
@@ -103,22 +103,21 @@ static enum status remove_one(struct invocation *invocation)
 	return STATUS_OK;
 }
 
-/* No passphrase can vouch for this, so it asks for what would defeat agc anyway: a write to the
- * home. */
+/* No passphrase can vouch for this, so it asks for a write to the home, which beats agc anyway. */
 static enum status reset(struct invocation *invocation)
 {
 	const char *name = operand(invocation, 0);
 	AUTO_FREE char *proof = home_file(invocation->home, RESET_FILE);
 	AUTO(strings_free) struct strings names = {0};
 	AUTO_SIGNER struct signer signer = {0};
-	struct approver approver, old;
+	struct approver old;
 
 	if (access(proof, F_OK) != 0)
 		return give_up(invocation, STATUS_NO,
 			       "this removes every approver; if you mean to, first run: touch %s",
 			       proof);
 	if (!name_check("approver", name, &invocation->error) ||
-	    !signer_create(name, flag_value(invocation, "new-passphrase-file"), &signer, &approver,
+	    !signer_create(name, flag_value(invocation, "new-passphrase-file"), &signer,
 			   &invocation->error))
 		return STATUS_BROKEN;
 	AUTO_TXN struct txn txn = txn_write(invocation->home->ledger);
@@ -128,7 +127,7 @@ static enum status reset(struct invocation *invocation)
 			       "this home has no approver; run: agcctl init");
 	for (size_t i = 0; i < names.count && approver_load(&txn, names.items[i], &old); i++)
 		dismiss(&txn, &old);
-	approver_admit(&txn, &approver, NULL);
+	approver_admit(&txn, &signer.approver, NULL);
 	if (unlink(proof) != 0)
 		return give_up(invocation, STATUS_BROKEN, "cannot remove %s", proof);
 	if (!deed_commit(invocation->home, &txn,

@@ -66,7 +66,6 @@ static enum status run(struct invocation *invocation)
 	AUTO_SIGNER struct signer signer = {0};
 	AUTO_TXN struct txn txn = txn_read(home->ledger);
 	enum status status = check_unclaimed(invocation, &txn);
-	struct approver approver;
 
 	txn_abort(&txn);
 	if (status != STATUS_OK)
@@ -75,14 +74,13 @@ static enum status run(struct invocation *invocation)
 	    !file_create(own_path, span_of(starter_policy), error) ||
 	    !read_valid(invocation->home, own_path, &own_text, error) ||
 	    !read_valid(invocation->home, invocation->config_path, &text, error) ||
-	    !signer_create(name, flag_value(invocation, "passphrase-file"), &signer, &approver,
-			   error))
+	    !signer_create(name, flag_value(invocation, "passphrase-file"), &signer, error))
 		return STATUS_BROKEN;
 	txn = txn_write(home->ledger);
 	status = check_unclaimed(invocation, &txn);
 	if (status != STATUS_OK)
 		return status;
-	approver_admit(&txn, &approver, NULL);
+	approver_admit(&txn, &signer.approver, NULL);
 	signer_apply(&signer, &txn, home, own_path, buf_span(&own_text));
 	struct digest statement =
 		signer_apply(&signer, &txn, home, invocation->config_path, buf_span(&text));

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "agcctl/actions/overview.h"
+#include "agcctl/actions/stops.h"
 #include "agcctl/cli/output.h"
 #include "lib/jspan.h"
 
@@ -20,9 +21,7 @@ static void say_names(const char *label, const struct strings *names, const char
 	AUTO_BUF struct buf line = {0};
 
 	for (size_t i = 0; i < names->count; i++)
-		buf_printf(&line, "%s%s", i ? ", " : "",
-			   strcmp(names->items[i], EVERYTHING) == 0 ? "all calls"
-								    : names->items[i]);
+		buf_printf(&line, "%s%s", i ? ", " : "", target_describe(names->items[i]));
 	say("%-11s%s%s", label, names->count ? buf_text(&line) : if_none,
 	    names->count ? advice : "");
 }

@@ -61,8 +61,7 @@ struct http_transfer;
 /* A request that is malformed, like any other failure, is reported through on_done. */
 struct http_transfer *http_start(const struct http_request *request)
 	__attribute__((returns_nonnull));
-/* Ends the transfer, which may be NULL, with no more callbacks. True if the request may have left.
- */
+/* Ends the transfer, which may be NULL, with no callback. True if the request may have left. */
 bool http_cancel(struct http_transfer *transfer);
 /* Holds back on_data and on_done, and soon stops reading from the server. These do not nest. */
 void http_pause(struct http_transfer *transfer);

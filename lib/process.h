@@ -1,4 +1,4 @@
-/* The state of this process. Linux-only calls are here and in child.c. */
+/* The state of this process. */
 #ifndef LIB_PROCESS_H
 #define LIB_PROCESS_H
 

@@ -1,5 +1,4 @@
-/* Tells one listener of each credential that this process handles, so that it can be kept from
- * agents. */
+/* Tells one listener of each credential that this process handles, to keep it from agents. */
 #ifndef LIB_SECRET_H
 #define LIB_SECRET_H
 

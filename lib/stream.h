@@ -50,8 +50,7 @@ size_t stream_backlog(const struct stream *stream);
 void stream_finish_writing(struct stream *stream, int64_t patience);
 
 void stream_pause(struct stream *stream, bool paused);
-/* Reads what there is, even if paused. For an input that does not block, once its writer is dead.
- */
+/* Reads what there is, even if paused: for an input that does not block, whose writer is dead. */
 void stream_drain(struct stream *stream);
 
 #endif

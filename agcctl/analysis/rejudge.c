@@ -16,7 +16,7 @@ struct bounds {
 	struct rule_ref rule;
 };
 
-struct session {
+struct pass {
 	struct history *history;
 	struct gate *gate;
 	struct rejudged *rejudged;
@@ -27,12 +27,12 @@ struct session {
 	struct buf key;
 };
 
-static void session_free(struct session *session)
+static void pass_free(struct pass *pass)
 {
-	json_decref(session->difference_numbers);
-	json_decref(session->bounds_numbers);
-	free(session->bounds);
-	buf_free(&session->key);
+	json_decref(pass->difference_numbers);
+	json_decref(pass->bounds_numbers);
+	free(pass->bounds);
+	buf_free(&pass->key);
 }
 
 void rejudged_free(struct rejudged *rejudged)
@@ -109,25 +109,24 @@ static struct bounds foresee(struct server *server, const struct supposition *ca
 	return bounds;
 }
 
-static struct bounds recall_bounds(struct session *session, struct server *server,
+static struct bounds recall_bounds(struct pass *pass, struct server *server,
 				   const struct past_call *past)
 {
-	size_t number =
-		number_for(session->bounds_numbers, buf_text(&session->key), session->bounds_count);
+	size_t number = number_for(pass->bounds_numbers, buf_text(&pass->key), pass->bounds_count);
 
-	if (number == session->bounds_count)
-		*ARRAY_PUSH(session->bounds, session->bounds_count) = foresee(server, &past->call);
-	return session->bounds[number];
+	if (number == pass->bounds_count)
+		*ARRAY_PUSH(pass->bounds, pass->bounds_count) = foresee(server, &past->call);
+	return pass->bounds[number];
 }
 
-static void add_difference(struct session *session, const struct past_call *past,
-			   enum effect before, const struct bounds *after)
+static void add_difference(struct pass *pass, const struct past_call *past, enum effect before,
+			   const struct bounds *after)
 {
-	struct rejudged *rejudged = session->rejudged;
+	struct rejudged *rejudged = pass->rejudged;
 
-	buf_printf(&session->key, "\n%d %d %d %d %s", before, after->least, after->most,
-		   after->code, after->rule.id);
-	size_t number = number_for(session->difference_numbers, buf_text(&session->key),
+	buf_printf(&pass->key, "\n%d %d %d %d %s", before, after->least, after->most, after->code,
+		   after->rule.id);
+	size_t number = number_for(pass->difference_numbers, buf_text(&pass->key),
 				   rejudged->difference_count);
 
 	if (number == rejudged->difference_count)
@@ -148,25 +147,25 @@ static void add_difference(struct session *session, const struct past_call *past
 	++*(difference_widens(difference) ? &rejudged->widened : &rejudged->narrowed);
 }
 
-static void compare(struct session *session, struct server *server, const struct past_call *past,
+static void compare(struct pass *pass, struct server *server, const struct past_call *past,
 		    enum effect before)
 {
-	struct rejudged *rejudged = session->rejudged;
+	struct rejudged *rejudged = pass->rejudged;
 	bool lacks_folder = server->connector->ops->look_up && !past->call.looked_up.ptr &&
 			    policy_server(server->first_policy, server->name)->folders.count;
 	struct bounds after;
 
-	buf_set(&session->key, span_of(past->call.agent));
-	buf_add_char(&session->key, '/');
-	buf_add_text(&session->key, past->address);
+	buf_set(&pass->key, span_of(past->call.agent));
+	buf_add_char(&pass->key, '/');
+	buf_add_text(&pass->key, past->address);
 	if (past->call.arguments.ptr && !lacks_folder) {
 		struct verdict verdict = offline_judge(server, &past->call);
 		after = bounds_of(&verdict);
 	} else {
-		after = recall_bounds(session, server, past);
+		after = recall_bounds(pass, server, past);
 	}
 	if (after.least > before || after.most < before) {
-		add_difference(session, past, before, &after);
+		add_difference(pass, past, before, &after);
 	} else if (after.least == after.most) {
 		rejudged->unchanged++;
 	} else {
@@ -182,21 +181,21 @@ static bool is_call(const struct gist *kind)
 
 static bool judge_again(struct past_call *past, void *context)
 {
-	struct session *session = context;
-	struct server *server = gate_find_server(session->gate, past->server);
+	struct pass *pass = context;
+	struct server *server = gate_find_server(pass->gate, past->server);
 	enum effect before;
 
-	session->rejudged->calls++;
-	history_open(session->history, past);
+	pass->rejudged->calls++;
+	history_open(pass->history, past);
 	/* An unlisted agent may have made the name up. */
 	if (!find_before(past, &before) ||
 	    (!server && jspan_is(past->code, code_name(CODE_UNKNOWN_AGENT)))) {
-		session->rejudged->not_by_policy++;
+		pass->rejudged->not_by_policy++;
 		return true;
 	}
-	server = server ?: offline_server(session->gate, past->server, session->error);
+	server = server ?: offline_server(pass->gate, past->server, pass->error);
 	if (server)
-		compare(session, server, past, before);
+		compare(pass, server, past, before);
 	return server;
 }
 
@@ -214,16 +213,16 @@ static int compare_differences(const void *left, const void *right)
 bool rejudge(struct history *history, const struct inventory *inventory, struct rejudged *rejudged,
 	     struct error *error)
 {
-	AUTO(session_free)
-	struct session session = {history,
-				  inventory->gate,
-				  rejudged,
-				  error,
-				  .difference_numbers = json_object(),
-				  .bounds_numbers = json_object()};
+	AUTO(pass_free)
+	struct pass pass = {history,
+			    inventory->gate,
+			    rejudged,
+			    error,
+			    .difference_numbers = json_object(),
+			    .bounds_numbers = json_object()};
 
-	if (!history_walk(history, gate_policy(inventory->gate)->home, is_call, judge_again,
-			  &session, error))
+	if (!history_walk(history, gate_policy(inventory->gate)->home, is_call, judge_again, &pass,
+			  error))
 		return false;
 	if (rejudged->difference_count)
 		qsort(rejudged->differences, rejudged->difference_count, sizeof(struct difference),

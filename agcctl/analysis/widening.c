@@ -1,5 +1,4 @@
-/* Rules are compared by what they say, so one that only moves, or gets a new reason, is the same.
- */
+/* Rules are compared by what they say: one that only moves, or gets a new reason, is the same. */
 #include "agcctl/analysis/widening.h"
 
 #include <stdarg.h>

@@ -16,8 +16,7 @@ static struct outlook outlook_before(const struct inventory *before, const struc
 	return server && tool ? gate_outlook(server, right->agent, tool) : (struct outlook){0};
 }
 
-/* Whether one of the rules lifts calls above the plain verdict or, if not lifts, holds some down.
- */
+/* Whether one of them lifts calls above the plain verdict or, if not lifts, holds some down. */
 static bool has_proviso_among(const struct outlook *outlook, json_t *ids, bool lifts)
 {
 	for (size_t i = 0; i < outlook->proviso_count; i++) {

@@ -1,5 +1,4 @@
-/* Another program wrote the snapshot, so only the members named here are kept, and each is checked.
- */
+/* Another program wrote the snapshot, so only the members named here are kept, each checked. */
 
 #include "agcctl/bom/bom.h"
 #include "lib/text.h"

@@ -4,8 +4,7 @@
 
 #include "lib/buf.h"
 
-/* Adds a line for each member of an object. Long texts come first, so that short values stay in
- * view. */
+/* Adds a line for each member. Long texts come first, so that short values stay in view. */
 void render_members(struct strings *lines, struct span object, size_t indent);
 void render_text(struct strings *lines, struct span text, size_t indent);
 /* Splits plain text, as it is. */

@@ -62,8 +62,7 @@ static bool derive_box_key(const struct approver *approver, const struct buf *pa
 	       fail_errno(error, "cannot derive a key from the passphrase");
 }
 
-static void take_seed(struct signer *signer, struct approver *approver,
-		      const struct secrets *secrets)
+static void take_seed(struct signer *signer, const struct secrets *secrets)
 {
 	unsigned char public_key[crypto_sign_PUBLICKEYBYTES];
 
@@ -71,14 +70,14 @@ static void take_seed(struct signer *signer, struct approver *approver,
 	if (!signer->secret_key)
 		fatal("out of memory");
 	crypto_sign_seed_keypair(public_key, signer->secret_key, secrets->seed);
-	sodium_bin2hex(approver->public_key, sizeof(approver->public_key), public_key,
+	sodium_bin2hex(signer->approver.public_key, sizeof(signer->approver.public_key), public_key,
 		       sizeof(public_key));
-	signer->approver = *approver;
 }
 
 bool signer_create(const char *name, const char *passphrase_file, struct signer *signer,
-		   struct approver *approver, struct error *error)
+		   struct error *error)
 {
+	struct approver *approver = &signer->approver;
 	AUTO_FREE char *prompt = xasprintf("New passphrase for %s: ", name);
 	AUTO_BUF struct buf passphrase = {0}, again = {0};
 	AUTO(secrets_wipe) struct secrets secrets;
@@ -103,7 +102,7 @@ bool signer_create(const char *name, const char *passphrase_file, struct signer 
 	crypto_secretbox_easy(locked, secrets.seed, sizeof(secrets.seed), nonce, secrets.box_key);
 	sodium_bin2hex(approver->locked_seed, sizeof(approver->locked_seed), locked,
 		       sizeof(locked));
-	take_seed(signer, approver, &secrets);
+	take_seed(signer, &secrets);
 	return true;
 }
 
@@ -148,7 +147,8 @@ enum status signer_open(struct approver approver, const struct buf *passphrase,
 		fail(error, "that is not the passphrase of %s", approver.name);
 		return STATUS_NO;
 	}
-	take_seed(signer, &approver, &secrets);
+	signer->approver = approver;
+	take_seed(signer, &secrets);
 	return STATUS_OK;
 }
 

@@ -23,7 +23,7 @@ MUST_CHECK enum status signer_open(struct approver approver, const struct buf *p
 struct approver approver_blank(void);
 /* Makes a key under a new passphrase, from the file if there is one, else asked for twice. */
 MUST_CHECK bool signer_create(const char *name, const char *passphrase_file, struct signer *signer,
-			      struct approver *approver, struct error *error);
+			      struct error *error);
 /* The home's reading key, which opens sealed arguments. */
 MUST_CHECK bool signer_opener(const struct signer *signer, struct opener *opener,
 			      struct error *error);

@@ -74,8 +74,7 @@ static void add_mistake(struct buf *out, const char *path, struct error *error)
 	buf_add_char(out, '}');
 }
 
-/* A gate reads a file, and relative paths start from its folder, so the draft lies there briefly.
- */
+/* A gate reads a file, and relative paths start beside it, so the draft lies there briefly. */
 static bool test_draft(struct invocation *call, struct span text, struct preview *preview)
 {
 	AUTO_FREE char *path = xasprintf("%s.XXXXXX", call->config_path);

@@ -72,8 +72,7 @@ bool mcp_awaits_sign_in(struct connector *connector, struct refusal *why);
 /* Stops reading from the server, for a host that has stopped reading. */
 void mcp_pause(struct connector *connector, bool paused);
 
-/* Asks for the tools again, as some servers change them unannounced. The old ones serve until then.
- */
+/* Lists the tools again, as some servers change them unannounced. The old ones serve meanwhile. */
 void mcp_relist(struct connector *connector);
 bool mcp_is_listing(const struct connector *connector);
 

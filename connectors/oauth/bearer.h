@@ -25,8 +25,7 @@ struct bearer_request *bearer_get(const struct server_config *server, struct vau
 void bearer_cancel(struct bearer_request *request);
 /* Sets token to the one that is stored, fresh or not; or empties it. */
 void bearer_peek(const struct server_config *server, struct vault *vault, struct buf *token);
-/* Before exit: waits for renewals, since the reply holds the only refresh token that still works.
- */
+/* Before exit: waits for renewals, whose replies hold the only refresh tokens that work. */
 void bearers_await(void);
 
 /* The command that signs in, as a shell takes it. */

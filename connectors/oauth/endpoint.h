@@ -23,8 +23,7 @@ enum token_answer {
 	TOKEN_GIVEN,
 };
 
-/* Takes the tokens from a token endpoint's reply. Otherwise error says why, and quotes no secret.
- */
+/* Takes the tokens from a reply. Otherwise error says why, and quotes no secret. */
 enum token_answer login_take_reply(struct login *login, const struct http_response *response,
 				   struct error *error);
 /* Says why a reply of an authorization server is no success. */

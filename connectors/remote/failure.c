@@ -214,8 +214,7 @@ void failure_add_reply(const struct flight *flight, struct buf *out)
 	if (flight->kind != FLIGHT_REQUEST || flight->was_accepted || status < 400 ||
 	    status >= 500 || status == 401 || status == 403 || status == 408 || status == 429)
 		return;
-	/* Any refusal of an opening calls for the other era. A reply to a write says that it ran.
-	 */
+	/* A refused opening calls for the other era. A reply to a write says that it ran. */
 	if (flight->is_opening && !error.ptr) {
 		struct refusal why;
 		explain_status(flight, CODE_SERVER_UNAVAILABLE, &why);

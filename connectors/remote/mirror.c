@@ -126,8 +126,7 @@ static bool may_hold_annotation(struct span json)
 	return span_contains(json, SPAN(ANNOTATION));
 }
 
-/* A keyword's value is searched unless it is data. A property of that name has a schema as value.
- */
+/* A keyword's value is searched unless it is data. A property so named has a schema as value. */
 static bool hides_annotation(struct span key, struct span value)
 {
 	if (jspan_is(key, ANNOTATION) && jspan_type(value) == JSPAN_STRING)

@@ -91,13 +91,16 @@ test('the token is in no result, error, log or command line, even if echoed', as
   github.addIssue({ title: `Leaked ${TOKEN}`, body: `a ${TOKEN} b` });
   github.files.set('.env', `T=${TOKEN}`);
   github.answerNext({ status: 401, body: { message: `Bad credentials: ${TOKEN}` } });
+  // Quoting this one cuts the token in two.
+  github.answerNext({ status: 422, body: { message: `${'-'.repeat(185)}${TOKEN}` } });
   const results = [
+    await call('issues.list'),
     await call('issues.list'),
     await call('issues.get', { number: 1, max_chars: 22 }),
     await call('contents.read', { path: '.env' }),
     await call('issues.comment', { number: 1, body: 'x', idempotency_key: 'k' }),
   ];
-  assert.equal(dataOf(results[2]).content, 'T=[agc cut: a credential]');
+  assert.equal(dataOf(results[3]).content, 'T=[agc cut: a credential]');
   const stored = fs.readdirSync(home.path, { recursive: true })
     .map((name) => path.join(home.path, name)).filter((file) => fs.statSync(file).isFile());
   const { pid } = client.transport;
