@@ -161,6 +161,7 @@ libagc_a_SOURCES = \
 	policy/gate/state.c \
 	policy/gate/wait.c \
 	policy/ledger/acs_sessions.c policy/ledger/acs_sessions.h \
+	policy/ledger/archive.c policy/ledger/archive.h \
 	policy/ledger/budgets.c policy/ledger/budgets.h \
 	policy/ledger/counsel.c policy/ledger/counsel.h \
 	policy/ledger/credentials.c policy/ledger/credentials.h \
@@ -173,6 +174,7 @@ libagc_a_SOURCES = \
 	policy/ledger/proposals.c policy/ledger/proposals.h \
 	policy/ledger/row.c \
 	policy/ledger/sealed.c policy/ledger/sealed.h \
+	policy/ledger/shares.c policy/ledger/shares.h \
 	policy/redact/cursor.c policy/redact/cursor.h \
 	policy/redact/formats.c policy/redact/formats.h \
 	policy/redact/key.c \
@@ -258,6 +260,7 @@ agcctl_agcctl_SOURCES = \
 	agcctl/approvals.c \
 	agcctl/approve.c \
 	agcctl/approver.c \
+	agcctl/archive.c \
 	agcctl/audit.c \
 	agcctl/call.c \
 	agcctl/check.c \

@@ -4,6 +4,7 @@
 
 #include "agcctl/agcctl.h"
 #include "agcctl/cli/output.h"
+#include "agcctl/cli/query.h"
 #include "lib/file.h"
 #include "lib/jspan.h"
 #include "policy/audit/checkpoint.h"
@@ -21,6 +22,15 @@ struct kept {
 static void kept_free(struct kept *kept)
 {
 	free(kept->marks);
+}
+
+static int64_t latest_kept(const struct kept *kept)
+{
+	int64_t latest = 0;
+
+	for (size_t i = 0; i < kept->count; i++)
+		latest = kept->marks[i].seq > latest ? kept->marks[i].seq : latest;
+	return latest;
 }
 
 static bool read_kept(const struct home *home, const char *path, struct kept *kept,
@@ -45,32 +55,28 @@ static bool read_kept(const struct home *home, const char *path, struct kept *ke
 	       fail(error, "%s holds no output of agcctl audit checkpoint", path);
 }
 
-static void add_count(struct buf *out, const char *name, int64_t count)
-{
-	jspan_add_key(out, name);
-	buf_add_number(out, (uint64_t)count);
-}
-
 static void print_json(const struct verification *result)
 {
 	AUTO_BUF struct buf out = {0};
 
 	buf_printf(&out, "{\"ok\":%s", result->fault == FAULT_NONE ? "true" : "false");
-	add_count(&out, "records", result->last + 1 - result->first);
-	add_count(&out, "signed", result->signed_to);
-	add_count(&out, "set_aside", result->set_aside);
-	add_count(&out, "torn_bytes", (int64_t)result->torn);
+	jspan_add_count(&out, "records", (uint64_t)(result->last + 1 - result->first));
+	jspan_add_count(&out, "signed", (uint64_t)result->signed_to);
+	jspan_add_count(&out, "set_aside", (uint64_t)result->set_aside);
+	jspan_add_count(&out, "torn_bytes", result->torn);
+	if (result->archived)
+		jspan_add_count(&out, "archived", (uint64_t)result->archived);
 	if (result->fault != FAULT_NONE) {
 		jspan_add_text_member(&out, "fault", fault_name(result->fault));
 		jspan_add_text_member(&out, "finding", result->finding.text);
-		add_count(&out, "seq", result->seq);
+		jspan_add_count(&out, "seq", (uint64_t)result->seq);
 	}
 	if (result->segment) {
 		jspan_add_text_member(&out, "file", segment_name(result->segment, "jsonl").text);
-		add_count(&out, "line", result->line);
+		jspan_add_count(&out, "line", (uint64_t)result->line);
 	}
 	if (result->restarted_at)
-		add_count(&out, "restarted_at", result->restarted_at);
+		jspan_add_count(&out, "restarted_at", (uint64_t)result->restarted_at);
 	buf_add_char(&out, '}');
 	say_json(buf_span(&out));
 }
@@ -101,6 +107,10 @@ static void print_sound(const struct home *home, const struct verification *resu
 		say("The audit log is sound: records %" PRId64 " to %" PRId64
 		    ", signed up to %" PRId64 ".",
 		    result->first, result->last, result->signed_to);
+	if (result->archived)
+		say("Records up to %" PRId64 " were archived, and %s.", result->archived,
+		    result->with_archive ? "are no longer in the home"
+					 : "are checked only with --archived");
 	if (result->torn)
 		say("It ends in an unfinished record, as after a crash. The next writer will set "
 		    "that aside.");
@@ -113,18 +123,22 @@ static void print_sound(const struct home *home, const struct verification *resu
 static enum status run_verify(struct invocation *invocation)
 {
 	const char *path = flag_value(invocation, "checkpoint");
-	const char *from = flag_value(invocation, "from");
 	AUTO(kept_free) struct kept kept = {0};
-	struct verification result = {0};
+	struct verification result = {.with_archive = flag_value(invocation, "archived")};
 
-	if (from && (!jspan_integer(span_of(from), &result.from) || result.from < 1))
-		return give_up(invocation, STATUS_BROKEN, "--from needs the number of a record");
+	if (!query_read_seq(invocation, "from", &result.from))
+		return STATUS_BROKEN;
 	if (path && !read_kept(invocation->home, path, &kept, &invocation->error))
 		return STATUS_BROKEN;
 	result.kept = kept.marks;
 	result.kept_count = kept.count;
 	if (!verify_log(invocation->home, &result, &invocation->error))
 		return STATUS_BROKEN;
+	if (result.fault == FAULT_NONE && kept.count && latest_kept(&kept) <= result.archived)
+		return give_up(invocation, STATUS_BROKEN,
+			       "%s signs only records that were archived; check them too with "
+			       "--archived, once they are all in %s/" ARCHIVE_FOLDER,
+			       path, invocation->home->path);
 	if (result.fault == FAULT_NONE && kept.foreign) {
 		result.fault = FAULT_CHECKPOINT;
 		fail(&result.finding, "%s is of another home, or this home's key was replaced",
@@ -164,7 +178,8 @@ const struct command audit_verify_command = {
 		"Names the first record that is changed, missing or out of order, and then exits\n"
 		"with status 1. See agc-audit(5).",
 	.flags = FLAGS({"checkpoint", "FILE", "also check against the checkpoints in this file"},
-		       {"from", "SEQ", "start with the segment that holds this record"}),
+		       {"from", "SEQ", "start with the segment that holds this record"},
+		       {"archived", NULL, "start with the segments in the archive"}),
 	.run = run_verify,
 };
 

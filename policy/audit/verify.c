@@ -172,6 +172,29 @@ static void gather_marks(struct check *check, const struct mark *stored)
 	check->result->signed_to = check->marks[check->mark_count - 1].seq;
 }
 
+/* The row is read after the snapshot, since it is written before any segment moves. */
+static bool pass_archived(struct check *check, struct error *error)
+{
+	AUTO_TXN struct txn txn = txn_read(check->home->ledger);
+	int64_t archived = ledger_get_number(&txn, TABLE_META, ARCHIVED_ROW);
+	struct opening first = {0};
+
+	if (!txn_end(&txn, error) ||
+	    (check->result->with_archive &&
+	     !segments_add_archived(check->home, &check->segments, 0, error)) ||
+	    (check->segments.count &&
+	     !segment_opening(check->home, check->segments.numbers[0], &first, error)))
+		return false;
+	if (first.before.end.segment == 1)
+		return true;
+	if (archived && first.before.hash[0] && first.before.seq <= archived)
+		check->head = first.before;
+	else
+		check->head.seq = archived;
+	check->result->archived = check->head.seq;
+	return true;
+}
+
 static bool find_start(struct check *check, struct error *error)
 {
 	for (size_t i = check->segments.count; i > 0 && check->result->from > 1; i--) {
@@ -208,7 +231,8 @@ static bool verify_once(const struct home *home, struct verification *result, st
 	struct mark restart;
 
 	if (!checkpoint_load(home, &stored, error) ||
-	    !segments_snapshot(home, &check.segments, error) || !find_start(&check, error))
+	    !segments_snapshot(home, &check.segments, error) || !pass_archived(&check, error) ||
+	    !find_start(&check, error))
 		return false;
 	gather_marks(&check, &stored.mark);
 	result->first = check.head.seq + 1;

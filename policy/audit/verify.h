@@ -4,6 +4,9 @@
 
 #include "policy/audit/record.h"
 
+/* In the ledger: the last record that a person has let leave the log. */
+#define ARCHIVED_ROW "archived"
+
 enum fault {
 	FAULT_UNCHECKED,
 	FAULT_NONE,
@@ -21,6 +24,7 @@ struct verification {
 	const struct mark *kept; /* checkpoints from elsewhere */
 	size_t kept_count;
 	int64_t from; /* start with the segment that holds this record */
+	bool with_archive;
 
 	/* What was found: */
 	enum fault fault;
@@ -30,7 +34,8 @@ struct verification {
 	int64_t restarted_at;       /* the last record of tampering, if there is a fault */
 	int64_t first, last;        /* the sound records */
 	int64_t signed_to, set_aside;
-	size_t torn; /* bytes of an unfinished last record */
+	int64_t archived; /* the last record before those that could be checked, or 0 */
+	size_t torn;      /* bytes of an unfinished last record */
 };
 
 const char *fault_name(enum fault fault);

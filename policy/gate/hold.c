@@ -5,6 +5,7 @@
 #include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/gate/job.h"
+#include "policy/ledger/shares.h"
 #include "policy/record.h"
 
 struct digest job_site(const struct job *job)
@@ -102,6 +103,13 @@ static void announce(struct job *job, const struct proposal *proposal)
 	gate_notify(job->gate, text, proposal);
 }
 
+static const char *lack_of_room(struct txn *txn, const char *agent)
+{
+	return proposals_tidy(txn, agent) >= MAX_PENDING_PROPOSALS
+		       ? "This agent is at its limit of 256 requests awaiting approval"
+		       : share_refusal(txn, agent);
+}
+
 /* Makes the draft a proposal, or replaces it with the one that is open for the same call. */
 static enum step join_proposal(struct job *job, struct proposal *proposal)
 {
@@ -119,11 +127,9 @@ static enum step join_proposal(struct job *job, struct proposal *proposal)
 		return job_end_txn(job, &txn,
 				   REFUSE(job, CODE_APPROVAL_SPENT,
 					  "An identical call has just been decided or sent."));
-	if (is_new && proposals_tidy(&txn, proposal->agent) >= MAX_PENDING_PROPOSALS)
-		return job_end_txn(
-			job, &txn,
-			REFUSE(job, CODE_LIMIT_EXCEEDED,
-			       "This agent is at its limit of 256 requests awaiting approval."));
+	const char *no_room = is_new ? lack_of_room(&txn, proposal->agent) : NULL;
+	if (no_room)
+		return job_end_txn(job, &txn, REFUSE(job, CODE_LIMIT_EXCEEDED, "%s.", no_room));
 	if (!is_new)
 		*proposal = open;
 	bool key_is_new = add_key(proposal, &job->key);

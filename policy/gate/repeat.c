@@ -1,6 +1,7 @@
 /* Keeps a write from being sent twice: by its key, or by an identical one whose fate is unknown. */
 #include "lib/text.h"
 #include "policy/gate/job.h"
+#include "policy/ledger/shares.h"
 #include "policy/orphans.h"
 
 /* Even with no hold, a racing repeat does better to wait a moment for the first one's receipt. */
@@ -126,6 +127,8 @@ enum step step_repeats(struct job *job)
 	bool key_is_bound = job_find_key_holder(job, &txn, &earlier);
 	bool has_twin = !key_is_bound && !job->traits.idempotent && !job->passed_key.ptr &&
 			twin_find(&txn, job->request.hex, job->policy->approvals.hold, &earlier);
+	/* Any write may become uncertain, and is then stored. */
+	const char *no_room = share_refusal(&txn, job->call->agent);
 
 	if (job_end_txn(job, &txn, STEP_ON) != STEP_ON)
 		return STEP_REFUSE;
@@ -134,5 +137,7 @@ enum step step_repeats(struct job *job)
 			      "That idempotency key was used for a different call.");
 	if (key_is_bound)
 		return job_follow(job, &earlier);
+	if (no_room && !job->approval_id[0])
+		return REFUSE(job, CODE_LIMIT_EXCEEDED, "%s.", no_room);
 	return has_twin ? ask_about_twin(job, &earlier) : STEP_ON;
 }

@@ -182,12 +182,11 @@ void job_mark_redacted_reads(const struct job *job, struct txn *txn)
 	AUTO(strings_free) struct strings keys = {0};
 
 	find_marks(job, true, &keys);
-	LEDGER_EACH (row, txn, TABLE_REDACTED, "")
-		if (!is_recent(txn, row.value))
-			ledger_delete(txn, TABLE_REDACTED, row.key);
-	for (size_t i = 0; i < keys.count; i++)
+	for (size_t i = 0; i < keys.count; i++) {
+		ledger_weed(txn, TABLE_REDACTED, keys.items[i], is_recent);
 		row_put(txn, TABLE_REDACTED, keys.items[i], read_fields,
 			&(struct redacted_read){stamp_now()});
+	}
 }
 
 static bool edits_in_part(struct span arguments)

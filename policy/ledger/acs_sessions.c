@@ -46,6 +46,24 @@ static void forget(struct txn *txn, const char *key)
 	ledger_delete(txn, TABLE_SESSION, key);
 }
 
+static bool is_over(struct span row, int64_t idle)
+{
+	return idle > LONGEST_IDLE ||
+	       (idle > ACS_REPLAYABLE && jspan_is_true(jspan_get(row, "has_ended")));
+}
+
+bool acs_session_retire(struct txn *txn, const char *key, int64_t before)
+{
+	struct span row = ledger_get(txn, TABLE_SESSION, key);
+	int64_t used;
+
+	if (!jspan_integer(jspan_get(row, "used"), &used) || used >= before ||
+	    !is_over(row, clock_wall() - used))
+		return false;
+	forget(txn, key);
+	return true;
+}
+
 bool acs_sessions_make_room(struct txn *txn, const char *credential)
 {
 	struct acs_session oldest = {.used = INT64_MAX};
@@ -55,9 +73,7 @@ bool acs_sessions_make_room(struct txn *txn, const char *credential)
 	LEDGER_EACH (row, txn, TABLE_SESSION, credential) {
 		if (!jspan_integer(jspan_get(row.value, "used"), &used))
 			return txn_break(txn, "a row is damaged");
-		if (now - used > LONGEST_IDLE ||
-		    (now - used > ACS_REPLAYABLE &&
-		     jspan_is_true(jspan_get(row.value, "has_ended")))) {
+		if (is_over(row.value, now - used)) {
 			forget(txn, row.key);
 			continue;
 		}

@@ -29,6 +29,7 @@ void acs_session_save(struct txn *txn, struct acs_session *session);
  */
 MUST_CHECK bool acs_sessions_make_room(struct txn *txn, const char *credential);
 void acs_sessions_forget(struct txn *txn, const char *credential);
+bool acs_session_retire(struct txn *txn, const char *key, int64_t before);
 
 /* The key of one of a session's rows in TABLE_CONTEXT, which go when it does. */
 struct context_key {

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "lib/clock.h"
+#include "lib/text.h"
+#include "policy/ledger/shares.h"
 
 #define NAME_DIGITS 32
 /* A person may approve past a limit again and again, and the total must not overflow. */
@@ -16,11 +18,13 @@ struct budget {
 struct spending {
 	int64_t amount;
 	struct stamp since;
+	int64_t window;
 };
 
 static const struct field spending_fields[] = {
 	FIELD(struct spending, amount, NUMBER),
 	SINCE_FIELDS(struct spending),
+	FIELD(struct spending, window, NUMBER),
 	{0},
 };
 
@@ -44,9 +48,10 @@ static struct spending spending_in(struct txn *txn, struct span row)
 	return spent;
 }
 
-static void spending_put(struct txn *txn, const char *key, int64_t amount)
+static void spending_put(struct txn *txn, const char *key, int64_t amount, int64_t window)
 {
-	row_put(txn, TABLE_BUDGET, key, spending_fields, &(struct spending){amount, stamp_now()});
+	row_put(txn, TABLE_BUDGET, key, spending_fields,
+		&(struct spending){amount, stamp_now(), window});
 }
 
 /* The maximum is no part of the name, so that changing it keeps what was spent. */
@@ -103,8 +108,9 @@ void budget_charge(struct txn *txn, const struct home *home, const char *agent,
 	}
 	int64_t room = LARGEST_TOTAL - budget.total,
 		amount = charge->amount < room ? charge->amount : room;
-	spending_put(txn, key, amount);
-	spending_put(txn, budget.total_key, budget.total + amount);
+	spending_put(txn, key, amount, charge->window);
+	spending_put(txn, budget.total_key, budget.total + amount, charge->window);
+	share_charge(txn, agent);
 }
 
 void budget_refund(struct txn *txn, const struct home *home, const char *agent,
@@ -115,5 +121,25 @@ void budget_refund(struct txn *txn, const struct home *home, const char *agent,
 	int64_t amount = spending_in(txn, ledger_get(txn, TABLE_BUDGET, key)).amount;
 
 	ledger_delete(txn, TABLE_BUDGET, key);
-	spending_put(txn, budget.total_key, budget.total - amount);
+	spending_put(txn, budget.total_key, budget.total - amount, charge->window);
+	share_charge(txn, agent);
+}
+
+/* A total is not archived, but goes with the last of its charges. */
+bool budget_retire(struct txn *txn, const char *key, int64_t before)
+{
+	struct spending spent = spending_in(txn, ledger_get(txn, TABLE_BUDGET, key));
+	char total_key[NAME_DIGITS + 1];
+
+	if (!strchr(key, '/') || spent.since.wall >= before ||
+	    stamp_elapsed(&spent.since) < spent.window)
+		return false;
+	SET_TEXT(total_key, key);
+	int64_t total =
+		spending_in(txn, ledger_get(txn, TABLE_BUDGET, total_key)).amount - spent.amount;
+	ledger_delete(txn, TABLE_BUDGET, key);
+	ledger_delete(txn, TABLE_BUDGET, total_key);
+	if (total > 0)
+		spending_put(txn, total_key, total, spent.window);
+	return true;
 }

@@ -25,5 +25,6 @@ void budget_charge(struct txn *txn, const struct home *home, const char *agent,
 		   const struct charge *charge, const struct budget_entry *entry);
 void budget_refund(struct txn *txn, const struct home *home, const char *agent,
 		   const struct charge *charge, const struct budget_entry *entry);
+bool budget_retire(struct txn *txn, const char *key, int64_t before);
 
 #endif

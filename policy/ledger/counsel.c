@@ -15,26 +15,27 @@ bool guardian_ask_load(struct txn *txn, const char *subject, struct guardian_ask
 	       clock_wall() < ask->lapses;
 }
 
+static bool is_open(struct txn *txn, struct span row)
+{
+	struct guardian_ask ask;
+
+	return row_parse(txn, row, fields, &ask) && clock_wall() < ask.lapses;
+}
+
 void guardian_ask_save(struct txn *txn, const char *subject, const struct guardian_ask *ask)
 {
-	struct guardian_ask other;
-
-	LEDGER_EACH (row, txn, TABLE_COUNSEL, "")
-		if (strcmp(row.key, subject) == 0 || !guardian_ask_load(txn, row.key, &other))
-			ledger_delete(txn, TABLE_COUNSEL, row.key);
+	ledger_delete(txn, TABLE_COUNSEL, subject);
+	ledger_weed(txn, TABLE_COUNSEL, subject, is_open);
 	if (ask)
 		row_put(txn, TABLE_COUNSEL, subject, fields, ask);
 }
 
 int64_t unguarded_count(struct txn *txn)
 {
-	int64_t count = 0;
-
-	jspan_integer(ledger_get(txn, TABLE_META, "unguarded"), &count);
-	return count;
+	return ledger_get_number(txn, TABLE_META, "unguarded");
 }
 
 void unguarded_add_one(struct txn *txn)
 {
-	ledger_put_number(txn, TABLE_META, "unguarded", unguarded_count(txn) + 1);
+	ledger_count_one(txn, "unguarded");
 }

@@ -12,7 +12,7 @@ struct guardian_ask {
 };
 
 bool guardian_ask_load(struct txn *txn, const char *subject, struct guardian_ask *ask);
-/* Also drops those that have lapsed. NULL erases. */
+/* Also drops some that have lapsed. NULL erases. */
 void guardian_ask_save(struct txn *txn, const char *subject, const struct guardian_ask *ask);
 
 int64_t unguarded_count(struct txn *txn);

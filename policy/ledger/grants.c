@@ -52,6 +52,16 @@ void grants_tidy(struct txn *txn)
 			ledger_delete(txn, TABLE_GRANT, row.key);
 }
 
+bool grant_retire(struct txn *txn, const char *id, int64_t before)
+{
+	struct grant grant;
+
+	if (grant_read(txn, id, &grant) || grant.since.wall >= before)
+		return false;
+	ledger_delete(txn, TABLE_GRANT, id);
+	return true;
+}
+
 bool grant_is_signed(struct txn *txn, const struct home *home, const struct grant *grant)
 {
 	return signature_holds(txn, &grant->signature, grant_statement(home, grant), ROLE_ADMIN);

@@ -34,6 +34,7 @@ bool grant_read(struct txn *txn, const char *id, struct grant *grant);
 void grant_write(struct txn *txn, const struct grant *grant);
 /* Deletes those that grant_read no longer gives. */
 void grants_tidy(struct txn *txn);
+bool grant_retire(struct txn *txn, const char *id, int64_t before);
 /* Whether an approver who still is one signed it. */
 MUST_CHECK bool grant_is_signed(struct txn *txn, const struct home *home,
 				const struct grant *grant);

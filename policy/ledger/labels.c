@@ -50,3 +50,14 @@ void label_clear(struct txn *txn, const struct worn_label *label)
 
 	ledger_delete(txn, TABLE_LABEL, key);
 }
+
+bool label_retire(struct txn *txn, const char *key, int64_t before)
+{
+	struct worn_label label;
+
+	if (!row_parse(txn, ledger_get(txn, TABLE_LABEL, key), label_fields, &label) ||
+	    label.since.wall >= before || label_time_left(&label) > 0)
+		return false;
+	ledger_delete(txn, TABLE_LABEL, key);
+	return true;
+}

@@ -24,5 +24,6 @@ void labels_free(struct worn_labels *labels);
 /* Never shortens a label. */
 void label_extend(struct txn *txn, const struct worn_label *label);
 void label_clear(struct txn *txn, const struct worn_label *label);
+bool label_retire(struct txn *txn, const char *key, int64_t before);
 
 #endif

@@ -17,6 +17,7 @@
 #define MAP_SIZE (sizeof(size_t) > 4 ? 16 * KIB * MIB : KIB * MIB)
 #define MAX_READERS 1024
 #define MAX_KEY 500
+#define ROW_OVERHEAD 12
 #define LOCK_FILE_BYTES (64 * MAX_READERS + 4 * KIB)
 #define RESERVE ((off_t)(256 * KIB))
 
@@ -184,11 +185,17 @@ struct span ledger_get(struct txn *txn, enum table table, const char *key)
 	return NO_SPAN;
 }
 
+static int64_t size_of(const char *key, struct span value)
+{
+	return value.ptr ? (int64_t)(strlen(key) + value.len + ROW_OVERHEAD) : 0;
+}
+
 void ledger_put(struct txn *txn, enum table table, const char *key, struct span value)
 {
 	MDB_val stored = {value.len, (void *)value.ptr};
 	struct full_key full;
 
+	txn->growth += size_of(key, value) - size_of(key, ledger_get(txn, table, key));
 	if (make_key(txn, table, key, &full))
 		check(txn, mdb_put(txn->handle, txn->ledger->rows, &full.value, &stored, 0));
 }
@@ -197,15 +204,25 @@ void ledger_delete(struct txn *txn, enum table table, const char *key)
 {
 	struct full_key full;
 
+	txn->growth -= size_of(key, ledger_get(txn, table, key));
 	if (make_key(txn, table, key, &full))
 		check(txn, mdb_del(txn->handle, txn->ledger->rows, &full.value, NULL));
+}
+
+bool ledger_is_crowded(struct txn *txn)
+{
+	MDB_stat tree;
+
+	return !txn->broken && check(txn, mdb_stat(txn->handle, txn->ledger->rows, &tree)) &&
+	       tree.ms_branch_pages + tree.ms_leaf_pages + tree.ms_overflow_pages >
+		       MAP_SIZE / 4 * 3 / tree.ms_psize;
 }
 
 /* Seeks afresh each time, so that no cursor is open while the caller writes. */
 bool ledger_next(struct ledger_rows *rows)
 {
 	struct txn *txn = rows->txn;
-	bool started = rows->value.ptr;
+	bool started = rows->key[0];
 	struct full_key full = {0};
 	MDB_cursor *cursor;
 	MDB_val value;

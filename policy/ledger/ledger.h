@@ -11,7 +11,7 @@
 
 /* The first byte of every key. Stored data depends on these. */
 enum table {
-	TABLE_META = 'M',       /* format, checkpoint, deeds, reading_key, unguarded */
+	TABLE_META = 'M',       /* format, checkpoint, archived, reading_key, and counters */
 	TABLE_APPROVER = 'A',   /* name */
 	TABLE_POLICY = 'Y',     /* digest of the path */
 	TABLE_SWITCH = 'W',     /* agent or server; * for all */
@@ -21,7 +21,7 @@ enum table {
 	TABLE_OPERATION = 'O',  /* id */
 	TABLE_KEY = 'K',        /* digest of agent and key: the operation that it binds */
 	TABLE_TWIN = 'T',       /* digest of a request: its runs; with /id, one that is in doubt */
-	TABLE_UNSETTLED = 'U',  /* sender/id: operations in flight */
+	TABLE_UNSETTLED = 'U',  /* sender/id: operations in flight; or uncertain/id */
 	TABLE_PIN = 'N',        /* server/digest of identity and capabilities */
 	TABLE_CREDENTIAL = 'C', /* id */
 	TABLE_GRANT = 'G',      /* id */
@@ -34,6 +34,8 @@ enum table {
 	TABLE_CONTEXT = 'E',    /* a session's key/kind/digest: what it has sent */
 	TABLE_SKILL = 'J',      /* agent/digest of a skill's id and digest: its composition */
 	TABLE_AGBOM = 'I',      /* agent: the latest bill of materials that it sent */
+	TABLE_REMNANT = 'Z',    /* id: what a key still needs of an archived operation */
+	TABLE_SHARE = 'H',      /* agent: the bytes that it has added */
 };
 
 /* Without create, one that is missing or empty has been lost. */
@@ -46,6 +48,7 @@ struct txn {
 	struct ledger *ledger;
 	MDB_txn *handle;
 	bool writing, broken;
+	int64_t growth;   /* the bytes that its writes have added, or freed */
 	size_t most_rows; /* on a full disk, as many as there were; raise it to use the reserve */
 };
 
@@ -64,12 +67,23 @@ bool txn_break(struct txn *txn, const char *format, ...) PRINTF(2);
 /* The span lasts until the transaction next writes or ends. Keys are at most 500 bytes. */
 struct span ledger_get(struct txn *txn, enum table table, const char *key);
 void ledger_put(struct txn *txn, enum table table, const char *key, struct span value);
+/* Zero if there is no such row. */
+int64_t ledger_get_number(struct txn *txn, enum table table, const char *key);
 void ledger_put_number(struct txn *txn, enum table table, const char *key, int64_t number);
+void ledger_count_one(struct txn *txn, const char *counter);
 bool ledger_has_rows(struct txn *txn, enum table table);
 void ledger_delete(struct txn *txn, enum table table, const char *key);
+/* Whether the room that is left must be kept for settling, for people and for archiving. */
+bool ledger_is_crowded(struct txn *txn);
+/*
+ * Deletes the stale ones among a few rows that follow a random key. Called for each row that is
+ * added, it keeps them to a part of the table.
+ */
+void ledger_weed(struct txn *txn, enum table table, const char *key,
+		 bool (*is_live)(struct txn *txn, struct span row));
 
 struct ledger_rows {
-	char key[512];
+	char key[512]; /* if it is set, the next row is the first after it */
 	struct span value;
 	struct txn *txn;
 	enum table table;

@@ -6,6 +6,7 @@
 #include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/ledger/sealed.h"
+#include "policy/ledger/shares.h"
 
 #define DOUBT_LASTS HOUR
 /* Stands in the place of a sender. */
@@ -33,6 +34,13 @@ static const struct field operation_fields[] = {
 	{0},
 };
 
+static const struct field remnant_fields[] = {
+	CHOICE(struct operation, state, operation_states),
+	FIELD(struct operation, dispatched, NUMBER),
+	FIELD(struct operation, request, TEXT),
+	{0},
+};
+
 static const struct field runs_fields[] = {
 	FIELD(struct runs, count, NUMBER),
 	FIELD(struct runs, last, NUMBER),
@@ -41,7 +49,13 @@ static const struct field runs_fields[] = {
 
 bool operation_load(struct txn *txn, const char *id, struct operation *operation)
 {
-	return row_parse(txn, ledger_get(txn, TABLE_OPERATION, id), operation_fields, operation);
+	struct span row = ledger_get(txn, TABLE_OPERATION, id);
+	bool found = row_parse(txn, row.ptr ? row : ledger_get(txn, TABLE_REMNANT, id),
+			       operation_fields, operation);
+
+	if (found && !row.ptr)
+		SET_TEXT(operation->id, id);
+	return found;
 }
 
 static bool load_indexed(struct txn *txn, const char *id, struct operation *operation)
@@ -144,6 +158,21 @@ void operation_save(struct txn *txn, const struct home *home, const struct opera
 		ledger_delete(txn, TABLE_REQUEST, operation->id);
 	else if (arguments.ptr)
 		sealed_put(txn, home, TABLE_REQUEST, operation->id, arguments);
+	share_charge(txn, operation->agent);
+}
+
+bool operation_retire(struct txn *txn, const char *id, int64_t before)
+{
+	struct operation operation;
+
+	if (!operation_load(txn, id, &operation) || operation.settled >= before ||
+	    operation.state == OPERATION_DISPATCHED || operation.state == OPERATION_UNCERTAIN ||
+	    (operation.doubted && stamp_elapsed(&operation.since) < DOUBT_LASTS))
+		return false;
+	row_put(txn, TABLE_REMNANT, id, remnant_fields, &operation);
+	index_set(txn, TABLE_TWIN, operation.request, id, false);
+	ledger_delete(txn, TABLE_OPERATION, id);
+	return true;
 }
 
 void operation_settle(struct operation *operation, enum operation_state state, struct span receipt)
@@ -187,6 +216,7 @@ void key_claim(struct txn *txn, const char *key, const struct operation *operati
 
 	if (!key_find(txn, key, &holder))
 		ledger_put(txn, TABLE_KEY, key, span_of(operation->id));
+	share_charge(txn, operation->agent);
 }
 
 bool twin_find(struct txn *txn, const char *request, int64_t patience, struct operation *twin)
@@ -217,4 +247,12 @@ void runs_add_one(struct txn *txn, const char *request)
 	struct runs runs = {runs_load(txn, request).count + 1, clock_wall()};
 
 	row_put(txn, TABLE_TWIN, request, runs_fields, &runs);
+}
+
+bool runs_retire(struct txn *txn, const char *key, int64_t before)
+{
+	if (strchr(key, '/') || runs_load(txn, key).last >= before)
+		return false;
+	ledger_delete(txn, TABLE_TWIN, key);
+	return true;
 }

@@ -48,10 +48,12 @@ void operations_free(struct operations *list);
 void operations_read(struct txn *txn, size_t latest, struct operations *list);
 void operations_read_uncertain(struct txn *txn, struct operations *list);
 
+/* Of one that was archived, only the id, state, time of dispatch and request are left. */
 bool operation_load(struct txn *txn, const char *id, struct operation *operation);
 /* Saves it with its indexes. Arguments, if given, are kept for as long as it is unsettled. */
 void operation_save(struct txn *txn, const struct home *home, const struct operation *operation,
 		    struct span arguments);
+bool operation_retire(struct txn *txn, const char *id, int64_t before);
 /* Moves it to a state, in memory. A receipt is optional. */
 void operation_settle(struct operation *operation, enum operation_state state, struct span receipt);
 bool operation_arguments(struct txn *txn, const struct home *home, const char *id, struct buf *out);
@@ -67,5 +69,6 @@ bool twin_find(struct txn *txn, const char *request, int64_t patience, struct op
 
 struct runs runs_load(struct txn *txn, const char *request);
 void runs_add_one(struct txn *txn, const char *request);
+bool runs_retire(struct txn *txn, const char *key, int64_t before);
 
 #endif

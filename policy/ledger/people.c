@@ -1,6 +1,5 @@
 #include "policy/ledger/people.h"
 
-#include "lib/jspan.h"
 #include "lib/text.h"
 
 const char *const role_names[] = {"removed", "reviewer", "admin", NULL};
@@ -87,27 +86,17 @@ void switches_stopped(struct txn *txn, struct strings *targets)
 		strings_add(targets, xstrdup(row.key));
 }
 
-static int64_t count_of(struct txn *txn, const char *name)
-{
-	int64_t count = 0;
-
-	jspan_integer(ledger_get(txn, TABLE_META, name), &count);
-	return count;
-}
-
 int64_t deeds_count(struct txn *txn)
 {
-	return count_of(txn, "deeds");
+	return ledger_get_number(txn, TABLE_META, "deeds");
 }
 
 int64_t decisions_count(struct txn *txn)
 {
-	return count_of(txn, "decisions");
+	return ledger_get_number(txn, TABLE_META, "decisions");
 }
 
 void deeds_add_one(struct txn *txn, bool is_decision)
 {
-	const char *name = is_decision ? "decisions" : "deeds";
-
-	ledger_put_number(txn, TABLE_META, name, count_of(txn, name) + 1);
+	ledger_count_one(txn, is_decision ? "decisions" : "deeds");
 }

@@ -6,6 +6,7 @@
 #include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/ledger/sealed.h"
+#include "policy/ledger/shares.h"
 
 const char *const proposal_states[] = {"expired", "pending", "approved", "denied", "spent", NULL};
 
@@ -208,11 +209,24 @@ void proposal_save(struct txn *txn, const struct proposal *proposal)
 	AUTO_FREE char *key = asked_key(proposal);
 
 	row_put(txn, TABLE_PROPOSAL, proposal->id, proposal_fields, proposal);
-	if (proposal->state != PROPOSAL_SPENT && proposal_time_left(proposal) > 0)
-		return;
-	ledger_delete(txn, TABLE_REQUEST, proposal->id);
-	if (span_is(ledger_get(txn, TABLE_ASKED, key), proposal->id))
-		ledger_delete(txn, TABLE_ASKED, key);
+	if (proposal->state == PROPOSAL_SPENT || proposal_time_left(proposal) <= 0) {
+		ledger_delete(txn, TABLE_REQUEST, proposal->id);
+		if (span_is(ledger_get(txn, TABLE_ASKED, key), proposal->id))
+			ledger_delete(txn, TABLE_ASKED, key);
+	}
+	share_charge(txn, proposal->agent);
+}
+
+bool proposal_retire(struct txn *txn, const char *id, int64_t before)
+{
+	struct proposal proposal;
+
+	if (!proposal_load(txn, id, &proposal) || proposal.since.wall >= before ||
+	    proposal_time_left(&proposal) > 0)
+		return false;
+	proposal_save(txn, &proposal);
+	ledger_delete(txn, TABLE_PROPOSAL, id);
+	return true;
 }
 
 bool proposal_call(struct txn *txn, const struct home *home, const struct proposal *proposal,

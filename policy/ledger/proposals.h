@@ -83,6 +83,7 @@ void proposal_create(struct txn *txn, const struct home *home, const struct prop
 		     struct span arguments, struct span effective);
 /* Saving one as spent also forgets its arguments. */
 void proposal_save(struct txn *txn, const struct proposal *proposal);
+bool proposal_retire(struct txn *txn, const char *id, int64_t before);
 /* False if the arguments are forgotten. Breaks the transaction if they are not the bound ones. */
 MUST_CHECK bool proposal_call(struct txn *txn, const struct home *home,
 			      const struct proposal *proposal, struct proposed_call *call);

@@ -5,6 +5,8 @@
 #include "lib/text.h"
 #include "policy/ledger/ledger.h"
 
+#define WEEDED 8
+
 void row_add(struct buf *out, const struct field *fields, const void *row)
 {
 	for (const struct field *field = fields; field->name; field++) {
@@ -92,11 +94,38 @@ void row_put(struct txn *txn, enum table table, const char *key, const struct fi
 	ledger_put(txn, table, key, buf_span(&text));
 }
 
+int64_t ledger_get_number(struct txn *txn, enum table table, const char *key)
+{
+	int64_t number = 0;
+
+	jspan_integer(ledger_get(txn, table, key), &number);
+	return number;
+}
+
 void ledger_put_number(struct txn *txn, enum table table, const char *key, int64_t number)
 {
 	AUTO_FREE char *text = xasprintf("%" PRId64, number);
 
 	ledger_put(txn, table, key, span_of(text));
+}
+
+void ledger_count_one(struct txn *txn, const char *counter)
+{
+	ledger_put_number(txn, TABLE_META, counter,
+			  ledger_get_number(txn, TABLE_META, counter) + 1);
+}
+
+void ledger_weed(struct txn *txn, enum table table, const char *key,
+		 bool (*is_live)(struct txn *txn, struct span row))
+{
+	struct ledger_rows row = {.txn = txn, .table = table, .prefix = ""};
+
+	SET_TEXT(row.key, key);
+	for (int looks = 0; looks < WEEDED; looks++)
+		if (!ledger_next(&row))
+			row.key[0] = '\0';
+		else if (!is_live(txn, row.value))
+			ledger_delete(txn, table, row.key);
 }
 
 bool ledger_has_rows(struct txn *txn, enum table table)

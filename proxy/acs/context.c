@@ -4,6 +4,7 @@
 
 #include "lib/rpc.h"
 #include "lib/text.h"
+#include "policy/ledger/shares.h"
 #include "proxy/acs/step.h"
 
 #define PRUNE_EVERY 100000 /* requests */
@@ -164,6 +165,9 @@ bool step_enter(struct step *step)
 	if (is_new && !is_hello && !txn.broken)
 		return step_fault(step, ACS_CAPABILITY_NOT_NEGOTIATED, "handshake_required",
 				  "the session is unknown; begin with handshake/hello");
+	const char *no_room = share_refusal(&txn, step->caller.agent);
+	if (no_room)
+		return step_fault(step, ACS_SESSION_REFUSED, "ledger_full", "%s", no_room);
 	if (++session->requests % PRUNE_EVERY == 0)
 		prune(session, &txn);
 	if (is_replay(step, &txn))
@@ -175,6 +179,7 @@ bool step_enter(struct step *step)
 	if (is_new && !is_taken && !txn.broken)
 		return false;
 	acs_session_save(&txn, session);
+	share_charge(&txn, step->caller.agent);
 	return txn_end(&txn, &error)
 		       ? is_taken
 		       : step_fault(step, RPC_INTERNAL_ERROR, "ledger_failure", "%s", error.text);

@@ -4,6 +4,7 @@
 
 #include "lib/rpc.h"
 #include "lib/text.h"
+#include "policy/ledger/shares.h"
 #include "proxy/acs/step.h"
 
 #define MAX_DEFERRALS 64
@@ -143,6 +144,7 @@ static bool settle(struct step *step, bool is_allowed, bool *may_defer)
 		     session.deferrals++ < MAX_DEFERRALS;
 	if (*may_defer)
 		acs_session_save(&txn, &session);
+	share_charge(&txn, step->caller.agent);
 	return txn_end(&txn, &error) ||
 	       step_fault(step, RPC_INTERNAL_ERROR, "ledger_failure", "%s", error.text);
 }

@@ -61,6 +61,7 @@ const EVENTS = {
   wrong_passphrase: 'A wrong passphrase was given', pin: 'The server’s tools were pinned',
   tools_changed: 'A server changed its tools', reconcile: 'agc found that the write had run',
   orphan: 'The sender died while this write was in flight',
+  archive: 'Archived old records and rows',
   tampering: 'The log was found to have been changed',
   set_aside: 'A damaged end of the log was set aside', lost: 'Some outcomes were not recorded',
 };
