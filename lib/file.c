@@ -188,6 +188,11 @@ const char *user_home(void)
 	return user->pw_dir;
 }
 
+bool path_is_missing(const char *path)
+{
+	return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
 char *path_real(const char *path)
 {
 	char *real = realpath(path, NULL);

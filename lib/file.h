@@ -27,6 +27,8 @@ void fd_unlock(int fd);
 
 /* HOME, or else the user's directory in the password file. */
 const char *user_home(void);
+/* False also if that cannot be told. */
+bool path_is_missing(const char *path);
 /* As realpath, but NULL never means that memory ran out. */
 char *path_real(const char *path);
 /* Path with a leading ~ expanded and, if it is still relative, base in front. */

@@ -1,5 +1,6 @@
 #include "policy/place.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "lib/file.h"
@@ -59,10 +60,12 @@ static void widen_to_hold(struct finding *finding, const struct buf *path)
 {
 	AUTO_BUF struct buf resolved = {0};
 	struct stat status;
-	bool is_folder = lstat(buf_text(path), &status) == 0 && S_ISDIR(status.st_mode);
+	int problem = lstat(buf_text(path), &status) == 0 ? 0 : errno;
+	bool is_known = !problem || problem == ENOENT || problem == ENOTDIR || problem == EACCES;
+	bool is_folder = !problem && S_ISDIR(status.st_mode);
 	AUTO_FREE char *folder = span_dup(is_folder ? buf_span(path) : parent_of(buf_span(path)));
 
-	if (path_resolve(folder, &resolved))
+	if (is_known && path_resolve(folder, &resolved))
 		widen_to(finding, buf_span(&resolved));
 	else
 		finding->doubtful++;

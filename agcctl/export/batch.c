@@ -1,8 +1,8 @@
 #include "agcctl/export/batch.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "lib/file.h"
 #include "policy/audit/segment.h"
 
 #define BATCH_BYTES MIB
@@ -29,7 +29,7 @@ static bool find_footing(struct search *search, struct error *error)
 		return true;
 	AUTO_FREE char *path = segment_path(search->home, search->at.end.segment, "jsonl");
 	search->at =
-		(struct mark){.end.segment = access(path, F_OK) == 0 ? search->at.end.segment : 0};
+		(struct mark){.end.segment = path_is_missing(path) ? 0 : search->at.end.segment};
 	return true;
 }
 

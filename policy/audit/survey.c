@@ -1,8 +1,8 @@
 #include "policy/audit/survey.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "lib/file.h"
 #include "policy/audit/checkpoint.h"
 #include "policy/audit/segment.h"
 
@@ -15,7 +15,7 @@ static bool list_from(const struct home *home, int64_t number, struct segments *
 	struct stat status;
 
 	if (stat(path, &status) != 0 || status.st_size >= SEGMENT_FULL ||
-	    !(status.st_mode & S_IWUSR) || access(next, F_OK) == 0)
+	    !(status.st_mode & S_IWUSR) || !path_is_missing(next))
 		return segments_list(home, list, error);
 	*ARRAY_PUSH(list->numbers, list->count) = number;
 	return true;
@@ -34,7 +34,7 @@ static bool hear_witness(const struct home *home, const struct mark *witness, co
 		return false;
 	/* Only a hand moves such a segment to the archive, and nothing can be appended to it there.
 	 */
-	intact = intact && (!witness->end.offset || access(path, F_OK) == 0);
+	intact = intact && (!witness->end.offset || !path_is_missing(path));
 	if (!intact && !survey->tampering)
 		survey->tampering = finding;
 	if (position_before(survey->head.end, witness->end))

@@ -17,7 +17,9 @@ const TOKEN = ['ghp', 'aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6'].join('_');
 const ANSWER = `token ${TOKEN} badge E123456 end`;
 const REDACTED = /token \[agc:redacted:[^\]]*\] badge \[agc:redacted:[^\]]*\] end/;
 const BROKEN = ['AUDIT_FAILURE', 'LEDGER_FAILURE', 'SERVER_UNAVAILABLE', 'OUTCOME_UNKNOWN'];
-const CAUSE = /memory|No space|Input\/output|Too many open|No locks|temporarily unavailable/;
+// The last is what LMDB says if it cannot lock a new table of readers.
+const CAUSE = new RegExp(['memory', 'No space', 'Input/output', 'Too many open', 'No locks',
+  'temporarily unavailable', 'ledger: Invalid argument'].join('|'));
 
 const RULES = [
   { allow: 'fx.*' },

@@ -34,6 +34,8 @@ static struct panel {
 	char culprit[32]; /* the first function that failed */
 } idle, *panel = &idle;
 
+static bool is_spared;
+
 static void leave_panel(void)
 {
 	panel = &idle;
@@ -56,7 +58,7 @@ __attribute__((constructor)) static void find_panel(void)
 
 static bool fails(enum kind kind, const char *name, int problem)
 {
-	if (panel->kind != (int)kind || panel->awaits_input)
+	if (panel->kind != (int)kind || panel->awaits_input || is_spared)
 		return false;
 	int number = ++panel->seen;
 
@@ -168,6 +170,17 @@ WRAPPER(mdb_txn_commit)
 		return REAL(mdb_txn_commit);
 	REAL(mdb_txn_abort);
 	return EIO;
+}
+
+/* glibc crashes if one of the allocations inside it fails, so it fails only as a whole. */
+WRAPPER(getpwuid)
+{
+	if (fails(ALLOCATE, "getpwuid", ENOMEM))
+		return 0;
+	is_spared = true;
+	long user = REAL(getpwuid);
+	is_spared = false;
+	return user;
 }
 
 /* One pass over 8 KiB, not three over 64 MiB: a passphrase is hashed thousands of times here. */
