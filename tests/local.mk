@@ -54,6 +54,8 @@ tests_bench_bench_SOURCES = \
 	tests/bench/load.c tests/bench/load.h \
 	tests/bench/result.c tests/bench/result.h \
 	tests/bench/scale.c tests/bench/scale.h tests/bench/aged.c tests/bench/crowd.c \
+	tests/bench/large.c tests/bench/large.h tests/bench/acs.c tests/bench/builtin.c \
+	tests/bench/console.c \
 	tests/bench/subject.c tests/bench/subject.h
 
 # These use libc alone, so that they start as fast as a program can.

@@ -39,19 +39,6 @@ struct row {
 	} figures[FIGURES];
 };
 
-static int compare_doubles(const void *a, const void *b)
-{
-	double left = *(const double *)a, right = *(const double *)b;
-
-	return (left > right) - (left < right);
-}
-
-static double percentile(double *values, size_t count, size_t percent)
-{
-	qsort(values, count, sizeof(*values), compare_doubles);
-	return values[count * percent / 100];
-}
-
 static double time_call(struct client *client, const struct workload *workload)
 {
 	double start = microseconds();
@@ -84,7 +71,7 @@ static void measure_start(struct subject *subject, const struct row *row, double
 		times[i] = (microseconds() - start) / 1000;
 		finish(&client, subject);
 	}
-	figures[0] = percentile(times, row->count, 50);
+	figures[0] = nth_percentile(times, row->count, 50);
 }
 
 /* Whole processes, by turns before and after a call. */
@@ -110,7 +97,7 @@ static void measure_hook(struct subject *subject, const struct row *row, double 
 		times[i] = microseconds() - start;
 	}
 	subject->calls += (int64_t)row->count / 2;
-	figures[0] = percentile(times, row->count, 50);
+	figures[0] = nth_percentile(times, row->count, 50);
 }
 
 static void measure_latency(struct subject *subject, const struct row *row, double *figures)
@@ -122,8 +109,8 @@ static void measure_latency(struct subject *subject, const struct row *row, doub
 	for (size_t i = 0; i < row->count; i++)
 		times[i] = time_call(&client, &row->workload);
 	finish(&client, subject);
-	figures[0] = percentile(times, row->count, 50);
-	figures[1] = percentile(times, row->count, 99);
+	figures[0] = nth_percentile(times, row->count, 50);
+	figures[1] = nth_percentile(times, row->count, 99);
 }
 
 static void measure_rate(struct subject *subject, const struct row *row, double *figures)
@@ -250,8 +237,8 @@ static void run_row(struct scratch *scratch, struct row row)
 		}
 	}
 	for (size_t i = 0; i < FIGURES && row.figures[i].label; i++)
-		print_figure(&row, &row.figures[i], percentile(results[0][i], rounds, 50),
-			     percentile(results[1][i], rounds, 50));
+		print_figure(&row, &row.figures[i], nth_percentile(results[0][i], rounds, 50),
+			     nth_percentile(results[1][i], rounds, 50));
 }
 
 static void pin_to_one_core(void)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -85,11 +86,24 @@ void expect_reply(bool right, struct span reply)
 		fatal("a wrong reply: %.*s", SPAN_ARGS(span_head(reply, 600)));
 }
 
-static void ask(struct client *client, struct span request, struct span expected)
+double client_ask(struct client *client, struct span request, struct span expected)
 {
+	double start = microseconds();
+
 	send_text(client, request);
 	struct span reply = client_line(client);
+	double elapsed = microseconds() - start;
+
 	expect_reply(span_contains(reply, expected), reply);
+	return elapsed / 1000;
+}
+
+int client_port(struct client *client)
+{
+	AUTO_FREE char *greeting = span_dup(client_line(client));
+	const char *colon = strrchr(greeting, ':');
+
+	return colon ? (int)strtol(colon + 1, NULL, 10) : 0;
 }
 
 void client_spawn(struct client *client, char *const *argv, int errors)
@@ -107,14 +121,14 @@ void client_spawn(struct client *client, char *const *argv, int errors)
 void client_start(struct client *client, char *const *argv)
 {
 	client_spawn(client, argv, STDERR_FILENO);
-	ask(client,
-	    SPAN("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"initialize\",\"params\":{"
-		 "\"protocolVersion\":\"2025-11-25\",\"capabilities\":{},"
-		 "\"clientInfo\":{\"name\":\"bench\",\"version\":\"1\"}}}\n"),
-	    SPAN("\"serverInfo\""));
+	client_ask(client,
+		   SPAN("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"initialize\",\"params\":{"
+			"\"protocolVersion\":\"2025-11-25\",\"capabilities\":{},"
+			"\"clientInfo\":{\"name\":\"bench\",\"version\":\"1\"}}}\n"),
+		   SPAN("\"serverInfo\""));
 	send_text(client, SPAN("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n"));
-	ask(client, SPAN("{\"jsonrpc\":\"2.0\",\"id\":2,\"method\":\"tools/list\"}\n"),
-	    SPAN("\"write_file\""));
+	client_ask(client, SPAN("{\"jsonrpc\":\"2.0\",\"id\":2,\"method\":\"tools/list\"}\n"),
+		   SPAN("\"write_file\""));
 }
 
 void client_stop(struct client *client)

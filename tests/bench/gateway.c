@@ -53,9 +53,7 @@ static struct gateway *start(struct scratch *scratch)
 	for (size_t i = 0; i < COUNT(gateway->tokens); i++)
 		gateway->tokens[i] = issue_token(scratch, subject->home, i);
 	client_spawn(&gateway->process, subject->argv.items, errors);
-	AUTO_FREE char *greeting = span_dup(client_line(&gateway->process));
-	const char *colon = strrchr(greeting, ':');
-	gateway->port = colon ? (int)strtol(colon + 1, NULL, 10) : 0;
+	gateway->port = client_port(&gateway->process);
 	return gateway;
 }
 
@@ -79,7 +77,7 @@ static void add_get(struct buf *out, const struct gateway *gateway, const char *
 static void add_call(struct buf *out, const struct gateway *gateway, size_t agent, bool by_mcp,
 		     const struct workload *workload)
 {
-	AUTO_BUF struct buf body = {0};
+	AUTO_BUF struct buf body = {0}, headers = {0};
 
 	buf_add_text(&body, by_mcp ? "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/call\","
 				     "\"params\":{\"_meta\":{\"" MCP_VERSION_KEY
@@ -90,18 +88,15 @@ static void add_call(struct buf *out, const struct gateway *gateway, size_t agen
 	jspan_add_text_member(&body, "path", workload->path);
 	buf_printf(&body, ",\"size\":%zu}}%s", workload->size, by_mcp ? "}" : "");
 
-	buf_printf(out,
-		   "POST %s HTTP/1.1\r\nHost: 127.0.0.1:%d\r\nAuthorization: Bearer %s\r\n"
-		   "Content-Type: application/json\r\nContent-Length: %zu\r\n",
-		   by_mcp ? "/mcp" : "/api/v1/gateway/execute", gateway->port,
-		   gateway->tokens[agent], body.len);
+	buf_printf(&headers, "Authorization: Bearer %s\r\n", gateway->tokens[agent]);
 	if (by_mcp)
-		buf_printf(out,
+		buf_printf(&headers,
 			   "Accept: application/json, text/event-stream\r\n"
 			   "MCP-Protocol-Version: " MCP_MODERN_NAME "\r\n"
 			   "Mcp-Method: tools/call\r\nMcp-Name: %s\r\n",
 			   workload->tool);
-	buf_printf(out, "\r\n%s", buf_text(&body));
+	load_add_post(out, gateway->port, by_mcp ? "/mcp" : "/api/v1/gateway/execute",
+		      buf_text(&headers), buf_span(&body));
 }
 
 static bool is_holding(const struct gateway *gateway, size_t count)

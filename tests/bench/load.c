@@ -17,7 +17,7 @@ struct connection {
 	struct buf input;
 };
 
-static int dial(int port)
+int load_dial(int port)
 {
 	const struct sockaddr_in address = {.sin_family = AF_INET,
 					    .sin_port = htons((uint16_t)port),
@@ -37,7 +37,7 @@ static void send_request(int fd, struct span request)
 
 int load_begin(int port, struct span request)
 {
-	int fd = dial(port);
+	int fd = load_dial(port);
 
 	send_request(fd, request);
 	return fd;
@@ -46,7 +46,8 @@ int load_begin(int port, struct span request)
 /* Reads once. The body is absent until the whole reply has come. */
 static struct span read_more(int fd, struct buf *input)
 {
-	ssize_t count = read(fd, buf_reserve(input, CHUNK), CHUNK);
+	size_t room = CHUNK + input->len;
+	ssize_t count = read(fd, buf_reserve(input, room), room);
 
 	if (count <= 0)
 		fatal("the gateway closed a connection");
@@ -64,14 +65,37 @@ static struct span read_more(int fd, struct buf *input)
 	return body;
 }
 
+void load_add_post(struct buf *out, int port, const char *path, const char *headers,
+		   struct span body)
+{
+	buf_printf(out,
+		   "POST %s HTTP/1.1\r\nHost: 127.0.0.1:%d\r\n%s"
+		   "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n",
+		   path, port, headers, body.len);
+	buf_add(out, body);
+}
+
+double load_time(int fd, const struct exchange *exchange, struct buf *reply, struct span *body)
+{
+	double start = microseconds();
+
+	buf_truncate(reply, 0);
+	send_request(fd, exchange->request);
+	for (*body = NO_SPAN; !body->ptr;)
+		*body = read_more(fd, reply);
+	double elapsed = microseconds() - start;
+
+	expect_reply(span_contains(*body, exchange->expected), *body);
+	return elapsed / 1000;
+}
+
 void load_fetch(int port, struct span request, struct buf *body)
 {
-	AUTO_CLOSE int fd = load_begin(port, request);
-	AUTO_BUF struct buf input = {0};
-	struct span whole = NO_SPAN;
+	AUTO_CLOSE int fd = load_dial(port);
+	AUTO_BUF struct buf reply = {0};
+	struct span whole;
 
-	while (!whole.ptr)
-		whole = read_more(fd, &input);
+	load_time(fd, &(struct exchange){request, SPAN("")}, &reply, &whole);
 	buf_add(body, whole);
 }
 
@@ -107,7 +131,7 @@ double load_run(int port, const struct exchange *exchange, size_t count)
 	for (size_t i = 0; i < CONNECTIONS; i++) {
 		struct epoll_event event = {EPOLLIN, {.ptr = &connections[i]}};
 
-		connections[i].fd = dial(port);
+		connections[i].fd = load_dial(port);
 		if (epoll_ctl(epoll, EPOLL_CTL_ADD, connections[i].fd, &event) != 0)
 			fatal("cannot watch a connection: %s", strerror(errno));
 	}

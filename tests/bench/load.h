@@ -11,6 +11,12 @@ struct exchange {
 	struct span expected; /* a part of the reply's body; its status must be 200 */
 };
 
+int load_dial(int port);
+/* Adds a POST of JSON. Headers are whole lines. */
+void load_add_post(struct buf *out, int port, const char *path, const char *headers,
+		   struct span body);
+/* Makes one exchange on an open connection, and gives its body, in reply, and its milliseconds. */
+double load_time(int fd, const struct exchange *exchange, struct buf *reply, struct span *body);
 /* Sends a request on a new connection, and leaves the reply unread. */
 int load_begin(int port, struct span request);
 /* Adds the body of the reply to one request. */

@@ -13,28 +13,16 @@
 	"include: [destructive-shell, secret-files]\n"                                             \
 	"rules: [{allow: \"bench.*\"}]\n"
 
-void insist(bool done, const struct error *error)
-{
-	if (!done)
-		fatal("%s", error->text);
-}
-
 struct site site_open(const struct scratch *scratch, const char *name)
 {
 	AUTO_FREE char *path = path_expand(name, scratch->path);
 	AUTO_FREE char *config = xasprintf("%s/agc.yaml", path);
-	AUTO(strings_free) struct strings init = {0};
 	struct site site = {0};
 	struct client client;
 	struct error error;
 
-	ADD_WORDS(&init, "agcctl/agcctl", "init", "--home", path, "--approver", "bench",
-		  "--passphrase-file", scratch->passphrase);
-	if (access(config, F_OK) != 0) {
-		insist(directory_ensure(path, &error) && file_create(config, SPAN(POLICY), &error),
-		       &error);
-		run_quietly(init.items);
-	}
+	if (access(config, F_OK) != 0)
+		home_make(scratch, path, SPAN(POLICY));
 	ADD_WORDS(&site.sidecar, "proxy/agc", "--home", path, "--name", "bench", "--",
 		  "tests/bench/server");
 	client_start(&client, site.sidecar.items);
@@ -127,7 +115,14 @@ void comparison_print(struct comparison comparison)
 static const struct {
 	const char *name;
 	void (*measure)(struct scratch *scratch);
-} rows[] = {{"log", measure_old_log}, {"ledger", measure_full_ledger}, {"crowd", measure_crowd}};
+	bool needs_cores;
+} rows[] = {
+	{"arguments", measure_arguments, false}, {"tools", measure_tools, false},
+	{"shell", measure_shell, false},         {"acs", measure_acs, false},
+	{"builtin", measure_builtin, false},     {"console", measure_console, false},
+	{"log", measure_old_log, true},          {"ledger", measure_full_ledger, true},
+	{"crowd", measure_crowd, true},
+};
 
 bool scale_offers(const char *chosen, struct buf *names)
 {
@@ -144,9 +139,11 @@ void scale_run(struct scratch *scratch, const char *chosen)
 	cpu_set_t all;
 
 	memset(&all, 0xff, sizeof(all));
-	if (sched_setaffinity(0, sizeof(all), &all) != 0)
-		fatal("cannot use every core");
-	for (size_t i = 0; i < COUNT(rows); i++)
-		if (!chosen || strcmp(chosen, rows[i].name) == 0)
-			rows[i].measure(scratch);
+	for (size_t i = 0; i < COUNT(rows); i++) {
+		if (chosen && strcmp(chosen, rows[i].name) != 0)
+			continue;
+		if (rows[i].needs_cores && sched_setaffinity(0, sizeof(all), &all) != 0)
+			fatal("cannot use every core");
+		rows[i].measure(scratch);
+	}
 }

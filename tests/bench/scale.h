@@ -1,4 +1,4 @@
-/* The rows about a home that has grown old or crowded. They may use every core. */
+/* The rows about large inputs, the other ways in, and a home that has grown old or crowded. */
 #ifndef TESTS_BENCH_SCALE_H
 #define TESTS_BENCH_SCALE_H
 
@@ -10,6 +10,12 @@ bool scale_offers(const char *chosen, struct buf *names);
 /* Runs the chosen row, or for NULL all. */
 void scale_run(struct scratch *scratch, const char *chosen);
 
+void measure_arguments(struct scratch *scratch);
+void measure_tools(struct scratch *scratch);
+void measure_shell(struct scratch *scratch);
+void measure_acs(struct scratch *scratch);
+void measure_builtin(struct scratch *scratch);
+void measure_console(struct scratch *scratch);
 void measure_old_log(struct scratch *scratch);
 void measure_full_ledger(struct scratch *scratch);
 void measure_crowd(struct scratch *scratch);
@@ -24,7 +30,6 @@ struct site {
 struct site site_open(const struct scratch *scratch, const char *name);
 void site_free(struct site *site);
 
-void insist(bool done, const struct error *error);
 double nth_percentile(double *values, size_t count, size_t percent);
 /* The median milliseconds of a command, which must succeed and, unless that is NULL, print text. */
 double time_command(char *const *argv, const char *input, const char *text, size_t rounds);

@@ -12,7 +12,7 @@
 
 #define EXTRA_TOOLS 250
 
-static void must(bool done, const struct error *error)
+void insist(bool done, const struct error *error)
 {
 	if (!done)
 		fatal("%s", error->text);
@@ -35,9 +35,9 @@ void scratch_make(struct scratch *scratch)
 	AUTO_FREE char *folder = xasprintf("%s/src", scratch->path);
 	scratch->file = xasprintf("%s/request_parser.js", folder);
 	scratch->passphrase = xasprintf("%s/passphrase", scratch->path);
-	must(directory_ensure(folder, &error) && file_create(scratch->file, SPAN("\n"), &error) &&
-		     file_create(scratch->passphrase, SPAN("only for this benchmark\n"), &error),
-	     &error);
+	insist(directory_ensure(folder, &error) && file_create(scratch->file, SPAN("\n"), &error) &&
+		       file_create(scratch->passphrase, SPAN(PASSPHRASE "\n"), &error),
+	       &error);
 }
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
@@ -95,30 +95,34 @@ static void add_gateway_policy(struct buf *out)
 	buf_add_text(out, "]}}\n");
 }
 
-static void make_home(const struct scratch *scratch, const char *home, enum subject_kind kind)
+void home_make(const struct scratch *scratch, const char *home, struct span policy)
 {
 	AUTO_FREE char *config = xasprintf("%s/agc.yaml", home);
 	AUTO(strings_free) struct strings init = {0};
-	AUTO_BUF struct buf policy = {0};
 	struct error error;
+
+	insist(directory_ensure(home, &error) && file_create(config, policy, &error), &error);
+	ADD_WORDS(&init, "agcctl/agcctl", "init", "--home", home, "--approver", "bench",
+		  "--passphrase-file", scratch->passphrase);
+	run_quietly(init.items);
+}
+
+static void make_home(const struct scratch *scratch, const char *home, enum subject_kind kind)
+{
+	AUTO_BUF struct buf policy = {0};
 
 	if (kind == HEALTH)
 		add_gateway_policy(&policy);
 	else
 		add_policy(&policy, kind == AGC_MANY_RULES ? 1000 : kind == AGC_FEW_RULES ? 10 : 1);
-	must(directory_ensure(home, &error) && file_create(config, buf_span(&policy), &error),
-	     &error);
-	ADD_WORDS(&init, "agcctl/agcctl", "init", "--home", home, "--approver", "bench",
-		  "--passphrase-file", scratch->passphrase);
-	run_quietly(init.items);
+	home_make(scratch, home, buf_span(&policy));
 }
 
 static void set_up_gateway(const struct scratch *scratch, struct subject *subject)
 {
 	subject->home = xasprintf("%s/gateway", scratch->path);
 	make_home(scratch, subject->home, HEALTH);
-	/* A benchmark that fails must not leave a server listening. */
-	ADD_WORDS(&subject->argv, "setpriv", "--pdeathsig", "TERM");
+	ADD_WORDS(&subject->argv, ENDING_WITH_US);
 	add_words(&subject->argv, (const char *const *)scratch->under);
 	ADD_WORDS(&subject->argv, "proxy/agc", "serve", "--home", subject->home, "--listen",
 		  "127.0.0.1:0");
@@ -194,10 +198,10 @@ void subject_check_log(const struct subject *subject)
 	struct error error;
 	struct home *home = home_open(subject->home, false, &error);
 
-	must(home && verify_log(home, &result, &error) &&
-		     audit_read(home, (struct audit_position){0}, count_record, &tally, &error),
-	     &error);
-	must(result.fault == FAULT_NONE, &result.finding);
+	insist(home && verify_log(home, &result, &error) &&
+		       audit_read(home, (struct audit_position){0}, count_record, &tally, &error),
+	       &error);
+	insist(result.fault == FAULT_NONE, &result.finding);
 	if (tally.intents != subject->calls || tally.outcomes != subject->calls)
 		fatal("%" PRId64 " calls left %" PRId64 " intents and %" PRId64 " outcomes",
 		      subject->calls, tally.intents, tally.outcomes);

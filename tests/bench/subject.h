@@ -2,7 +2,11 @@
 #ifndef TESTS_BENCH_SUBJECT_H
 #define TESTS_BENCH_SUBJECT_H
 
-#include "lib/base.h"
+#include "lib/buf.h"
+
+#define PASSPHRASE "only for this benchmark"
+/* Words to put before a command. A benchmark that fails must not leave a server listening. */
+#define ENDING_WITH_US "setpriv", "--pdeathsig", "TERM"
 
 enum subject_kind {
 	RELAY,
@@ -37,6 +41,10 @@ struct scratch {
 
 void add_words(struct strings *argv, const char *const *words);
 #define ADD_WORDS(argv, ...) add_words(argv, (const char *const[]){__VA_ARGS__, NULL})
+
+void insist(bool done, const struct error *error);
+/* With that policy signed. */
+void home_make(const struct scratch *scratch, const char *home, struct span policy);
 
 void scratch_make(struct scratch *scratch);
 void scratch_remove(struct scratch *scratch);
