@@ -53,6 +53,29 @@ test("a limit's window is as long as it says, wherever the clock is set", async 
   ['ran', 'ran', 'LIMIT_EXCEEDED', 'LIMIT_EXCEEDED', 'ran']);
 });
 
+test('an uncertain write, a label and a redacted read each restrain for an hour', async (t) => {
+  const secret = ['ghp', 'a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8'].join('_');
+  const home = await faultyHome(t, { approvals: { hold: '0s' }, rules: [
+    { allow: '*' },
+    { label: 'fx.read', as: 'seen', for: '1h' },
+    { ask: 'fx.write', when: { mail: true }, after: ['seen'] },
+  ] }, '');
+  await home.calls(async (host) => {
+    host.call('write').catch(() => {});
+    await until(() => home.sent().length);
+    host.send({ method: 'notifications/cancelled', params: { requestId: 1 } });
+  });
+  home.file('answer', `${secret}\n`);
+  const path = home.file('notes', '');
+  await home.calls(['read', { path }]);
+
+  const writes = [{}, { mail: true }, { path }].map((args) => ['write', args]);
+  home.panel.set({ wall: DAY, steady: HOUR / 2 });
+  assert.deepEqual(await outcomes(home, ...writes), Array(3).fill('APPROVAL_PENDING'));
+  home.panel.set({ wall: -DAY, steady: 2 * HOUR });
+  assert.deepEqual(await outcomes(home, ...writes), Array(3).fill('ran'));
+});
+
 test('the log keeps its order and verifies, and its times are what the clock said', async (t) => {
   const home = await faultyHome(t, { rules: [{ allow: '*' }] });
   await home.calls(['write'], () => home.panel.set({ wall: -DAY }), ['write']);

@@ -22,6 +22,8 @@ export const POLICY = {
 const EXPECTED = [undefined, 'APPROVAL_PENDING', 'APPROVAL_SPENT', 'ALREADY_EXECUTED',
   'OUTCOME_UNKNOWN', 'LIMIT_EXCEEDED'];
 const HUNG = 120_000;
+// The server gets a descendant in a session of its own, and reads on when nobody hears its answers.
+const PRELUDE = `setsid "$0/sleep" 600 </dev/null >/dev/null 2>&1 & trap '' PIPE; exec "$@"`;
 
 // Timers have whole milliseconds, and the windows are narrower.
 const stall = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
@@ -32,9 +34,10 @@ export class Melee {
     this.killed = { sidecar: 0, hook: 0, approver: 0 };
     this.calls = new Map(); // by trace id
     this.letThrough = []; // by hooks
-    this.server = ['--name', 'w', '--', path.join(ROOT, 'tests/support/witness.sh'), home.user];
+    this.server = ['--name', 'w', '--', 'sh', '-c', PRELUDE, home.user,
+      path.join(ROOT, 'tests/faults/server.sh'), home.file('received', ''),
+      home.file('answer', 'done\n'), 'plain', 'keyed', 'asked', 'granted', 'paid'];
     fs.symlinkSync('/bin/sleep', path.join(home.user, 'sleep'));
-    home.file('received', '');
   }
 
   below(count) {
