@@ -55,10 +55,10 @@ libagc_a_SOURCES = \
 	connectors/mcp/opening.c \
 	connectors/mcp/query.c \
 	connectors/mcp/stdio.c \
+	connectors/mcp/subscriptions.c \
 	connectors/mcp/tools.c \
 	connectors/mcp/transport.h \
 	connectors/mcp/upstream.c connectors/mcp/upstream.h \
-	connectors/mcp/watch.c \
 	connectors/oauth/authority.c connectors/oauth/authority.h \
 	connectors/oauth/bearer.c connectors/oauth/bearer.h \
 	connectors/oauth/endpoint.c connectors/oauth/endpoint.h \

@@ -166,7 +166,8 @@ struct connector_ops {
 	 * Optional, and without side effects: checks the arguments and the resource that they name,
 	 * and adds to effective an object of every value that will apply, defaults included.
 	 */
-	bool (*screen)(const struct errand *errand, struct buf *effective, struct refusal *refusal);
+	bool (*screen)(struct connector *connector, const struct errand *errand,
+		       struct buf *effective, struct refusal *refusal);
 	/*
 	 * Optional: learns by reading what rules may test beside the arguments. The outcome's
 	 * result is an object of those values; a refusal refuses the call.

@@ -125,8 +125,8 @@ static struct span as_rules_see(const struct pair *pair, struct span arguments, 
 				      .arguments = arguments};
 	struct refusal why;
 
-	return server->connector->ops->screen &&
-			       server->connector->ops->screen(&errand, scratch, &why)
+	return server->connector->ops->screen && server->connector->ops->screen(
+							 server->connector, &errand, scratch, &why)
 		       ? buf_span(scratch)
 		       : arguments;
 }

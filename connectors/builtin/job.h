@@ -76,7 +76,10 @@ void job_request(struct job *job, struct job_request request);
 void job_get(struct job *job, job_step *next);
 /* Sends body, an open object. */
 void job_write(struct job *job, const char *method, job_step *next);
-/* Text, or a copy in scratch with a note wherever it held the token. */
+/*
+ * Text, or a copy in scratch with a note wherever it held the token. The gate redacts the token
+ * too, but only in the answer, when a quotation or a field may already have cut it in two.
+ */
 struct span job_conceal(const struct job *job, struct span text, struct buf *scratch);
 
 /* Replaces text that will be cut into pieces with the same without secrets. False ends the job. */

@@ -54,6 +54,12 @@ const struct builtin_tool *builtin_screen(const struct service *service,
 	return tool;
 }
 
+static bool screen(struct connector *connector, const struct errand *errand, struct buf *effective,
+		   struct refusal *refusal)
+{
+	return builtin_screen(builtin_of(connector)->service, errand, effective, refusal);
+}
+
 static void look_up(struct connector *connector, struct permit *permit)
 {
 	struct job *job = job_new(builtin_of(connector), permit, JOB_LOOK_UP);
@@ -98,9 +104,8 @@ static void builtin_free(struct connector *connector)
 	free(builtin);
 }
 
-struct connector *builtin_new(const struct service *service,
-			      bool (*screen)(const struct errand *, struct buf *, struct refusal *),
-			      const struct server_config *server, struct vault *vault)
+struct connector *builtin_new(const struct service *service, const struct server_config *server,
+			      struct vault *vault)
 {
 	struct builtin *builtin = xcalloc(1, sizeof(*builtin));
 

@@ -30,10 +30,8 @@ struct builtin {
 	struct catalog catalog;
 };
 
-/* Screen is builtin_screen with the service filled in, since the gate passes it no connector. */
-struct connector *builtin_new(const struct service *service,
-			      bool (*screen)(const struct errand *, struct buf *, struct refusal *),
-			      const struct server_config *server, struct vault *vault);
+struct connector *builtin_new(const struct service *service, const struct server_config *server,
+			      struct vault *vault);
 /* The errand's tool, or NULL if the errand is refused. */
 const struct builtin_tool *builtin_screen(const struct service *service,
 					  const struct errand *errand, struct buf *effective,

@@ -155,12 +155,7 @@ static const struct service drive = {
 	.look_up = drive_look_up,
 };
 
-static bool screen(const struct errand *errand, struct buf *effective, struct refusal *refusal)
-{
-	return builtin_screen(&drive, errand, effective, refusal);
-}
-
 struct connector *drive_new(const struct server_config *config, struct vault *vault)
 {
-	return builtin_new(&drive, screen, config, vault);
+	return builtin_new(&drive, config, vault);
 }

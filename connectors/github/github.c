@@ -116,14 +116,9 @@ static const struct service github = {
 	.explain = explain,
 };
 
-static bool screen(const struct errand *errand, struct buf *effective, struct refusal *refusal)
-{
-	return builtin_screen(&github, errand, effective, refusal);
-}
-
 struct connector *github_new(const struct server_config *config)
 {
-	return builtin_new(&github, screen, config, NULL);
+	return builtin_new(&github, config, NULL);
 }
 
 void github_aim(struct job *job, const char *collection)

@@ -113,8 +113,7 @@ static void on_reply(struct pending *pending, const struct rpc_message *reply,
 			exchange->origin->result_is_bare =
 				!reply->meta.ptr && !reply->result_type.ptr && !reply->ambiguous;
 		}
-		/* The tool's headers may have changed. The call is not repeated, but the next will
-		 * fit. */
+		/* The tool's headers may have changed. The next call will fit. */
 		if (mcp_error_code(reply->error) == MCP_HEADER_MISMATCH)
 			tools_announced(exchange->upstream);
 		const struct outcome outcome = outcome_of(exchange, reply);
@@ -220,7 +219,7 @@ void exchange_send(struct connector *connector, struct permit *permit)
 	exchange->next_round = (struct task){on_next_round, exchange, NULL};
 	TAILQ_INSERT_TAIL(&upstream->exchanges, exchange, link);
 	*permit_state(permit) = exchange;
-	watch_wake(upstream);
+	subscriptions_wake(upstream);
 	send_round(exchange);
 }
 

@@ -42,7 +42,7 @@ static void opened(struct upstream *upstream, enum mcp_revision revision,
 	};
 	if (revision != MCP_MODERN)
 		link_notify(upstream, "notifications/initialized", NO_SPAN);
-	watch_restore(upstream);
+	subscriptions_restore(upstream);
 	tools_announced(upstream);
 	upstream_changed(upstream);
 }

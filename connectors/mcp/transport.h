@@ -40,8 +40,7 @@ struct transport {
 	struct upstream *upstream;
 	/* Silence in answer to server/discover then shows a legacy server, not an outage. */
 	bool is_local;
-	/* Optional: whether a person has mended what brought the link down, so that it need not
-	 * pause. */
+	/* Optional: whether a person has mended what brought the link down. */
 	bool (*is_mended)(struct transport *transport);
 };
 

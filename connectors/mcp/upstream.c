@@ -73,7 +73,7 @@ void upstream_closed(struct upstream *upstream, const struct refusal *why)
 		notice("%s", why->detail);
 	plan_restart(upstream);
 	tools_forget(upstream);
-	watch_forget(upstream);
+	subscriptions_forget(upstream);
 	inquiries_drop(upstream, NULL);
 	link_fail_all(upstream, &upstream->trouble);
 	exchanges_fail(upstream, &upstream->trouble);
@@ -166,7 +166,7 @@ static void release(struct connector *connector)
 	upstream->state = LINK_DOWN;
 	opening_abandon(upstream);
 	tools_forget(upstream);
-	watch_forget(upstream);
+	subscriptions_forget(upstream);
 	inquiries_drop(upstream, NULL);
 	link_fail_all(upstream, &upstream->trouble);
 	task_cancel(&upstream->restart);

@@ -78,7 +78,7 @@ struct upstream {
 	struct buf last_list;
 	struct task late_announcement;
 
-	/* watch.c */
+	/* subscriptions.c */
 	struct strings subscriptions; /* JSON strings */
 	struct buf level;
 	struct pending listen;
@@ -137,11 +137,11 @@ struct mcp_query *query_start(struct upstream *upstream, const char *method, str
 			      const char *member, int64_t patience, mcp_replied *on_reply,
 			      void *context);
 
-/* watch.c */
-void watch_restore(struct upstream *upstream);
+/* subscriptions.c */
+void subscriptions_restore(struct upstream *upstream);
 /* Listens again if that was given up, now that the server is in use. */
-void watch_wake(struct upstream *upstream);
-void watch_forget(struct upstream *upstream);
+void subscriptions_wake(struct upstream *upstream);
+void subscriptions_forget(struct upstream *upstream);
 
 /* exchange.c: one call, through all its rounds. */
 struct exchange {

@@ -5,8 +5,7 @@
 
 /* A server that asks faster than it takes the answers must not make them pile up. */
 #define MAX_ONE_WAY 512
-/* For the other requests of a lost session to be refused too, which proves that they did not run.
- */
+/* For a lost session's other requests to be refused too, which proves that none of them ran. */
 #define CLOSING_PATIENCE SECOND
 #define FAREWELL_PATIENCE SECOND
 

@@ -108,7 +108,7 @@ static bool screen(struct job *job, const struct facts *facts, struct refusal *w
 
 	if (ops->screen) {
 		const struct errand errand = job_errand(job);
-		return ops->screen(&errand, &job->effective, why);
+		return ops->screen(job->server->connector, &errand, &job->effective, why);
 	}
 	const struct question question = job_question(job);
 	return rules_guard_home(&question, facts, why);

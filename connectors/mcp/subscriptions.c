@@ -54,7 +54,7 @@ static void on_listen_ended(struct pending *pending, const struct rpc_message *r
 		task_after(&upstream->relisten, RELISTEN_PAUSE);
 }
 
-void watch_wake(struct upstream *upstream)
+void subscriptions_wake(struct upstream *upstream)
 {
 	if (upstream->short_listens < EAGER_LISTENS)
 		return;
@@ -100,7 +100,7 @@ static void tell_level(struct upstream *upstream)
 		tell(upstream, "logging/setLevel", "level", buf_span(&upstream->level));
 }
 
-void watch_restore(struct upstream *upstream)
+void subscriptions_restore(struct upstream *upstream)
 {
 	tell_level(upstream);
 	if (upstream->revision == MCP_MODERN) {
@@ -112,7 +112,7 @@ void watch_restore(struct upstream *upstream)
 		     span_of(upstream->subscriptions.items[i]));
 }
 
-void watch_forget(struct upstream *upstream)
+void subscriptions_forget(struct upstream *upstream)
 {
 	link_cancel(&upstream->listen);
 	task_cancel(&upstream->relisten);
