@@ -77,7 +77,8 @@ async function outcomes(home, ...calls) {
 }
 
 // A scenario has the outcome of a run in which nothing fails, act to make a run, and maybe prepare
-// and after. With awaitsInput, the start is left to the other scenarios.
+// and after. With awaitsInput, the start is left to the other scenarios. The quick form tries all
+// the calls that always names, where a failure is easily taken for an answer, or else a sample.
 const sidecar = (outcome, calls, more) => ({
   outcome, awaitsInput: true, act: (home) => expectCalls(home, outcome.split(' '), ...calls),
   ...more,
@@ -169,11 +170,12 @@ const KEYED = [...PLAIN, key('k')];
 
 const SCENARIOS = {
   'a first start': sidecar('ran', [READ], { awaitsInput: false, isCold: true }),
-  'a read': sidecar('ran ran', [READ, READ]),
+  'a read': sidecar('ran ran', [READ, READ], { always: { kind: 'write', only: 'write' } }),
   'a denied call': sidecar(`${'DENIED_BY_RULE '.repeat(3)}HOME_PROTECTED`, [
     ['write', { command: 'wipe ababase' }], ['read', { path: '~/link/a' }],
     ['read', { path: '~/ÉCRITS/a' }], ['write', { command: 'cat ~/.a?c/home.key' }],
   ], {
+    always: { kind: 'allocation', only: 'newlocale' },
     prepare(home) {
       fs.mkdirSync(`${home.user}/écrits`);
       fs.symlinkSync('écrits', `${home.user}/link`);
@@ -184,9 +186,11 @@ const SCENARIOS = {
     prepare: (home) => home.saveConfig(policy(home, NEW_RULE)),
   }),
   'a plain write': sidecar('ran', [PLAIN], {
+    always: { kind: 'read', only: 'access' },
     after: (home) => assert.ok(timesSent(home, PLAIN) <= 1),
   }),
   'the repeat of a write whose sender died': sidecar('APPROVAL_PENDING', [PLAIN], {
+    always: { kind: 'read', only: 'readdir' },
     async prepare(home) {
       home.file('answer', '');
       const host = home.start();
@@ -218,6 +222,7 @@ const SCENARIOS = {
   "a hook on a host's own server": {
     ...hook({ tool_name: 'mcp__db__run', tool_input: { command: 'drop base' } }, /"deny"/),
     awaitsInput: true,
+    always: { kind: 'lock', only: 'fcntl' },
   },
   'a hook on a result': {
     ...hook({
@@ -326,28 +331,33 @@ async function attempt({ home, start }, { act, after, awaitsInput }, failure) {
 }
 
 // If the program ends at the first failure, "that one alone" and "all from it on" are the same run.
-async function attemptBoth(scene, scenario, kind, first) {
-  const all = await attempt(scene, scenario, { kind, first, last: FOREVER });
-  return all.failed > 1 ? [all, await attempt(scene, scenario, { kind, first })] : [all];
+async function attemptBoth(scene, scenario, failure) {
+  const all = await attempt(scene, scenario, { ...failure, last: FOREVER });
+  return all.failed > 1 ? [all, await attempt(scene, scenario, failure)] : [all];
+}
+
+async function sweep(scene, scenario, calls) {
+  const runs = [];
+  for (let first = 1; first === 1 || runs.at(-1).failed; first++) {
+    runs.push(...await attemptBoth(scene, scenario, { ...calls, first }));
+  }
+  const clean = runs.pop();
+  assert.equal(clean.fault ?? clean.outcome, scenario.outcome);
+  return runs;
 }
 
 async function everyFailure(scene, scenario) {
   const runs = [];
-  for (const kind of KINDS) {
-    for (let first = 1; first === 1 || runs.at(-1).failed; first++) {
-      runs.push(...await attemptBoth(scene, scenario, kind, first));
-    }
-    const clean = runs.pop();
-    assert.equal(clean.fault ?? clean.outcome, scenario.outcome);
-  }
+  for (const kind of KINDS) runs.push(...await sweep(scene, scenario, { kind }));
   return runs;
 }
 
 async function someFailures(scene, scenario, random) {
+  if (scenario.always) return sweep(scene, scenario, scenario.always);
   const kind = KINDS[Math.floor(random() ** 2 * KINDS.length)];
   const clean = await attempt(scene, scenario, { kind });
   assert.equal(clean.fault ?? clean.outcome, scenario.outcome);
-  return attemptBoth(scene, scenario, kind, 1 + Math.floor(random() * clean.seen));
+  return attemptBoth(scene, scenario, { kind, first: 1 + Math.floor(random() * clean.seen) });
 }
 
 const random = seeded(SEED);
@@ -358,6 +368,7 @@ for (const [name, scenario] of Object.entries(SCENARIOS)) {
     const tally = {};
     for (const { outcome = 'wrong' } of runs) tally[outcome] = (tally[outcome] ?? 0) + 1;
     if (TORTURE) t.diagnostic(`${runs.length} runs: ${JSON.stringify(tally)}`);
+    assert.ok(!scenario.always || runs.length);
     const faults = runs.flatMap(({ fault }) => fault ?? []);
     assert.ok(!faults.length, faults.join('\n'));
   });

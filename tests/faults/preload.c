@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -32,6 +33,7 @@ static struct panel {
 	int wall, steady;      /* seconds that are added to these clocks */
 	atomic_int seen, failed;
 	char culprit[32]; /* the first function that failed */
+	char only[32];    /* if not empty, no other function counts */
 } idle, *panel = &idle;
 
 static bool is_spared;
@@ -58,7 +60,8 @@ __attribute__((constructor)) static void find_panel(void)
 
 static bool fails(enum kind kind, const char *name, int problem)
 {
-	if (panel->kind != (int)kind || panel->awaits_input || is_spared)
+	if (panel->kind != (int)kind || panel->awaits_input || is_spared ||
+	    (*panel->only && strcmp(panel->only, name) != 0))
 		return false;
 	int number = ++panel->seen;
 
@@ -95,6 +98,7 @@ FALLIBLE(calloc, ALLOCATE, ENOMEM, 0)
 FALLIBLE(realloc, ALLOCATE, ENOMEM, 0)
 FALLIBLE(aligned_alloc, ALLOCATE, ENOMEM, 0)
 FALLIBLE(posix_memalign, ALLOCATE, ENOMEM, ENOMEM)
+FALLIBLE(newlocale, ALLOCATE, ENOMEM, 0)
 FALLIBLE(mmap, ALLOCATE, ENOMEM, -1)
 
 /* Stderr is spared, since that is where a failure is explained. */

@@ -20,9 +20,11 @@ export class Panel {
     this.set();
   }
 
-  // Calls first to last of that kind will fail, and the clocks are ahead by so many seconds.
-  set({ kind, first = 0, last = first, awaitsInput = false, wall = 0, steady = 0 } = {}) {
-    const bytes = Buffer.alloc(64);
+  // Calls first to last of that kind, or of only one function of it, will fail. The clocks are
+  // ahead by so many seconds.
+  set({ kind, only = '', first = 0, last = first, awaitsInput, wall = 0, steady = 0 } = {}) {
+    const bytes = Buffer.alloc(96);
+    bytes.write(only, 64);
     new Int32Array(bytes.buffer).set(
       [KINDS.indexOf(kind) + 1, first, last, awaitsInput, wall, steady]);
     fs.writeFileSync(this.file, bytes, { flag: fs.existsSync(this.file) ? 'r+' : 'w' });
