@@ -107,14 +107,31 @@ static inline struct span buf_span(const struct buf *buf)
 }
 
 /* Inline, as nearly all that a call costs is small additions. A buf's size keeps to its limit. */
+__attribute__((always_inline)) static inline void
+buf_add_all(struct buf *buf, const struct span *parts, size_t count)
+{
+	size_t length = 0;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++)
+		length += parts[i].len;
+	if (length == 0 ||
+	    ((buf->overflowed || length >= buf->size - buf->len) && !buf_reserve(buf, length)))
+		return;
+	char *end = buf->data + buf->len;
+	buf->len += length;
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++)
+		end = parts[i].len ? mempcpy(end, parts[i].ptr, parts[i].len) : end;
+	*end = '\0';
+}
+
+#define BUF_ADD(buf, ...)                                                                          \
+	buf_add_all(buf, (struct span[]){__VA_ARGS__}, COUNT(((struct span[]){__VA_ARGS__})))
+
 static inline void buf_add(struct buf *buf, struct span bytes)
 {
-	if (bytes.len == 0 || ((buf->overflowed || bytes.len >= buf->size - buf->len) &&
-			       !buf_reserve(buf, bytes.len)))
-		return;
-	memcpy(buf->data + buf->len, bytes.ptr, bytes.len);
-	buf->len += bytes.len;
-	buf->data[buf->len] = '\0';
+	buf_add_all(buf, &bytes, 1);
 }
 
 static inline void buf_add_char(struct buf *buf, char byte)

@@ -28,9 +28,11 @@ static void add_character(struct buf *out, uint32_t character)
 
 RARE static void add_escaped(struct buf *out, struct span text)
 {
+	buf_add_char(out, '"');
 	while (text.len) {
 		uint32_t character = REPLACEMENT_CHARACTER;
 		size_t length = scan_plain_length(text);
+
 		if (length) {
 			buf_add(out, span_head(text, length));
 		} else {
@@ -39,29 +41,31 @@ RARE static void add_escaped(struct buf *out, struct span text)
 		}
 		text = span_skip(text, length ? length : 1);
 	}
+	buf_add_char(out, '"');
 }
 
 void jspan_add_string(struct buf *out, struct span text)
 {
-	size_t plain = scan_plain_length(text);
+	if (scan_plain_length(text) == text.len)
+		BUF_ADD(out, SPAN("\""), text, SPAN("\""));
+	else
+		add_escaped(out, text);
+}
 
-	buf_add_char(out, '"');
-	buf_add(out, span_head(text, plain));
-	if (plain < text.len)
-		add_escaped(out, span_skip(text, plain));
-	buf_add_char(out, '"');
+static struct span comma_for(const struct buf *out)
+{
+	return (struct span){",", out->len && out->data[out->len - 1] != '{' &&
+					  out->data[out->len - 1] != '['};
 }
 
 void jspan_add_comma(struct buf *out)
 {
-	if (out->len && out->data[out->len - 1] != '{' && out->data[out->len - 1] != '[')
-		buf_add_char(out, ',');
+	buf_add(out, comma_for(out));
 }
 
 void jspan_open_element(struct buf *out)
 {
-	jspan_add_comma(out);
-	buf_add_char(out, '{');
+	BUF_ADD(out, comma_for(out), SPAN("{"));
 }
 
 void jspan_add_strings(struct buf *out, const struct strings *texts)
@@ -76,18 +80,13 @@ void jspan_add_strings(struct buf *out, const struct strings *texts)
 
 void jspan_add_key(struct buf *out, const char *name)
 {
-	jspan_add_comma(out);
-	buf_add_char(out, '"');
-	buf_add_text(out, name);
-	buf_add(out, SPAN("\":"));
+	BUF_ADD(out, comma_for(out), SPAN("\""), span_of(name), SPAN("\":"));
 }
 
 void jspan_add_member(struct buf *out, const char *name, struct span value)
 {
-	if (value.len) {
-		jspan_add_key(out, name);
-		buf_add(out, value);
-	}
+	if (value.len)
+		BUF_ADD(out, comma_for(out), SPAN("\""), span_of(name), SPAN("\":"), value);
 }
 
 void jspan_add_text_member(struct buf *out, const char *name, const char *text)
@@ -123,10 +122,7 @@ void jspan_add_time(struct buf *out, const char *name, int64_t wall)
 
 void jspan_add_pair(struct buf *out, struct span key, struct span value)
 {
-	jspan_add_comma(out);
-	buf_add(out, key);
-	buf_add_char(out, ':');
-	buf_add(out, value);
+	BUF_ADD(out, comma_for(out), key, SPAN(":"), value);
 }
 
 static int add_chunk(const char *bytes, size_t length, void *out)
@@ -242,8 +238,13 @@ static bool sort_members(struct speller *speller, struct member *members, size_t
 {
 	struct buf *out = speller->out;
 	AUTO_BUF struct buf sorted = {0};
-	size_t start = members[0].start;
+	size_t start = members[0].start, ordered = 1;
 
+	while (ordered < count &&
+	       compare_members(&members[ordered - 1], &members[ordered], speller) < 0)
+		ordered++;
+	if (ordered == count)
+		return true;
 	qsort_r(members, count, sizeof(*members), compare_members, speller);
 	for (size_t i = 0; i < count; i++) {
 		if (i && compare_members(&members[i - 1], &members[i], speller) == 0)

@@ -145,9 +145,7 @@ static void add_opening(struct buf *out, const struct mark *head)
 	}
 	buf_add(out, FORMAT_KEY);
 	buf_add_number(out, AUDIT_FORMAT);
-	buf_add(out, PREVIOUS_KEY);
-	buf_add(out, (struct span){head->hash, HASH_DIGITS});
-	buf_add(out, SPAN("\","));
+	BUF_ADD(out, PREVIOUS_KEY, {head->hash, HASH_DIGITS}, SPAN("\","));
 }
 
 void record_seal(struct buf *out, struct span object, int64_t wall, struct mark *head)
@@ -162,11 +160,8 @@ void record_seal(struct buf *out, struct span object, int64_t wall, struct mark 
 	buf_add_number(out, (uint64_t)++head->seq);
 	buf_add(out, TIME_KEY);
 	time_add(out, wall);
-	buf_add(out, members.len ? SPAN("\",") : SPAN("\""));
-	buf_add(out, members);
+	BUF_ADD(out, members.len ? SPAN("\",") : SPAN("\""), members);
 	chain(head->hash, span_skip(buf_span(out), start), head->hash);
-	buf_add(out, HASH_KEY);
-	buf_add(out, (struct span){head->hash, HASH_DIGITS});
-	buf_add(out, SPAN(RECORD_CLOSE));
+	BUF_ADD(out, HASH_KEY, {head->hash, HASH_DIGITS}, SPAN(RECORD_CLOSE));
 	head->end.offset += (int64_t)(out->len - start);
 }

@@ -23,11 +23,10 @@ static bool covers(const struct grant *grant, const struct job *job)
 
 enum step step_grant(struct job *job)
 {
-	struct grant grant;
-
 	job->grant_id[0] = '\0';
 	if (job->verdict.effect != EFFECT_ASK || job->needs_person)
 		return STEP_ON;
+	struct grant grant;
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 	LEDGER_EACH (row, &txn, TABLE_GRANT, "") {
 		if (grant_read(&txn, row.key, &grant) && is_for(&grant, job) &&
