@@ -1,5 +1,6 @@
 #include "policy/redact/sieve.h"
 
+#include <sodium.h>
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -133,9 +134,17 @@ size_t sieve_mark(const struct sieve *sieve, struct span text, uint64_t marks[SI
 	size_t places = span_head(span_skip(text, LOOKAHEAD), SIEVE_CHUNK).len, done = 0;
 
 #ifdef __x86_64__
-	if (__builtin_cpu_supports("avx2")) {
+	if (sodium_runtime_has_avx2()) {
+		char last[64 + LOOKAHEAD] = "";
+
 		done = places / 64;
 		mark_words(sieve, text.ptr, marks, done);
+		if (places % 64 == 0)
+			return done;
+		memcpy(last, text.ptr + 64 * done, places % 64 + LOOKAHEAD);
+		mark_words(sieve, last, &marks[done], 1);
+		marks[done] &= ~(UINT64_MAX << places % 64);
+		return done + 1;
 	}
 #endif
 	for (; 64 * done < places; done++)
