@@ -77,8 +77,9 @@ static _Noreturn void become_reaper(const int ends[4], const struct strings *arg
 	kept.ruleset = confinement ? dup3(ruleset, RULESET_FD, O_CLOEXEC) : -1;
 	closefrom(kept.ruleset < 0 ? RULESET_FD : RULESET_FD + 1);
 	reaper_prepare();
-	pid_t child = fork();
-	if (child == 0)
+	/* NOLINTNEXTLINE(*vfork): it spares copying this process, which has no other work */
+	pid_t child = vfork();
+	if (child == 0) /* NOLINTNEXTLINE(*Vfork): nothing that it changes is read here again */
 		become_child(argv, env, directory, confinement ? &kept : NULL);
 	if (child < 0)
 		fate_report(CONTROL_FD, (struct fate){FATE_NO_PROGRAM, errno});
