@@ -40,7 +40,7 @@ enum step job_judge(struct job *job)
 	for (size_t i = 0; i < COUNT(judging) && step == STEP_ON; i++)
 		if (judging[i].is_policy || !policy_only)
 			step = judging[i].take(job);
-	path_memo_clear(&job->gate->paths);
+	path_memo_trim(&job->gate->paths);
 	return step;
 }
 

@@ -100,7 +100,7 @@ enum step step_result(struct job *job)
 	bool is_known = live_consequences(&job->gate->live, &question, &facts, &job->consequences,
 					  &job->verdict.why);
 
-	path_memo_clear(&job->gate->paths);
+	path_memo_trim(&job->gate->paths);
 	if (!is_known)
 		return STEP_REFUSE;
 	job->consequences.charge_count = 0;

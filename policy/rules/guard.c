@@ -272,7 +272,7 @@ bool rules_guard_home(const struct question *question, const struct facts *facts
 {
 	AUTO_BUF struct buf scratch = {0};
 	struct guard guard = {
-		.locator = {.facts = facts},
+		.locator = locator_start(facts),
 		.script = {.locator = &guard.locator, .visit = check_command, .context = &guard},
 		.home = fold_case(span_of(facts->agc_home), &scratch),
 		.refusal = refusal,

@@ -4,11 +4,24 @@
 
 #include "lib/text.h"
 
-#define MEMO_FIRST_SLOTS 32
+#define MEMO_FIRST_SLOTS 128
+#define MEMO_KEPT_BYTES (64 * KIB)
 #define MEMO_PROBES 8
 #define MEMO_MAX_BYTES (32 * MIB)
 
-void locator_free(struct locator *locator)
+struct locator locator_start(const struct facts *facts)
+{
+	struct locator locator = {.facts = facts};
+
+	if (facts->memo && facts->memo->spare && facts->resolve) {
+		locator = *facts->memo->spare;
+		*facts->memo->spare = (struct locator){0};
+		locator.facts = facts;
+	}
+	return locator;
+}
+
+static void locator_release(struct locator *locator)
 {
 	for (size_t i = 0; i < MAX_FORMS; i++) {
 		buf_free(&locator->forms[i].text);
@@ -19,17 +32,47 @@ void locator_free(struct locator *locator)
 	buf_free(&locator->folded_root);
 }
 
-void path_memo_free(struct path_memo *memo)
+void locator_free(struct locator *locator)
+{
+	struct path_memo *memo = locator->facts->resolve ? locator->facts->memo : NULL;
+
+	if (memo && !memo->spare)
+		memo->spare = xcalloc(1, sizeof(*memo->spare));
+	if (memo && !memo->spare->facts && locator->raw.size <= MEMO_KEPT_BYTES)
+		*memo->spare = *locator;
+	else
+		locator_release(locator);
+}
+
+static void memo_resize(struct path_memo *memo, size_t slot_count)
 {
 	free(memo->slots);
 	buf_free(&memo->text);
-	*memo = (struct path_memo){0};
+	memo->slots = slot_count ? xcalloc(slot_count, sizeof(*memo->slots)) : NULL;
+	memo->slot_count = slot_count;
+	memo->used = 0;
+}
+
+void path_memo_free(struct path_memo *memo)
+{
+	memo_resize(memo, 0);
+	if (memo->spare)
+		locator_release(memo->spare);
+	free(take(&memo->spare));
+}
+
+void path_memo_trim(struct path_memo *memo)
+{
+	if (memo->text.len > MEMO_KEPT_BYTES)
+		memo_resize(memo, 0);
 }
 
 void path_memo_clear(struct path_memo *memo)
 {
+	if (memo->spare)
+		memo->spare->form_count = 0;
 	if (memo->slot_count > MEMO_FIRST_SLOTS)
-		path_memo_free(memo);
+		memo_resize(memo, 0);
 	if (memo->used)
 		memset(memo->slots, 0, memo->slot_count * sizeof(*memo->slots));
 	memo->used = 0;
@@ -42,12 +85,8 @@ void path_memo_clear(struct path_memo *memo)
  */
 static uint32_t *memo_slot(struct path_memo *memo, struct span path)
 {
-	if (2 * memo->used >= memo->slot_count) {
-		size_t count = memo->slot_count ? 8 * memo->slot_count : MEMO_FIRST_SLOTS;
-		path_memo_free(memo);
-		memo->slots = xcalloc(count, sizeof(*memo->slots));
-		memo->slot_count = count;
-	}
+	if (2 * memo->used >= memo->slot_count)
+		memo_resize(memo, memo->slot_count ? 8 * memo->slot_count : MEMO_FIRST_SLOTS);
 	size_t hash = memo_hash(path);
 	for (size_t i = 0; i < MEMO_PROBES; i++) {
 		uint32_t *slot = &memo->slots[(hash + i) % memo->slot_count];
@@ -117,15 +156,6 @@ static void add_pairs(struct pairs *pairs, struct span text)
 					 (unsigned char)text.ptr[i]);
 		pairs->bits[hash / 64] |= UINT64_C(1) << hash % 64;
 	}
-}
-
-static bool lacks_pairs(const struct pairs *present, const struct pairs *needed)
-{
-	uint64_t lacking = 0;
-
-	for (size_t i = 0; i < COUNT(needed->bits); i++)
-		lacking |= needed->bits[i] & ~present->bits[i];
-	return lacking;
 }
 
 /* Keeps the next form unless it repeats an earlier one. */
@@ -215,6 +245,12 @@ bool locate(struct locator *locator, struct span text, const char *base)
 	struct span trimmed = span_trim(text);
 	struct buf *given = &locator->forms[0].text;
 
+	/* The guard and each rule read the same path in turn. */
+	if (locator->form_count && span_equal(text, buf_span(&locator->raw)) &&
+	    !locator->relative && span_equal(text, trimmed)) {
+		locator->doubtful = false;
+		return true;
+	}
 	locator->form_count = 0;
 	locator->unresolved = false;
 	locator->doubtful = trimmed.len != text.len;
@@ -333,7 +369,7 @@ bool path_matches(struct locator *locator, size_t form, const struct path_patter
 {
 	const struct form *path = &locator->forms[form];
 
-	if (lacks_pairs(&path->pairs, &pattern->pairs))
+	if (path_lacks(path, pattern))
 		return false;
 	if (!pattern->root.ptr)
 		return ignores_case ? path_glob(pattern->folded_glob, path->folded)

@@ -13,7 +13,7 @@ struct pairs {
 	uint64_t bits[4];
 };
 
-/* Reads paths. Start it with only facts set. */
+/* Reads paths. */
 struct locator {
 	const struct facts *facts;
 
@@ -30,6 +30,7 @@ struct locator {
 	struct buf raw, root, folded_root;
 };
 
+struct locator locator_start(const struct facts *facts);
 void locator_free(struct locator *locator);
 /* Reads text as a path that starts from base, which is NULL if unknown. False if it has a NUL. */
 bool locate(struct locator *locator, struct span text, const char *base);
@@ -55,6 +56,15 @@ struct path_pattern {
 	struct pairs pairs; /* that every match holds */
 	bool is_ascii;
 };
+
+/* Whether the form lacks some pair of bytes that the pattern spells out. */
+static inline bool path_lacks(const struct form *form, const struct path_pattern *pattern)
+{
+	const uint64_t *needed = pattern->pairs.bits, *present = form->pairs.bits;
+
+	return (needed[0] & ~present[0]) | (needed[1] & ~present[1]) | (needed[2] & ~present[2]) |
+	       (needed[3] & ~present[3]);
+}
 
 /* One allocation. Root is absolute or NULL. */
 struct path_pattern *path_pattern_new(const char *root, const char *glob);

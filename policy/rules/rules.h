@@ -61,14 +61,17 @@ struct question {
 	struct span looked_up; /* an object that rules test like arguments, and first; or absent */
 };
 
-/* Where the paths of one call lead, so that each is asked about once. Zeroed, it is empty. */
+/* Where paths lead, so that each is asked about once. Zeroed, it is empty. */
 struct path_memo {
 	uint32_t *slots;
 	size_t slot_count, used;
 	struct buf text;
+	struct locator *spare; /* with the path that was read last */
 };
 
 void path_memo_clear(struct path_memo *memo);
+/* Forgets only if that gives much memory back. */
+void path_memo_trim(struct path_memo *memo);
 void path_memo_free(struct path_memo *memo);
 
 struct facts {

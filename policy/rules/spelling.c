@@ -138,12 +138,16 @@ void add_percent_decoded(struct buf *out, struct span text)
 	}
 }
 
-/* FNV-1a. */
 uint32_t memo_hash(struct span text)
 {
-	uint32_t hash = 2166136261U;
+	const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t hash = text.len, word;
 
+	for (; text.len >= sizeof(word); text = span_skip(text, sizeof(word))) {
+		memcpy(&word, text.ptr, sizeof(word));
+		hash = (hash ^ hash >> 32 ^ word) * golden;
+	}
 	for (size_t i = 0; i < text.len; i++)
-		hash = (hash ^ (unsigned char)text.ptr[i]) * 16777619U;
-	return hash ^ hash >> 16;
+		hash = (hash ^ hash >> 32 ^ (unsigned char)text.ptr[i]) * golden;
+	return (uint32_t)((hash ^ hash >> 32) * golden >> 32);
 }

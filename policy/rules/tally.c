@@ -51,9 +51,11 @@ static void count_wrong_type(struct tally *tally)
 		      wanted == JSPAN_BOOLEAN ? "give it as true or false" : "give it as a string");
 }
 
-static bool may_fit(struct locator *locator, size_t form, const struct path_pattern *pattern,
-		    unsigned reach)
+static inline bool may_fit(struct locator *locator, size_t form, const struct path_pattern *pattern,
+			   unsigned reach)
 {
+	if (!reach && pattern->is_ascii && path_lacks(&locator->forms[form], pattern))
+		return false;
 	return path_resembles(locator, form, pattern) ||
 	       (reach && path_reaches(locator, form, pattern, reach));
 }

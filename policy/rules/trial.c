@@ -5,7 +5,7 @@ struct trial trial_start(const struct question *question, const struct facts *fa
 {
 	return (struct trial){
 		.question = question,
-		.locator = {.facts = facts},
+		.locator = locator_start(facts),
 		.invalid = invalid,
 	};
 }

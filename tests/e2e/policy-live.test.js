@@ -30,6 +30,30 @@ test('a saved refusal holds at once, and a saved permission awaits apply', async
   assert.ok(!(await host.call('write')).isError);
 });
 
+test('a refusal holds from the next call on, however it was saved', async (t) => {
+  const { home, host } = await wrapFixture(t, READS);
+  const file = path.join(home.path, 'agc.yaml');
+  const relink = (target) => {
+    fs.symlinkSync(target, `${file}.new`);
+    fs.renameSync(`${file}.new`, file);
+  };
+  const ways = {
+    'in-place': (text) => fs.writeFileSync(file, text),
+    'renamed-over': (text) => fs.renameSync(home.file('draft', text), file),
+    'with-backup': (text) => [fs.renameSync(file, `${file}~`), fs.writeFileSync(file, text)],
+    linked: (text) => relink(home.file('first', text)),
+    'through-link': (text) => home.file('first', text),
+    relinked: (text) => relink(home.file('second', text)),
+  };
+  for (const [id, save] of Object.entries(ways)) {
+    // A file that was saved just now is read again in any case.
+    await until(() => Date.now() - fs.statSync(file).ctimeMs > 60);
+    await host.call('browse');
+    save(JSON.stringify({ rules: [{ id, deny: 'fx.browse' }] }));
+    assert.deepEqual(decisionOf(await host.call('browse')).rules, [id]);
+  }
+});
+
 test('an idle host is told when the policy changes its tools', async (t) => {
   const { home, host } = await wrapFixture(t, READS);
   const changes = () => host.messages.filter(({ method }) => method?.endsWith('list_changed'))
@@ -164,6 +188,14 @@ test('no call may name a path in the home, whatever the policy', async (t) => {
     assert.equal(codeOf(await host.call('write', args)), 'HOME_PROTECTED');
   }
   assert.deepEqual(server.received(), []);
+});
+
+test('where a path leads is looked up anew for a later call', async (t) => {
+  const { home, host } = await wrapFixture(t, ALLOW_ALL);
+  const link = path.join(home.user, 'link');
+  assert.equal(codeOf(await host.call('browse', { path: `${link}/home.key` })), undefined);
+  fs.symlinkSync(home.path, link);
+  assert.equal(codeOf(await host.call('browse', { path: `${link}/home.key` })), 'HOME_PROTECTED');
 });
 
 test('stored data that is newer, missing or exposed is refused with the cause', async (t) => {
