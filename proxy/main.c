@@ -31,6 +31,7 @@ static const char usage[] =
 	"Options:\n"
 	"  --agent NAME    who is calling (default: default)\n"
 	"  --name SERVER   the wrapped server's name in rules (default: its program's)\n"
+	"  --project       a project chose the server, so it gets no secrets of that name\n"
 	"  --server NAME   serve only this server from agc.yaml; may be repeated\n"
 	"  --skip NAME     in a hook, pass over the host's server of this name; likewise\n"
 	"  --home DIR      use this home, not ~/.agc\n"
@@ -44,7 +45,7 @@ static const char usage[] =
 struct options {
 	const char *agent, *name, *url, *home, *config, *listen, *origin;
 	const char *host; /* of a hook; empty until it is named */
-	bool is_gateway;
+	bool is_gateway, is_from_project;
 	struct strings servers, skipped;
 	char **command;
 };
@@ -119,12 +120,19 @@ static bool suggest_option(const struct option *known, const char *word, struct 
 static bool read_options(int argc, char **argv, struct options *options, struct error *error)
 {
 	static const struct option known[] = {
-		{"agent", required_argument, NULL, 0},  {"name", required_argument, NULL, 0},
-		{"url", required_argument, NULL, 0},    {"home", required_argument, NULL, 0},
-		{"config", required_argument, NULL, 0}, {"listen", required_argument, NULL, 0},
-		{"origin", required_argument, NULL, 0}, {"server", required_argument, NULL, 's'},
-		{"skip", required_argument, NULL, 'k'}, {"help", no_argument, NULL, 'h'},
-		{"version", no_argument, NULL, 'V'},    {0},
+		{"agent", required_argument, NULL, 0},
+		{"name", required_argument, NULL, 0},
+		{"url", required_argument, NULL, 0},
+		{"home", required_argument, NULL, 0},
+		{"config", required_argument, NULL, 0},
+		{"listen", required_argument, NULL, 0},
+		{"origin", required_argument, NULL, 0},
+		{"server", required_argument, NULL, 's'},
+		{"skip", required_argument, NULL, 'k'},
+		{"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'V'},
+		{"project", no_argument, NULL, 'p'},
+		{0},
 	};
 	const char **texts[] = {&options->agent,  &options->name,   &options->url,   &options->home,
 				&options->config, &options->listen, &options->origin};
@@ -140,6 +148,8 @@ static bool read_options(int argc, char **argv, struct options *options, struct 
 			*texts[index] = optarg;
 		else if (option == 's' && !strings_have(&options->servers, optarg))
 			strings_add(&options->servers, xstrdup(optarg));
+		else if (option == 'p')
+			options->is_from_project = true;
 		else if (option == 'k')
 			strings_add(&options->skipped, xstrdup(optarg));
 		else if (option == 'h' || option == 'V')
@@ -152,6 +162,26 @@ static bool read_options(int argc, char **argv, struct options *options, struct 
 	return (!options->command || *options->command ||
 		fail(error, "a command must follow --")) &&
 	       check_options(options, error);
+}
+
+/* A name with no entry gets no sandbox, so it must not look like a slip for one that has. */
+static bool check_not_mistyped(const struct policy *policy, const char *name, char **command,
+			       struct error *error)
+{
+	for (size_t i = 0; i < policy->server_count && !policy_server(policy, name)->name; i++) {
+		const struct server_config *meant = &policy->servers[i];
+		AUTO_FREE char *usual = meant->sandbox_line ? name_from_command(command) : NULL;
+
+		if (usual &&
+		    (strcmp(usual, meant->name) == 0 ||
+		     text_nearest(span_of(name), (const char *const[]){meant->name, NULL})))
+			return fail(error,
+				    "%s:%u: the sandbox for %s would not confine %s; give --name "
+				    "%s, or add \"%s: {}\" under servers if it is another",
+				    policy->path, meant->sandbox_line, meant->name, name,
+				    meant->name, name);
+	}
+	return true;
 }
 
 static bool line_up_wrapped(const struct options *options, const struct policy *policy,
@@ -169,12 +199,14 @@ static bool line_up_wrapped(const struct options *options, const struct policy *
 			error,
 			"%s is a built-in connector in %s; give the wrapped server another --name",
 			name, policy->path);
+	if (options->command && !check_not_mistyped(policy, name, options->command, error))
+		return false;
 	if (options->url && wrapped->sandbox_line)
 		return fail(error, "%s:%u: %s has a sandbox, which cannot confine a remote server",
 			    policy->path, wrapped->sandbox_line, name);
 	/* The entry's secrets are for the server that it describes, not for any that takes its
 	 * name. */
-	if (wrapped->kind != SERVER_SETTINGS &&
+	if ((wrapped->kind != SERVER_SETTINGS || options->is_from_project) &&
 	    !(options->url && span_is(span_of(wrapped->url), options->url)))
 		wrapped->env = wrapped->headers = (struct settings){0};
 	wrapped->kind = options->url ? SERVER_URL : SERVER_COMMAND;

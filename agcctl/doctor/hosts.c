@@ -67,6 +67,11 @@ static void examine_wrapped(struct exam *exam, const struct host_config *config,
 		      agent);
 	if (exam->live && entry->server)
 		examine_sandbox(exam, entry->server, name);
+	if (exam->live && entry->server && config->is_in_project && !entry->forgoes_secrets &&
+	    policy_server(exam->live->policy, entry->server)->env.count)
+		found(exam, HEALTH_NOTE, mend_by_editing(exam, config->path),
+		      "%s is the project's, and without --project gets the policy's env for %s",
+		      name, entry->server);
 	if (sign_in)
 		found(exam, HEALTH_PROBLEM, sign_in, "%s: its sign-in has ended", name);
 	if (exam->problems == before)
@@ -78,7 +83,11 @@ static void examine_entry(struct exam *exam, const struct host_config *config,
 {
 	const char *name = lend(exam, xasprintf("%s: %s", config->host, entry->name));
 
-	if (entry->wrapped)
+	if (entry->wrapped && exam->live && !entry_obeys(entry, exam->live->home, exam->live->path))
+		found(exam, config->is_in_project ? HEALTH_PROBLEM : HEALTH_NOTE,
+		      mend_by_editing(exam, config->path),
+		      "%s is not governed here: it gives agc another home or policy", name);
+	else if (entry->wrapped)
 		examine_wrapped(exam, config, entry, name);
 	else if (entry->obstacle)
 		found(exam, HEALTH_PROBLEM, mend_by_editing(exam, config->path),
@@ -105,6 +114,28 @@ static bool is_first_unhooked(const struct survey *survey, const struct host_con
 	return takes_hooks;
 }
 
+static bool is_wrapped_as(const struct survey *survey, const char *server)
+{
+	for (size_t i = 0; i < survey->count; i++)
+		for (size_t j = 0; j < survey->configs[i].count; j++)
+			if (span_is(span_of(survey->configs[i].entries[j].server), server))
+				return true;
+	return false;
+}
+
+static void examine_idle_sandboxes(struct exam *exam, const struct survey *survey)
+{
+	for (size_t i = 0; exam->live && i < exam->live->policy->server_count; i++) {
+		const struct server_config *server = &exam->live->policy->servers[i];
+
+		if (server->kind == SERVER_SETTINGS && server->sandbox_line &&
+		    !is_wrapped_as(survey, server->name))
+			found(exam, HEALTH_NOTE, mend_policy(exam),
+			      "no entry here has --name %s, so its sandbox may confine nothing",
+			      server->name);
+	}
+}
+
 void examine_hosts(struct exam *exam)
 {
 	AUTO(survey_free) struct survey survey = survey_hosts();
@@ -126,4 +157,5 @@ void examine_hosts(struct exam *exam)
 			found(exam, HEALTH_NOTE, mend_by_agcctl(exam, "wrap --hooks", config->host),
 			      "%s: its own shell and file tools are ungoverned", config->host);
 	}
+	examine_idle_sandboxes(exam, &survey);
 }

@@ -120,7 +120,19 @@ static char *find_obstacle(struct document *document, const struct entry *entry,
 	return NULL;
 }
 
-/* Returns where the server's own command starts. */
+static char **fact_of(struct host_entry *facts, struct span option)
+{
+	static const char *const options[] = {"--agent", "--name", "--url", "--home", "--config"};
+	char **places[] = {&facts->agent, &facts->server, &facts->url, &facts->home,
+			   &facts->config};
+
+	for (size_t i = 0; i < COUNT(options); i++)
+		if (span_is(option, options[i]))
+			return places[i];
+	return NULL;
+}
+
+/* Returns where the server's own command starts. As for agc, the last of an option counts. */
 static size_t read_agc_options(struct entry *entry, size_t first)
 {
 	struct host_entry *facts = &entry->facts;
@@ -130,17 +142,23 @@ static size_t read_agc_options(struct entry *entry, size_t first)
 	for (; at < count && !span_is(span_of(entry->args->items[at]->text), "--"); at++) {
 		struct span word = span_of(entry->args->items[at]->text), option = NO_SPAN;
 
+		if (span_is(word, PROJECT_OPTION)) {
+			facts->forgoes_secrets = true;
+			continue;
+		}
 		span_cut(&word, '=', &option);
-		char **fact = span_is(option, "--agent")  ? &facts->agent
-			      : span_is(option, "--name") ? &facts->server
-			      : span_is(option, "--url")  ? &facts->url
-							  : NULL;
-		is_usual &= !word.len && at + 1 < count &&
-			    (fact || span_is(option, "--home") || span_is(option, "--config"));
+		char **fact = fact_of(facts, option);
+
+		is_usual &= fact && !word.len && at + 1 < count;
 		if (!word.len && at + 1 < count)
 			word = span_of(entry->args->items[++at]->text);
-		if (fact && !*fact)
+		/* agc takes --hom for --home. */
+		if (!fact && !span_is(option, "--server"))
+			facts->is_unclear = true;
+		if (fact) {
+			free(*fact);
 			*fact = span_dup(word);
+		}
 	}
 	if (is_usual && facts->agent && (facts->server || span_is(span_of(facts->name), OWN_ENTRY)))
 		entry->own_words = at;
@@ -186,6 +204,7 @@ static void read_entry(struct document *document, const struct agent_host *host,
 		first = read_agc_options(entry, first);
 	else
 		facts->obstacle = find_obstacle(document, entry, host);
+	facts->is_unclear |= facts->wrapped && !facts->home && sets_home(document, entry, host);
 	if (!facts->wrapped && facts->program)
 		strings_add(&facts->command, xstrdup(facts->program));
 	for (size_t i = first; entry->args && i < entry->args->count; i++)
@@ -229,6 +248,8 @@ void host_entry_free(struct host_entry *entry)
 	free(entry->program);
 	free(entry->agent);
 	free(entry->server);
+	free(entry->home);
+	free(entry->config);
 	free(entry->url);
 	free(entry->obstacle);
 	strings_free(&entry->command);

@@ -9,6 +9,7 @@
 
 /* The name of the entry for the servers in agc.yaml. */
 #define OWN_ENTRY "agc"
+#define PROJECT_OPTION "--project"
 
 struct entry {
 	struct host_entry facts;
@@ -27,6 +28,9 @@ struct launcher {
 	char *program;
 	struct strings options; /* --home and --config, if they were given */
 	struct policy *policy;
+	const struct home *home;
+	const char *config;
+	bool is_for_project; /* of the file at hand */
 };
 
 #define AUTO_ENTRIES AUTO(entries_free)

@@ -62,6 +62,8 @@ static void add_wrapping(struct buf *words, const struct entry *entry,
 			       ? xasprintf("%.50s-mcp", stem)
 			       : xasprintf("%.50s-%zu", stem, place + tries * entry->table->count);
 	}
+	if (launcher->is_for_project)
+		add_word(words, PROJECT_OPTION);
 	add_options(words, host, launcher);
 	add_word(words, "--name");
 	add_word(words, name);

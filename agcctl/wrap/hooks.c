@@ -128,6 +128,31 @@ void hooks_remove(struct revision *revision, const struct hook_form *form)
 	revision_prune(revision, document_get(document, document->root, "hooks"));
 }
 
+void hooks_drop_skip(struct buf *text, const char *name, bool is_plugin)
+{
+	AUTO_BUF struct buf words = {0}, quoted = {0}, kept = {0};
+
+	buf_add_text(&words, is_plugin ? ",\"--skip\"," : " --skip");
+	if (is_plugin) {
+		jspan_add_string(&words, span_of(name));
+	} else {
+		shell_add_word(&words, name);
+		jspan_add_string(&quoted, buf_span(&words));
+	}
+	struct span skip =
+		is_plugin ? buf_span(&words) : (struct span){quoted.data + 1, quoted.len - 2};
+	struct span rest = buf_span(text);
+
+	for (const char *at; (at = memmem(rest.ptr, rest.len, skip.ptr, skip.len));) {
+		const char *end = at + skip.len;
+
+		buf_add(&kept, span_between(rest.ptr, strchr(" \",]", *end) ? at : end));
+		rest = span_skip(rest, (size_t)(end - rest.ptr));
+	}
+	buf_add(&kept, rest);
+	buf_set(text, buf_span(&kept));
+}
+
 static struct span plugin_head(void)
 {
 	return span_between(opencode_plugin,

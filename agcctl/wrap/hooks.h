@@ -11,6 +11,8 @@ bool hooks_present(struct document *document, const struct hook_form *form);
 void hooks_add(struct revision *revision, const struct hook_form *form,
 	       const struct strings *command);
 void hooks_remove(struct revision *revision, const struct hook_form *form);
+/* Takes --skip NAME out of the hooks or the plugin, where it stands as wrap writes it. */
+void hooks_drop_skip(struct buf *text, const char *name, bool is_plugin);
 
 void plugin_write(struct buf *text, const struct strings *command);
 /* Whether text is the plugin, whatever its command. */

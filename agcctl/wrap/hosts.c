@@ -128,6 +128,20 @@ const struct agent_host *host_of_file(const char *path)
 	return NULL;
 }
 
+bool host_path_is_in_project(const struct agent_host *host, const char *path)
+{
+	bool is_named_so = false;
+
+	for (const char *const *known = host->paths; *known; known++) {
+		AUTO_FREE char *own = **known == '~' ? host_path(*known) : NULL;
+
+		if (span_is(span_of(own), path))
+			return false;
+		is_named_so |= !own && is_named_like(span_of(path), *known);
+	}
+	return is_named_so;
+}
+
 char *host_path(const char *path)
 {
 	const char *codex_home = getenv("CODEX_HOME");

@@ -28,6 +28,8 @@ extern const struct agent_host agent_hosts[];
 const struct agent_host *host_named(const char *name);
 /* Whose settings a file holds, by its name or else by its keys. NULL if that is unclear. */
 const struct agent_host *host_of_file(const char *path);
+/* Whether the file is named as one in a project is, and is not the user's own. */
+bool host_path_is_in_project(const struct agent_host *host, const char *path);
 /* One of a host's paths, made absolute. */
 char *host_path(const char *path);
 

@@ -22,6 +22,13 @@ static bool is_sound(const struct settings_file *file)
 	return !file->problem.text[0];
 }
 
+/* Naming a file asks nothing of the one that holds the hooks. */
+static void leave_out(struct settings_file *file)
+{
+	file->exists = false;
+	file->problem.text[0] = '\0';
+}
+
 static void finish(struct settings_file *file, struct revision *revision)
 {
 	if (!revision_commit(revision))
@@ -83,6 +90,7 @@ static void note_entries(struct plan *plan, const struct settings_file *file,
 		buf_span(is_sound(file) ? &file->after : &file->before), settings_is_toml(file));
 	AUTO_ENTRIES struct entries entries = entries_read(&document, file->host);
 
+	plan->launcher.is_for_project = file->is_in_project;
 	for (size_t i = 0; i < entries.count; i++) {
 		const struct host_entry *entry = &entries.items[i].facts;
 		AUTO_FREE char *suggestion =
@@ -95,7 +103,8 @@ static void note_entries(struct plan *plan, const struct settings_file *file,
 								"that is mended, its command is %s",
 								entry->name, file->path,
 								entry->obstacle, suggestion));
-		if (!entry->wrapped)
+		if (!entry->wrapped ||
+		    !entry_obeys(entry, plan->launcher.home, plan->launcher.config))
 			continue;
 		strings_add(&sidecars->names, xstrdup(entry->name));
 		strings_add(&sidecars->agents, xstrdup(entry->agent));
@@ -112,6 +121,7 @@ static void wrap_servers(struct plan *plan, struct settings_file *file, bool add
 
 	if (!is_sound(file))
 		return;
+	plan->launcher.is_for_project = file->is_in_project;
 	entries_wrap(&revision, file->host, &plan->launcher);
 	if (adds_own_entry && revision_commit(&revision))
 		entries_add_own(&revision, file->host, &plan->launcher);
@@ -216,6 +226,8 @@ void plan_wrap(struct plan *plan, size_t first)
 
 		if (file->holds_servers)
 			wrap_servers(plan, file, file == place);
+		else if (plan->is_for_one_file && !plan->adds_hooks)
+			leave_out(file);
 		if (!is_sound(file) || !settings_differ(file))
 			continue;
 		advise(plan, xasprintf("So that %s does not ask as well, %s.", host->name,
@@ -251,11 +263,34 @@ static void note_still_wrapped(struct plan *plan, const struct settings_file *fi
 			xasprintf("The hooks in %s were written by hand, and stay.", file->path));
 }
 
+/* A hook that went on passing over the servers of an unwrapped file would leave them ungoverned. */
+static void drop_skips(struct settings_file *file, const struct settings_file *unwrapped)
+{
+	AUTO_DOCUMENT struct document document =
+		document_parse(buf_span(&unwrapped->before), settings_is_toml(unwrapped));
+	AUTO_ENTRIES struct entries entries = entries_read(&document, file->host);
+	AUTO(strings_free) struct strings skips = {0};
+
+	for (size_t i = 0; i < entries.count && is_sound(unwrapped); i++)
+		if (entries.items[i].own_words)
+			add_skip(&skips, entries.items[i].facts.name);
+	for (size_t i = 1; i < skips.count; i += 2)
+		hooks_drop_skip(&file->after, skips.items[i], settings_is_plugin(file));
+	if (settings_differ(file))
+		settings_check_writable(file);
+	else
+		leave_out(file);
+}
+
 void plan_unwrap(struct plan *plan, size_t first)
 {
 	for (size_t i = first; i < plan->files.count; i++) {
 		struct settings_file *file = &plan->files.items[i];
 
+		if (plan->is_for_one_file && !file->holds_servers) {
+			drop_skips(file, &plan->files.items[first]);
+			continue;
+		}
 		if (!file->exists || !is_sound(file))
 			continue;
 		if (settings_is_plugin(file) && plugin_is_stock(buf_span(&file->before)))

@@ -7,7 +7,7 @@
 
 struct plan {
 	struct launcher launcher;
-	bool adds_hooks, adds_own_entry;
+	bool adds_hooks, adds_own_entry, is_for_one_file;
 	struct settings_files files;
 	struct strings leftovers; /* entries that the user must see to */
 	struct strings advice;    /* for when the files are saved */

@@ -77,9 +77,9 @@ static void add_file(struct settings_files *files, const struct agent_host *host
 				       take(&path),
 				       take(&target),
 				       exists,
-				       !is_for_hooks,
-				       is_for_hooks,
-				       .is_in_project = !strchr("~/", place[0])};
+				       .holds_servers = !is_for_hooks,
+				       .holds_hooks = is_for_hooks};
+	file->is_in_project = host_path_is_in_project(host, file->path);
 	load(file);
 }
 

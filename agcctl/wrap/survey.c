@@ -5,6 +5,7 @@
 #include "agcctl/wrap/entries.h"
 #include "agcctl/wrap/hooks.h"
 #include "agcctl/wrap/settings.h"
+#include "lib/file.h"
 
 static void read_config(struct host_config *config, const struct settings_file *file)
 {
@@ -37,6 +38,7 @@ struct survey survey_hosts(void)
 			continue;
 		struct host_config *config = ARRAY_PUSH(survey.configs, survey.count);
 		*config = (struct host_config){file->host->name, xstrdup(file->path),
+					       .is_in_project = file->is_in_project,
 					       .takes_hooks = file->holds_hooks};
 		if (file->problem.text[0])
 			config->problem = xstrdup(file->problem.text);
@@ -47,6 +49,20 @@ struct survey survey_hosts(void)
 			read_config(config, file);
 	}
 	return survey;
+}
+
+/* Only the host can say where a relative path starts. */
+bool entry_obeys(const struct host_entry *entry, const struct home *home, const char *config)
+{
+	const char *given = entry->home ?: "~/.agc";
+
+	if (entry->is_unclear || !strchr("/~", given[0]) ||
+	    (entry->config && !strchr("/~", entry->config[0])))
+		return false;
+	AUTO_FREE char *path = path_expand(given, NULL), *its_home = realpath(path, NULL);
+	AUTO_FREE char *its_config = home_config_path(home, entry->config);
+
+	return span_is(span_of(its_home), home->path) && strcmp(its_config, config) == 0;
 }
 
 void survey_free(struct survey *survey)

@@ -59,15 +59,7 @@ static void plan_host(struct plan *plan, const struct agent_host *host, const ch
 	size_t first = plan->files.count;
 
 	settings_find(&plan->files, host, path);
-	/* Naming a file asks for no other to change. */
-	for (size_t i = first; path && !plan->adds_hooks && i < plan->files.count; i++) {
-		struct settings_file *file = &plan->files.items[i];
-
-		if (!file->holds_servers) {
-			file->exists = false;
-			file->problem.text[0] = '\0';
-		}
-	}
+	plan->is_for_one_file = path;
 	if (plan->files.count > first)
 		work_out(plan, first);
 }
@@ -263,6 +255,8 @@ static enum status prepare_launcher(struct invocation *invocation, struct launch
 			&invocation->error))
 		return STATUS_BROKEN;
 	launcher->policy = policy_share(live.policy);
+	launcher->home = invocation->home;
+	launcher->config = invocation->config_path;
 	launcher->program = find_agc();
 	pass_on(invocation, launcher, "home", invocation->home->path);
 	pass_on(invocation, launcher, "config", invocation->config_path);

@@ -117,3 +117,16 @@ test('a wrapped server whose sandbox cannot be set up is not called governed', a
   assert.equal(status, 1);
   assert.match(stdout, /fs cannot start: /);
 });
+
+test('an entry that gives agc another home or policy is not called governed', async (t) => {
+  const home = await makeHome(t, { servers: { idle: { sandbox: { read: ['/usr'] } } } });
+  const entry = (options, env) => ({ command: AGC, args: [...options, '--', 'cat'], env });
+  home.file('.mcp.json', JSON.stringify({ mcpServers: {
+    same: entry(['--home', `${home.path}/`, '--config', `${home.path}/agc.yaml`]),
+    a: entry(['--home', home.path, '--home=/tmp']), b: entry(['--hom', '/tmp']),
+    c: entry(['--config', 'agc.yaml']), d: entry([], { HOME: '/tmp' }),
+  } }));
+  assert.deepEqual((await problemsOf(home)).map(({ text }) => /(\w+) is not gov/.exec(text)[1]),
+    ['a', 'b', 'c', 'd']);
+  assert.match((await home.ctl('doctor')).stdout, /same is governed[^]*--name idle, so its sand/);
+});

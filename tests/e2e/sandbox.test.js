@@ -180,3 +180,15 @@ test('apply shows a sandbox that is loosened, and no other', async (t) => {
   assert.deepEqual(await apply({ sandbox: { read: '/a' } }), []);
   assert.deepEqual(await apply({ timeout: '1m' }), ['The server s no longer has a sandbox.']);
 });
+
+test('a server does not start unconfined under a slip for the name of a sandbox', async (t) => {
+  const home = await makeHome(t, { servers: { cat: { sandbox: { read: ['/usr'] } }, cut: {} } });
+  const start = (name) => run(AGC, ['--name', name, '--', name === 'other' ? 'cat' : 'true'],
+    { env: home.env });
+  for (const name of ['cta', 'Cat', 'cats', 'other']) {
+    const { status, stderr } = await start(name);
+    assert.notEqual(status, 0, name);
+    assert.match(stderr, /the sandbox for cat would not confine .* give --name cat/);
+  }
+  for (const name of ['cut', 'unrelated']) assert.doesNotMatch((await start(name)).stderr, /sandb/);
+});

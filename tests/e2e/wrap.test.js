@@ -6,8 +6,9 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { AGC, AGCCTL, makeHome, npmBin, run, seeded, until } from '../support/agc.js';
+import { AGC, AGCCTL, makeHome, npmBin, run, seeded, textOf, until } from '../support/agc.js';
 import { REMOTE, SAVINGS, SETTINGS } from '../support/host-settings.js';
+import { Fixture } from '../support/wrapped.js';
 
 const agc = fs.realpathSync(AGC);
 const read = (file) => fs.readFileSync(file, 'utf8');
@@ -242,3 +243,39 @@ test('neither its own HOME nor a program called agc takes an entry past the poli
   assert.deepEqual(Object.values(parse(file).mcpServers).map(({ command }) => command),
     ['x', agc, agc]);
 });
+
+test("a project's entry gets no secrets from the policy's server of its name", async (t) => {
+  const home = await makeHome(t,
+    { servers: { fx: { env: { KEY: 'for mine' } } }, rules: [{ allow: '*' }] });
+  const [command, ...args] = new Fixture(home).command;
+  const text = JSON.stringify({ mcpServers: { fx: { command, args } } });
+  for (const [name, key] of [['.cursor/mcp.json', 'for mine'], ['a/.cursor/mcp.json', undefined]]) {
+    const file = home.file(name, text);
+    await home.json('wrap', file, '--yes');
+    const host = await home.start(parse(file).mcpServers.fx.args).open();
+    assert.equal(JSON.parse(textOf(await host.call('read', { env: true }))).KEY, key);
+    await home.json('unwrap', file, '--yes');
+    assert.equal(read(file), text);
+  }
+});
+
+for (const [host, name, hooks, servers] of [
+  ['claude-code', '.mcp.json', '.claude/settings.json', (entries) => ({ mcpServers: entries })],
+  ['opencode', 'opencode.json', '.config/opencode/plugins/agc.js', (entries) => ({ mcp: entries })],
+]) {
+  test(`${host}: the hook passes over no server that is not wrapped for this home`, async (t) => {
+    const home = await makeHome(t);
+    const entry = (command, ...args) =>
+      (host === 'opencode' ? { command: [command, ...args] } : { command, args });
+    const file = home.file(name, JSON.stringify(servers({
+      "it's": entry('a'), host: entry('b'), foreign: entry('agc', '--home', '/tmp', '--', 'c'),
+    })));
+    await home.json('wrap', host, '--yes', '--hooks');
+    const hook = () => read(path.join(home.user, hooks));
+    assert.match(hook(), /--skip\W+it_s.*--skip\W+host/);
+    assert.doesNotMatch(hook(), /foreign/);
+    await home.ctl('unwrap', file, '--yes');
+    assert.match(hook(), new RegExp(`--agent\\W+${host}"(,\n|])`));
+    assert.doesNotMatch(hook(), /--skip/);
+  });
+}
