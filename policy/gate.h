@@ -81,6 +81,11 @@ struct call {
 	const struct operation *doubted; /* for CALL_RECONCILE */
 	uint64_t arrival; /* the same for calls that were read at one time; or zero */
 	void *origin;     /* for the connector */
+	/*
+	 * Optional, for a way in that needs tools to read the call: sets server and tool, and maybe
+	 * flaw. False if that server's tools must be known first; it is then called again.
+	 */
+	bool (*route)(struct call *call);
 	void (*on_answer)(struct call *call, const struct answer *answer);
 	struct job *job; /* the gate's own */
 };

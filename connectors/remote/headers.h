@@ -26,6 +26,9 @@ bool headers_are_quoted(const struct headers *headers, const char *url, struct s
 /* One whose argument is missing has no value. False if they come to more than MAX_MIRRORED. */
 #define MAX_MIRRORED (64 * KIB)
 MUST_CHECK bool mirror_message(struct headers *headers, const struct outgoing *message);
+/* Only the Mcp-Param ones. False if an annotation is invalid; to learn that, headers may be NULL.
+ */
+bool mirror_parameters(struct headers *headers, struct span definition, struct span params);
 /* Whether two headers' values are the same text, in base64 or not; or both absent. */
 bool mirror_values_agree(struct span expected, struct span given);
 bool mirror_can_carry(struct span definition, enum mcp_revision revision);

@@ -172,7 +172,7 @@ static bool walk_schema(struct walk *walk, struct span schema, struct span value
 	return true;
 }
 
-static bool walk_tool(struct span definition, struct span params, struct headers *headers)
+bool mirror_parameters(struct headers *headers, struct span definition, struct span params)
 {
 	struct walk walk = {.headers = headers};
 	bool is_valid = !may_hold_annotation(definition) ||
@@ -185,7 +185,7 @@ static bool walk_tool(struct span definition, struct span params, struct headers
 
 bool mirror_can_carry(struct span definition, enum mcp_revision revision)
 {
-	return revision != MCP_MODERN || walk_tool(definition, NO_SPAN, NULL);
+	return revision != MCP_MODERN || mirror_parameters(NULL, definition, NO_SPAN);
 }
 
 static const char *naming_member(const char *method)
@@ -207,7 +207,7 @@ bool mirror_message(struct headers *headers, const struct outgoing *message)
 	headers_add(headers, "Mcp-Method", message->method);
 	if (member)
 		add_value(headers, "Mcp-Name", jspan_get(message->params, member));
-	walk_tool(span_of(message->definition), message->params, headers);
+	mirror_parameters(headers, span_of(message->definition), message->params);
 	for (size_t i = 0; i < headers->count; i++)
 		size += strlen(headers->items[i].name) + headers->items[i].value.len;
 	return size <= MAX_MIRRORED;

@@ -27,6 +27,27 @@ void job_name_address(struct job *job)
 		SET_TEXT(job->address, job->tool);
 }
 
+static enum step await_tools(struct job *job)
+{
+	job->stage = STAGE_AWAITING_TOOLS;
+	job->server->was_awaited = true;
+	return STEP_WAIT;
+}
+
+static bool is_routed(struct job *job)
+{
+	struct call *call = job->call;
+
+	if (!call->route || call->flaw)
+		return true;
+	if (call->route(call))
+		call->route = NULL;
+	job->server = call->server;
+	SET_TEXT(job->tool, call->tool);
+	job_name_address(job);
+	return !call->route;
+}
+
 enum step step_refresh(struct job *job)
 {
 	struct gate *gate = job->gate;
@@ -46,6 +67,8 @@ enum step step_refresh(struct job *job)
 	if (is_new && gate->loads[job->load].jobs > MAX_CALLS_IN_FLIGHT)
 		return REFUSE(job, CODE_LIMIT_EXCEEDED,
 			      "This agent is at its limit of 1,024 calls in flight.");
+	if (!is_routed(job))
+		return await_tools(job);
 	if (job->call->flaw)
 		return REFUSE(job, CODE_INVALID_ARGUMENTS, "The call is refused because %s.",
 			      job->call->flaw);
@@ -173,11 +196,8 @@ enum step step_tool(struct job *job)
 			      server->name);
 	bool needs_tools = !job->premise || job_calls_tool(job);
 	if (needs_tools &&
-	    !(job->premise ? server_tools(server, why) : server_tools_pinned(server, why))) {
-		job->stage = STAGE_AWAITING_TOOLS;
-		server->was_awaited = true;
-		return why->code ? STEP_REFUSE : STEP_WAIT;
-	}
+	    !(job->premise ? server_tools(server, why) : server_tools_pinned(server, why)))
+		return why->code ? STEP_REFUSE : await_tools(job);
 	if (!job_calls_tool(job) && server->connector->built_in)
 		return REFUSE(job, CODE_UNKNOWN_TOOL, "%s has only tools.", server->name);
 	if (suppose_tool(job))

@@ -134,10 +134,9 @@ static void on_idle(void *context)
 		task_soon(&tenancy->expiry);
 }
 
-static bool vet(UNUSED void *context, void *channel, const struct rpc_message *message,
-		const char *definition)
+static bool vet(void *channel, const struct rpc_message *message, const char *definition)
 {
-	return headers_agree(((struct channel *)channel)->visit, message, definition);
+	return parameter_headers_agree(((struct channel *)channel)->visit, message, definition);
 }
 
 void channels_start(struct tenancy *tenancy)

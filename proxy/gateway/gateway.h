@@ -70,9 +70,9 @@ bool accepts_events(const struct visit *visit);
 
 /* mcp.c */
 void route_mcp(struct gateway *gateway, const struct caller *caller, struct visit *visit);
-/* Whether a modern request's headers say what its body does. The definition may be NULL. */
-bool headers_agree(const struct visit *visit, const struct rpc_message *message,
-		   const char *definition);
+/* Whether a modern call's Mcp-Param headers say what its arguments do. */
+bool parameter_headers_agree(const struct visit *visit, const struct rpc_message *message,
+			     const char *definition);
 
 /* execute.c, rest.c */
 void route_execute(struct gateway *gateway, const struct caller *caller, struct visit *visit);

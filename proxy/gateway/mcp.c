@@ -25,23 +25,32 @@ static enum mcp_revision revision_in_header(const struct visit *visit)
 	return mcp_revision_of(buf_span(&quoted));
 }
 
-bool headers_agree(const struct visit *visit, const struct rpc_message *message,
-		   const char *definition)
+static bool has_all(const struct visit *visit, const struct headers *expected)
 {
-	AUTO_FREE char *method = jspan_dup(message->method);
-	const struct outgoing as_sent = {.method = method,
-					 .params = message->params,
-					 .revision = MCP_MODERN,
-					 .definition = definition};
-	AUTO_HEADERS struct headers expected = {0};
-
-	if (!mirror_message(&expected, &as_sent))
-		return false;
-	for (size_t i = 0; i < expected.count; i++)
-		if (!mirror_values_agree(expected.items[i].value,
-					 span_of(visit_header(visit, expected.items[i].name))))
+	for (size_t i = 0; i < expected->count; i++)
+		if (!mirror_values_agree(expected->items[i].value,
+					 span_of(visit_header(visit, expected->items[i].name))))
 			return false;
 	return true;
+}
+
+static bool naming_headers_agree(const struct visit *visit, const struct rpc_message *message)
+{
+	AUTO_FREE char *method = jspan_dup(message->method);
+	const struct outgoing as_sent = {
+		.method = method, .params = message->params, .revision = MCP_MODERN};
+	AUTO_HEADERS struct headers expected = {0};
+
+	return mirror_message(&expected, &as_sent) && has_all(visit, &expected);
+}
+
+bool parameter_headers_agree(const struct visit *visit, const struct rpc_message *message,
+			     const char *definition)
+{
+	AUTO_HEADERS struct headers expected = {0};
+
+	mirror_parameters(&expected, span_of(definition), message->params);
+	return has_all(visit, &expected);
 }
 
 /* A legacy server learns a client's capabilities once, so each set needs servers of its own. */
@@ -61,7 +70,7 @@ static void post_modern(struct gateway *gateway, const struct caller *caller, st
 			    "agc: _meta needs " MCP_VERSION_KEY " and " MCP_CAPABILITIES_KEY);
 	} else if (!header || !jspan_is(version, header) ||
 		   (mcp_revision_of(version) == MCP_MODERN &&
-		    !headers_agree(visit, message, NULL))) {
+		    !naming_headers_agree(visit, message))) {
 		reply_error(visit, 400, message->id, MCP_HEADER_MISMATCH,
 			    "agc: " VERSION_HEADER
 			    ", Mcp-Method and Mcp-Name must say what the body does");

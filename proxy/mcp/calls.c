@@ -7,6 +7,8 @@
 
 #define AMBIGUOUS "a key stands twice, or in another case"
 
+static const char header_mismatch[] = "an Mcp-Param header must say what its argument does";
+
 static void add_own_answer(const struct request *request, const struct answer *answer,
 			   struct buf *out)
 {
@@ -24,6 +26,10 @@ static void on_answer(struct call *call, const struct answer *answer)
 {
 	struct request *request = CONTAINER_OF(call, struct request, call);
 
+	if (call->flaw == header_mismatch) {
+		reply_error(request, MCP_HEADER_MISMATCH, NO_SPAN, "%s. Nothing ran.", call->flaw);
+		return;
+	}
 	asks_drop(request->session, request);
 	request->decision = answer->decision;
 	if (request->modern && mcp_error_code(answer->error) == MCP_LEGACY_URL_NEEDED &&
@@ -74,9 +80,20 @@ static struct span with_own_token(struct request *request, struct span meta)
 	return buf_span(&request->meta);
 }
 
+/* A legacy server has one level for all calls. */
+static void pass_on_level(const struct request *request)
+{
+	struct span level = jspan_get(request->message.meta, MCP_LEVEL_KEY);
+	const struct mcp_greeting *greeting =
+		level.ptr && request->backend ? backend_greeting(request->backend, NULL) : NULL;
+
+	if (greeting && greeting->revision != MCP_MODERN && mcp_log_severity(level))
+		mcp_set_level(request->backend->mcp, level);
+}
+
 static void take_meta(struct request *request)
 {
-	struct span meta = request->message.meta, level = jspan_get(meta, MCP_LEVEL_KEY);
+	struct span meta = request->message.meta;
 	AUTO_BUF struct buf scratch = {0};
 
 	request->origin.meta = request->session->is_shared && jspan_get(meta, "progressToken").ptr
@@ -86,11 +103,15 @@ static void take_meta(struct request *request)
 		request->call.flaw = AMBIGUOUS;
 	traceparent_read(jspan_text(jspan_get(meta, "traceparent"), &scratch),
 			 request->call.trace_id, request->call.parent_id);
-	/* A legacy server has one level for all calls. */
-	const struct mcp_greeting *greeting =
-		level.ptr && request->backend ? backend_greeting(request->backend, NULL) : NULL;
-	if (greeting && greeting->revision != MCP_MODERN && mcp_log_severity(level))
-		mcp_set_level(request->backend->mcp, level);
+	pass_on_level(request);
+}
+
+static void aim(struct request *request, const char *tool)
+{
+	bool leads = request->backend && strlen(tool) < TOOL_NAME_SIZE;
+
+	request->call.server = leads ? request->backend->server : NULL;
+	request->call.tool = tool;
 }
 
 static void submit(struct request *request, enum call_kind kind, const char *tool,
@@ -101,16 +122,14 @@ static void submit(struct request *request, enum call_kind kind, const char *too
 		.agent = request->session->caller.agent,
 		.credential = request->session->caller.credential,
 		.owner = request->session,
-		.server = request->backend && strlen(tool) < TOOL_NAME_SIZE
-				  ? request->backend->server
-				  : NULL,
-		.tool = tool,
 		.arguments = arguments,
 		.flaw = request->message.ambiguous ? AMBIGUOUS : NULL,
 		.arrival = request->was_parked ? 0 : request->session->arrival,
 		.origin = &request->origin,
+		.route = request->call.route,
 		.on_answer = on_answer,
 	};
+	aim(request, tool);
 	request->origin.on_progress = on_progress;
 	request->latest = request;
 	task_cancel(&request->timer);
@@ -120,24 +139,31 @@ static void submit(struct request *request, enum call_kind kind, const char *too
 }
 
 /* A proxy on the way may have gone by headers that repeat arguments, so they must be true. */
-static void submit_vetted(struct request *request, struct span arguments)
+static bool vet(struct request *request)
 {
 	const struct outlet *outlet = request->session->outlet;
-	struct server *server = request->channel && request->modern && request->backend
-					? request->backend->server
-					: NULL;
+	struct server *server = request->call.server;
 	struct refusal why;
-	const struct toolset *set = server ? server_tools(server, &why) : NULL;
-	const struct served_tool *known = set ? server_find(server, request->tool) : NULL;
 
-	if (server && !set && !why.code)
-		request_park(request, 0);
-	else if (known && !outlet->vet(outlet->context, request->channel, &request->message,
-				       known->tool.definition))
-		reply_error(request, MCP_HEADER_MISMATCH, NO_SPAN,
-			    "an Mcp-Param header must say what its argument does. Nothing ran.");
-	else
-		submit(request, CALL_TOOL, request->tool, arguments);
+	if (!request->channel || !request->modern)
+		return true;
+	if (!server_tools(server, &why))
+		return why.code;
+	const struct served_tool *known = server_find(server, request->tool);
+	if (known && !outlet->vet(request->channel, &request->message, known->tool.definition))
+		request->call.flaw = header_mismatch;
+	return true;
+}
+
+static bool route(struct call *call)
+{
+	struct request *request = CONTAINER_OF(call, struct request, call);
+	AUTO_FREE char *name = jspan_dup(request->message.name);
+	bool is_routed = route_tool(request, name);
+
+	aim(request, request->tool);
+	pass_on_level(request);
+	return !call->server || (is_routed && vet(request));
 }
 
 void handle_tools_call(struct request *request)
@@ -157,10 +183,12 @@ void handle_tools_call(struct request *request)
 		return;
 	} else if (strcmp(name, RESUME_TOOL) == 0) {
 		submit(request, CALL_RESUME, RESUME_TOOL, arguments);
-	} else if (route_tool(request, name)) {
-		submit_vetted(request, arguments);
 	} else {
-		request_park(request, 0);
+		bool is_settled =
+			route_tool(request, name) && !(request->channel && request->modern);
+
+		request->call.route = is_settled ? NULL : route;
+		submit(request, CALL_TOOL, request->tool, arguments);
 	}
 }
 

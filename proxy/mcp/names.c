@@ -120,7 +120,7 @@ __attribute__((nonnull)) bool route_tool(struct request *request, const char *na
 {
 	struct session *session = request->session;
 	struct backend *likely = session->lone ? NULL : route_by_prefix(session, span_of(name));
-	bool waiting = false;
+	struct backend *awaited = NULL;
 
 	/* If no tool turns up, the gate can still say what is the matter with the likely server. */
 	if (likely)
@@ -138,7 +138,8 @@ __attribute__((nonnull)) bool route_tool(struct request *request, const char *na
 		if (!may_own(backend, span_of(name)))
 			continue;
 		const struct toolset *set = server_tools(backend->server, &why);
-		waiting |= !set && !why.code;
+		if (!set && !why.code && (!awaited || backend == likely))
+			awaited = backend;
 		if (!set)
 			continue;
 		update_names(backend, set);
@@ -149,5 +150,7 @@ __attribute__((nonnull)) bool route_tool(struct request *request, const char *na
 			return true;
 		}
 	}
-	return !waiting;
+	if (awaited)
+		request->backend = awaited;
+	return !awaited;
 }

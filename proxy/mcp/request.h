@@ -164,7 +164,7 @@ void handle_discover(struct request *request);
 
 /* names.c */
 const char *wire_name(struct backend *backend, const struct toolset *set, size_t index);
-/* Sets the request's backend and tool, if the name leads anywhere. False: not known yet. */
+/* Sets the request's backend and tool. False if that backend's tools must be known first. */
 bool route_tool(struct request *request, const char *name);
 /* The server whose name and an underscore start the name; the longest, if several do. */
 struct backend *route_by_prefix(const struct session *session, struct span name);

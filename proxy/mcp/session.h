@@ -21,8 +21,7 @@ struct outlet {
 	/* These two are needed only with channels. The first ends one that will get no answer. */
 	void (*on_unanswered)(void *context, void *channel);
 	/* Whether what came beside a modern call agrees with it, given its tool's definition. */
-	bool (*vet)(void *context, void *channel, const struct rpc_message *message,
-		    const char *definition);
+	bool (*vet)(void *channel, const struct rpc_message *message, const char *definition);
 	void *context;
 };
 

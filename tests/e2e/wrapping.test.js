@@ -10,7 +10,7 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 
 import { ALLOW_ALL, codeOf, makeHome, npmBin, textOf, until } from '../support/agc.js';
-import { wrapFixture } from '../support/wrapped.js';
+import { Fixture, wrapFixture } from '../support/wrapped.js';
 
 async function bothWays(t, command, makeClient = () => undefined) {
   const home = await makeHome(t, ALLOW_ALL);
@@ -197,7 +197,7 @@ test('no update is told of a resource that may not be read', async (t) => {
   assert.deepEqual(told.map(({ params }) => params.uri), ['note://a']);
 });
 
-test('a call that comes with the tools does not overtake one that awaited them', async (t) => {
+async function assertInOrder(t, name, start) {
   const home = await makeHome(t, ALLOW_ALL, { init: false });
   const server = home.file('slow.sh', `
     reply() { id=\${1#*'"id":'}; echo '{"jsonrpc":"2.0","id":'"\${id%%,*}"',"result":'"$2}"; }
@@ -207,9 +207,9 @@ test('a call that comes with the tools does not overtake one that awaited them',
     until [ -e go ]; do sleep 0.02; done
     reply "$line" '{"tools":[{"name":"t","inputSchema":{"type":"object"}}]}'
     cat > heard`);
-  const host = await home.start(['--name', 's', '--', 'sh', server]).open();
+  const host = await start(home, ['sh', server]).open();
   const call = (n) =>
-    host.send({ id: `c${n}`, method: 'tools/call', params: { name: 't', arguments: { n } } });
+    host.send({ id: `c${n}`, method: 'tools/call', params: { name, arguments: { n } } });
   const heard = path.join(home.user, 'heard');
 
   call(1);
@@ -222,4 +222,14 @@ test('a call that comes with the tools does not overtake one that awaited them',
   await until(() => fs.readFileSync(heard, 'utf8').split('\n').length > 2);
   assert.deepEqual(fs.readFileSync(heard, 'utf8').match(/"n":\d/g), ['"n":1', '"n":2']);
   host.child.kill();
-});
+}
+
+test('a call that comes with the tools does not overtake one that awaited them', (t) =>
+  assertInOrder(t, 't', (home, command) => home.start(['--name', 's', '--', ...command])));
+
+test('nor among several servers, where its name awaits them too', (t) =>
+  assertInOrder(t, 's_t', (home, command) => {
+    const other = { command: new Fixture(home).command };
+    home.saveConfig({ ...ALLOW_ALL, servers: { s: { command, cwd: home.user }, other } });
+    return home.start();
+  }));
