@@ -1,4 +1,5 @@
-// A million calls of all kinds leave memory and descriptors where they were.
+// A million calls of all kinds leave the heap and the descriptors where they were. The rest of RSS
+// is the kernel's cache of mapped files, and grows with the keys and doubts that the ledger keeps.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import http from 'node:http';
