@@ -264,6 +264,11 @@ static void on_bus_error(UNUSED int signal)
 	_exit(2);
 }
 
+static void on_assertion(UNUSED MDB_env *env, const char *message)
+{
+	fatal("the ledger is damaged (%s); restore it from a backup", message);
+}
+
 /* LMDB maps its lock file while it is sparse, and on a full disk would die of SIGBUS. */
 static bool allot_lock_file(struct txn *txn)
 {
@@ -288,6 +293,7 @@ static bool open_environment(struct ledger *ledger, struct error *error)
 	if (ledger->lock_fd < 0)
 		return fail_errno(error, "cannot open %s", ledger->directory);
 	if (allot_lock_file(&setup) && check(&setup, mdb_env_create(&ledger->env)) &&
+	    check(&setup, mdb_env_set_assert(ledger->env, on_assertion)) &&
 	    check(&setup, mdb_env_set_mapsize(ledger->env, MAP_SIZE)) &&
 	    check(&setup, mdb_env_set_maxreaders(ledger->env, MAX_READERS)) &&
 	    check(&setup, mdb_env_open(ledger->env, ledger->directory, flags, 0600)) &&

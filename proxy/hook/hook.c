@@ -1,6 +1,7 @@
 /* Hosts let a call run if its hook dies or is late, so this one refuses before either. */
 #include "proxy/hook/hook.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <time.h>
 #include <unistd.h>
@@ -161,10 +162,11 @@ bool hook_run(struct gate *gate, struct home *home, const struct hook_options *o
 		judge(gate, home, options->agent, deadline, &hook);
 	if (hook.output.len)
 		buf_add_char(&hook.output, '\n');
+	errno = EMSGSIZE;
 	bool is_done =
 		is_read &&
 		((!hook.output.overflowed && fd_write_all(STDOUT_FILENO, buf_span(&hook.output))) ||
-		 fail(error, "cannot answer the host"));
+		 fail_errno(error, "cannot answer the host"));
 	hook_event_free(&hook.event);
 	buf_free(&hook.arguments);
 	buf_free(&hook.output);
