@@ -97,7 +97,7 @@ test('a hook that has waited for a lock still refuses in time if the clock goes 
       'cursor');
     const waiter = new RegExp(`-> FLOCK.*:${fs.statSync(`${home.path}/ledger`).ino} `);
     await until(() => waiter.test(fs.readFileSync('/proc/locks', 'utf8')));
-    home.panel.set({ wall: -HOUR });
+    home.panel.set({ wall: -30 });
     holder.stdin.end();
     const { status, stderr } = await hook;
     assert.deepEqual([status, /ran out of time/.test(stderr)], [2, true]);

@@ -313,6 +313,8 @@ async function setUp(t, { isBare, isCold, prepare }) {
 
 // A run that leaves every byte as it was needs neither a second look nor undoing.
 async function attempt({ home, start }, { act, after, awaitsInput }, failure) {
+  // So that the Nth call is the same one in every run.
+  fs.rmSync(`${home.path}/ledger/lock.mdb`, { force: true });
   home.panel.set({ ...failure, awaitsInput });
   try {
     const outcome = await act(home).finally(() => home.panel.mend());

@@ -146,7 +146,7 @@ for (const [what, spoil] of Object.entries(DAMAGE)) {
     const { home, data, pages, repeats } = await homeWithHistory(t);
     const start = home.snapshot();
     const all = Array.from({ length: pages }, (_, page) => page);
-    for (const page of sized([0, Math.floor(seeded(SEED)() * pages), pages - 1], all)) {
+    for (const page of sized([0, 1, Math.floor(seeded(SEED)() * pages), pages - 1], all)) {
       spoil(data, page);
       const ended = await home.calls(...repeats);
       assertNotForgotten(home, ended, `page ${page}`);

@@ -137,12 +137,16 @@ export class FaultyHome extends Home {
       .map((file) => [file, fs.statSync(file).isFile() ? fs.readFileSync(file) : null]);
   }
 
+  // What is unchanged stays untouched: agc takes other steps for a policy that was just saved.
   restore(snapshot) {
-    fs.rmSync(this.path, { recursive: true });
-    fs.mkdirSync(this.path, { mode: 0o700 });
-    for (const [file, bytes] of snapshot) {
-      if (bytes) fs.writeFileSync(file, bytes, { mode: 0o600 });
-      else fs.mkdirSync(file, { mode: 0o700 });
+    const wanted = new Map(snapshot);
+    const present = new Map(this.snapshot());
+    for (const file of present.keys()) {
+      if (!wanted.has(file)) fs.rmSync(file, { recursive: true, force: true });
+    }
+    for (const [file, bytes] of wanted) {
+      if (!bytes) fs.mkdirSync(file, { mode: 0o700, recursive: true });
+      else if (!present.get(file)?.equals(bytes)) fs.writeFileSync(file, bytes, { mode: 0o600 });
     }
   }
 }
