@@ -75,6 +75,21 @@ void buf_commit(struct buf *buf, size_t count)
 	buf->data[buf->len] = '\0';
 }
 
+void buf_add(struct buf *buf, struct span bytes)
+{
+	BUF_ADD(buf, bytes);
+}
+
+void buf_add_char(struct buf *buf, char byte)
+{
+	BUF_ADD(buf, {&byte, 1});
+}
+
+void buf_add_text(struct buf *buf, const char *text)
+{
+	BUF_ADD(buf, span_of(text));
+}
+
 void buf_add_number(struct buf *buf, uint64_t number)
 {
 	char digits[20];

@@ -88,6 +88,9 @@ static inline void buf_free(struct buf *buf)
 /* Room for count more bytes, or NULL past the limit. buf_commit says how many were filled. */
 char *buf_reserve(struct buf *buf, size_t count);
 void buf_commit(struct buf *buf, size_t count);
+void buf_add(struct buf *buf, struct span bytes);
+void buf_add_char(struct buf *buf, char byte);
+void buf_add_text(struct buf *buf, const char *text);
 void buf_add_number(struct buf *buf, uint64_t number);
 void buf_add_hex(struct buf *buf, const void *bytes, size_t count);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF(2);
@@ -106,7 +109,7 @@ static inline struct span buf_span(const struct buf *buf)
 	return (struct span){buf->data ? buf->data : "", buf->len};
 }
 
-/* Inline, as nearly all that a call costs is small additions. A buf's size keeps to its limit. */
+/* Inline, for what every call writes. A buf's size keeps to its limit. */
 __attribute__((always_inline)) static inline void
 buf_add_all(struct buf *buf, const struct span *parts, size_t count)
 {
@@ -128,20 +131,5 @@ buf_add_all(struct buf *buf, const struct span *parts, size_t count)
 
 #define BUF_ADD(buf, ...)                                                                          \
 	buf_add_all(buf, (struct span[]){__VA_ARGS__}, COUNT(((struct span[]){__VA_ARGS__})))
-
-static inline void buf_add(struct buf *buf, struct span bytes)
-{
-	buf_add_all(buf, &bytes, 1);
-}
-
-static inline void buf_add_char(struct buf *buf, char byte)
-{
-	buf_add(buf, (struct span){&byte, 1});
-}
-
-static inline void buf_add_text(struct buf *buf, const char *text)
-{
-	buf_add(buf, span_of(text));
-}
 
 #endif
