@@ -140,10 +140,10 @@ static void interrupt(UNUSED int signal)
 {
 }
 
-/* flock has no timeout, so a ticking timer interrupts it. */
+/* flock has no timeout, so a timer interrupts it; no sooner, or its place in the queue is lost. */
 static bool wait_for_lock(int fd)
 {
-	const struct itimerval ticking = {{0, 200000}, {0, 200000}}, still = {0};
+	const struct itimerval ticking = {{0, 200000}, {LOCK_PATIENCE / SECOND, 0}}, still = {0};
 	int64_t deadline = clock_steady() + LOCK_PATIENCE;
 	int result;
 

@@ -189,48 +189,53 @@ void index_build(const struct home *home, int64_t segment)
 		unlink(path);
 }
 
-static bool read_checked(const struct lines *segment, size_t number, struct block *block,
-			 struct buf *kinds)
+static bool read_kinds(int fd, const struct block *block, const struct stat *segment,
+		       struct buf *kinds)
 {
-	AUTO_FREE char *path = index_path(segment);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-
-	if (fd < 0 ||
-	    pread(fd, block, sizeof(*block), (off_t)(number * sizeof(*block))) != sizeof(*block) ||
-	    block->check !=
-		    check_of(&block->content, sizeof(block->content), number, &segment->status))
-		return false;
 	size_t size = block->content.kinds_size;
 	char *room = buf_reserve(kinds, size);
+
 	if (!room || pread(fd, room, size, BLOCKS * sizeof(*block)) != (ssize_t)size ||
-	    block->content.kinds_check != check_of(room, size, BLOCKS, &segment->status))
+	    block->content.kinds_check != check_of(room, size, BLOCKS, segment))
 		return false;
 	buf_commit(kinds, size);
 	return true;
 }
 
-bool index_read(const struct home *home, int64_t segment, struct span trace,
-		struct summary *summary)
+static bool read_summary(const struct lines *segment, struct span trace, struct summary *summary)
 {
 	bool traced = trace.len >= INDEXED_DIGITS;
 	struct probes probes = traced ? probes_of(trace.ptr) : (struct probes){0};
-	AUTO_LINES struct lines lines = {0};
-	struct error ignored;
+	AUTO_FREE char *path = index_path(segment);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	struct block block;
 
-	if (!lines_open(&lines, home, (struct audit_position){segment, 0}, NULL, &ignored))
+	if (fd < 0 ||
+	    pread(fd, &block, sizeof(block), (off_t)(probes.block * sizeof(block))) !=
+		    sizeof(block) ||
+	    block.check !=
+		    check_of(&block.content, sizeof(block.content), probes.block, &segment->status))
 		return false;
-	if (!read_checked(&lines, probes.block, &block, &summary->kinds)) {
-		index_build(home, segment);
-		if (!read_checked(&lines, probes.block, &block, &summary->kinds))
-			return false;
-	}
 	memcpy(summary->earliest, block.content.earliest, TIME_LENGTH);
 	memcpy(summary->latest, block.content.latest, TIME_LENGTH);
 	for (size_t i = 0; traced && i < PROBES; i++)
 		summary->lacks_trace |=
 			!(block.content.bits[probes.bits[i] / 8] & 1U << probes.bits[i] % 8);
-	return true;
+	return summary->lacks_trace || read_kinds(fd, &block, &segment->status, &summary->kinds);
+}
+
+bool index_read(const struct home *home, int64_t segment, struct span trace,
+		struct summary *summary)
+{
+	AUTO_LINES struct lines lines = {0};
+	struct error ignored;
+
+	if (!lines_open(&lines, home, (struct audit_position){segment, 0}, NULL, &ignored))
+		return false;
+	if (read_summary(&lines, trace, summary))
+		return true;
+	index_build(home, segment);
+	return read_summary(&lines, trace, summary);
 }
 
 void summary_free(struct summary *summary)

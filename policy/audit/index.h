@@ -18,7 +18,8 @@ struct gist gist_of(struct span line);
 struct summary {
 	char earliest[TIME_LENGTH + 1], latest[TIME_LENGTH + 1];
 	bool lacks_trace;
-	/* An object a line, each with the "count" of such records. Empty if there are too many. */
+	/* An object a line, each with the "count" of such records. Empty if too many, or of no use.
+	 */
 	struct buf kinds;
 };
 

@@ -1,6 +1,7 @@
 #include "policy/audit/search.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "lib/clock.h"
 #include "lib/jspan.h"
@@ -137,7 +138,8 @@ static bool count_window(struct filter *filter, struct audit_position from, int6
 		return false;
 	if (mid_line)
 		lines_next(&lines, &line);
-	for (int64_t offset; (offset = lines.next.offset) < to && lines_next(&lines, &line);)
+	for (int64_t offset; (offset = lines.next.offset) < to && lines_next(&lines, &line);
+	     lines_skip(&lines, buf_span(&filter->trace)))
 		if (record_parse(line, &record) && matches(filter, line, &record))
 			*ARRAY_PUSH(offsets, count) = offset;
 	for (; count > 0 && *needed > 0; --*needed)
@@ -189,7 +191,8 @@ static bool read_segment(struct search *search, struct filter *filter, struct er
 	}
 	if (!lines_open(&lines, search->home, search->at.end, &filter->segments.end, error))
 		return false;
-	while (!search->stopped && lines_next(&lines, &line)) {
+	for (; !search->stopped && lines_next(&lines, &line);
+	     lines_skip(&lines, buf_span(&filter->trace))) {
 		if (!record_parse(line, &record))
 			continue;
 		record_mark(&record, lines.next, &search->at);
@@ -199,6 +202,31 @@ static bool read_segment(struct search *search, struct filter *filter, struct er
 	return lines_end(&lines, error);
 }
 
+/* A reader that takes the log in small batches is spared a listing of the folder for each. */
+static bool resume_closed(struct search *search, struct filter *filter, struct error *error)
+{
+	struct audit_position *at = &search->at.end;
+	struct audit_position next = {at->segment + 1, 0};
+	AUTO_FREE char *path = segment_path(search->home, next.segment, "jsonl");
+
+	if (!at->segment || search->query.latest || access(path, F_OK) != 0)
+		return true;
+	filter->segments.end = next;
+	if (!read_segment(search, filter, error))
+		return false;
+	if (!search->stopped)
+		*at = next;
+	return true;
+}
+
+static bool list_segments(const struct search *search, struct segments *list, struct error *error)
+{
+	int64_t least = search->query.archived ? 1 : search->at.end.segment;
+
+	return segments_snapshot(search->home, list, error) &&
+	       (!least || segments_add_archived(search->home, list, least, error));
+}
+
 bool search_run(struct search *search, struct error *error)
 {
 	AUTO(filter_free) struct filter filter = {.home = search->home, .query = &search->query};
@@ -206,10 +234,11 @@ bool search_run(struct search *search, struct error *error)
 
 	filter_prepare(&filter);
 	search->looked_at = clock_wall();
-	if (!segments_snapshot(search->home, &filter.segments, error) ||
-	    ((search->query.archived || at->segment) &&
-	     !segments_add_archived(search->home, &filter.segments,
-				    search->query.archived ? 0 : at->segment, error)) ||
+	if (!resume_closed(search, &filter, error))
+		return false;
+	if (search->stopped)
+		return true;
+	if (!list_segments(search, &filter.segments, error) ||
 	    (search->query.latest && !find_latest(&filter, at, error)))
 		return false;
 	for (size_t i = 0; i < filter.segments.count && !search->stopped; i++) {

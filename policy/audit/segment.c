@@ -88,7 +88,7 @@ bool segments_add_archived(const struct home *home, struct segments *list, int64
 {
 	int64_t first = list->count ? list->numbers[0] : 0;
 
-	return least >= first || list_folder(home, ARCHIVE_FOLDER, least ?: 1, first, list, error);
+	return least >= first || list_folder(home, ARCHIVE_FOLDER, least, first, list, error);
 }
 
 /* Opening the last segment also refuses a log that a newer agc has gone on with. */
@@ -193,6 +193,21 @@ bool lines_next(struct lines *lines, struct span *line)
 	if (lines_on_progress && (size_t)lines->next.offset % MIB < taken)
 		lines_on_progress(lines->next);
 	return true;
+}
+
+void lines_skip(struct lines *lines, struct span text)
+{
+	const char *start = buf_text(&lines->window) + lines->used;
+	const char *last = text.len ? memrchr(start, '\n', lines_rest(lines)) : NULL;
+
+	if (!last)
+		return;
+	const char *found = memmem(start, (size_t)(last - start), text.ptr, text.len) ?: last;
+	const char *newline = memrchr(start, '\n', (size_t)(found - start));
+	size_t taken = newline ? (size_t)(newline + 1 - start) : 0;
+
+	lines->used += taken;
+	lines->next.offset += (int64_t)taken;
 }
 
 bool lines_end(const struct lines *lines, struct error *error)

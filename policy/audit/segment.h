@@ -67,6 +67,8 @@ MUST_CHECK bool lines_open(struct lines *lines, const struct home *home,
 extern void (*lines_on_progress)(struct audit_position at);
 /* The next whole line, without its newline. It lasts until the next call. */
 bool lines_next(struct lines *lines, struct span *line);
+/* Passes over some of the next lines that lack the text, but never the last one. */
+void lines_skip(struct lines *lines, struct span text);
 /* Call it after the last line: false if reading failed. */
 MUST_CHECK bool lines_end(const struct lines *lines, struct error *error);
 /* After the last line, the number of bytes that no newline ended. */

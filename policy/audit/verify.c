@@ -181,7 +181,7 @@ static bool pass_archived(struct check *check, struct error *error)
 
 	if (!txn_end(&txn, error) ||
 	    (check->result->with_archive &&
-	     !segments_add_archived(check->home, &check->segments, 0, error)) ||
+	     !segments_add_archived(check->home, &check->segments, 1, error)) ||
 	    (check->segments.count &&
 	     !segment_opening(check->home, check->segments.numbers[0], &first, error)))
 		return false;

@@ -16,6 +16,7 @@
 #define LEDGER_FORMAT 1
 #define MAP_SIZE (sizeof(size_t) > 4 ? 16 * KIB * MIB : KIB * MIB)
 #define MAX_READERS 1024
+#define READERS_CHECKED_EVERY 64 /* commits; it takes a system call for each process */
 #define MAX_KEY 500
 #define ROW_OVERHEAD 12
 #define LOCK_FILE_BYTES (64 * MAX_READERS + 4 * KIB)
@@ -121,7 +122,8 @@ struct txn txn_write(struct ledger *ledger)
 	}
 	txn.writing = ledger->writing = true;
 	/* A reader that was killed would keep old pages from being reused. */
-	mdb_reader_check(ledger->env, NULL);
+	if (ledger_version(ledger) % READERS_CHECKED_EVERY == 0)
+		mdb_reader_check(ledger->env, NULL);
 	int status = mdb_txn_begin(ledger->env, NULL, 0, &txn.handle);
 
 	if (check(&txn, status == EACCES ? EROFS : status) && check_length(&txn))
