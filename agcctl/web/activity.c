@@ -68,7 +68,7 @@ static bool fits_one_bucket(const struct summary *summary, void *context)
 static bool count_record(struct span line, void *context)
 {
 	struct chart *chart = context;
-	struct gist gist = gist_of(line);
+	struct gist gist = gist_of(span_skip(line, 1));
 	AUTO_FREE char *agent = jspan_dup(gist.agent), *time = NULL;
 	struct record record;
 	int64_t count = 1;

@@ -37,12 +37,15 @@ struct draft {
 	struct buf kind;
 };
 
-struct gist gist_of(struct span line)
+struct gist gist_of(struct span members)
 {
+	struct jspan_items member = jspan_items(SPAN("{"));
 	struct gist gist = {0};
 	size_t missing = sizeof(gist) / sizeof(struct span);
 
-	for (struct jspan_items member = jspan_items(line); missing && jspan_next(&member);) {
+	member.scan.at = members.ptr;
+	member.scan.end = members.ptr + members.len;
+	while (missing && jspan_next(&member)) {
 		struct span *place = span_equal(member.key, SPAN("\"trace_id\""))   ? &gist.trace_id
 				     : span_equal(member.key, SPAN("\"event\""))    ? &gist.event
 				     : span_equal(member.key, SPAN("\"agent\""))    ? &gist.agent
@@ -130,7 +133,7 @@ static void add_line(struct draft *draft, struct span line)
 		memcpy(draft->earliest, record.time.ptr, TIME_LENGTH);
 	if (memcmp(record.time.ptr, draft->latest, TIME_LENGTH) > 0)
 		memcpy(draft->latest, record.time.ptr, TIME_LENGTH);
-	struct gist gist = gist_of(line);
+	struct gist gist = gist_of(record.members);
 	add_trace(draft, gist.trace_id);
 	if (draft->counts)
 		count_kind(draft, &gist);

@@ -12,8 +12,8 @@ struct gist {
 	struct span trace_id, event, agent, tool, decision, code;
 };
 
-/* The line need not be JSON. */
-struct gist gist_of(struct span line);
+/* From what follows the opening brace of an object, which may be cut short or not be JSON. */
+struct gist gist_of(struct span members);
 
 struct summary {
 	char earliest[TIME_LENGTH + 1], latest[TIME_LENGTH + 1];

@@ -88,8 +88,8 @@ static bool matches(struct filter *filter, struct span line, struct record *reco
 
 	if (!may_match(filter, record))
 		return false;
-	struct gist gist =
-		query->trace || tells_kinds_apart(query) ? gist_of(line) : (struct gist){0};
+	struct gist gist = query->trace || tells_kinds_apart(query) ? gist_of(record->members)
+								    : (struct gist){0};
 	return is_wanted_kind(filter, &gist) &&
 	       (!query->trace ||
 		span_starts(jspan_text(gist.trace_id, &filter->scratch), span_of(query->trace))) &&
@@ -99,7 +99,7 @@ static bool matches(struct filter *filter, struct span line, struct record *reco
 static bool next_wanted_kind(struct filter *filter, struct span *kinds, struct span *kind)
 {
 	while (span_cut(kinds, '\n', kind)) {
-		struct gist gist = gist_of(*kind);
+		struct gist gist = gist_of(span_skip(*kind, 1));
 		if (is_wanted_kind(filter, &gist))
 			return true;
 	}

@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { test } from 'node:test';
 
+import { Visitor, startConsole } from '../console/client.js';
 import { AGCCTL, ALLOW_ALL, assertNoSanitizerReport, makeHome, seeded, until }
   from '../support/agc.js';
 import { extend, fillSegment, write } from '../support/audit-log.js';
@@ -23,8 +24,8 @@ async function busyHome(t, random) {
       time: new Date(Date.UTC(2020, 0, 1 + 8 * segment) + random() * 864e6).toISOString(),
       event: 'call',
       trace_id: pick(traces),
-      agent: pick(['ann', 'anna', 'q"é']),
-      tool: pick(['fs.read', 'fs.write', 'git.read']),
+      agent: pick(['ann', 'anna', 'q"é'].slice(segment % 2)),
+      tool: pick(['fs.read', 'fs.write', 'git.read'].slice(segment === 1 ? 2 : 0)),
       decision: pick(['allow', 'allow', 'ask', 'deny']),
       nested: { agent: 'ann', decision: 'deny', trace_id: traces[0] },
     })));
@@ -52,6 +53,8 @@ test('every query gives what a plain filter gives, whatever the indexes are like
     () => {},
     (file) => fs.rmSync(file),
     (file) => fs.truncateSync(file, 1000),
+    (file) => fs.writeFileSync(file, fs.readFileSync(file, 'latin1').replaceAll('"ann', '"bob'),
+      'latin1'),
     (file) => fs.writeFileSync(file, Buffer.alloc(fs.statSync(file).size)),
     (file) => fs.writeFileSync(file, fs.readFileSync(file).subarray(512)),
     (file) => fs.copyFileSync(indexes.find((other) => other !== file), file),
@@ -68,6 +71,18 @@ test('every query gives what a plain filter gives, whatever the indexes are like
     assert.deepEqual(await home.json('log', ...args),
       expected.slice(-limit).map((record) => ({ ...record, id: String(record.seq) })), `${args}`);
   }
+});
+
+test('the console counts the same from an index as from the records', async (t) => {
+  const home = await makeHome(t, ALLOW_ALL);
+  const calls = (agent, decision, count) => Array(count).fill({ event: 'call', agent, decision });
+  extend(home, [calls('ann', 'allow', 7), calls('bob', 'allow', 3), calls('ann', 'ask', 2)].flat());
+  fillSegment(home);
+  extend(home, calls('ann', 'allow', 1));
+  const owner = await new Visitor(await startConsole(home)).signIn();
+  const { buckets, agents } = await owner.get('decisions', { since: '30d', agent: 'ann' });
+  assert.deepEqual(buckets.at(-1), { allow: 8, warn: 0, ask: 2, deny: 0 });
+  assert.deepEqual(agents, { ann: true });
 });
 
 test('the writer that closes a segment indexes it, and an edit outdates that', async (t) => {
