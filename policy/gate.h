@@ -78,6 +78,7 @@ struct call {
 	const char *site;      /* what else an approval binds, such as a session; or NULL */
 	const char *session; /* for an outside Guardian: one that outlasts this process, or NULL */
 	struct span result;  /* JSON, for CALL_RESULT */
+	bool is_error;       /* that tool failed */
 	const struct operation *doubted; /* for CALL_RECONCILE */
 	uint64_t arrival; /* the same for calls that were read at one time; or zero */
 	void *origin;     /* for the connector */

@@ -101,6 +101,8 @@ void hooks_add(struct revision *revision, const struct hook_form *form,
 	for (size_t i = COUNT(form->events); i-- > 0 && revision_commit(revision);) {
 		const char *event = form->events[i];
 
+		if (!event)
+			continue;
 		revision_ensure(revision, document->root, "hooks", "{}");
 		revision_ensure(revision, document_get(document, document->root, "hooks"), event,
 				"[]");
@@ -117,7 +119,7 @@ void hooks_remove(struct revision *revision, const struct hook_form *form)
 {
 	struct document *document = &revision->document;
 
-	for (size_t i = 0; i < COUNT(form->events); i++) {
+	for (size_t i = 0; i < COUNT(form->events) && form->events[i]; i++) {
 		struct hook hook = find_hook(document, form->events[i]);
 
 		if (is_as_wrap_writes(hook.command))

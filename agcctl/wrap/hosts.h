@@ -7,7 +7,7 @@
 struct hook_form {
 	const char *dialect; /* for agc hook; NULL if the host has no hooks */
 	const char *path;
-	const char *events[2]; /* none where the hook is a plugin */
+	const char *events[3]; /* the first is before a call; none where the hook is a plugin */
 	const char *settings;  /* the members beside the command */
 	bool is_flat;          /* has no matcher around it */
 };

@@ -21,7 +21,8 @@ static void let_go(UNUSED struct connector *connector, struct permit *permit)
 
 	permit_finish(permit,
 		      &(struct outcome){OUTCOME_EXECUTED,
-					.result = call->result.ptr ? call->result : SPAN("{}")});
+					.result = call->result.ptr ? call->result : SPAN("{}"),
+					.is_error = call->is_error});
 }
 
 static bool cancel(UNUSED struct connector *connector, UNUSED struct permit *permit)

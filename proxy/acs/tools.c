@@ -181,6 +181,7 @@ void prepare_tool_result(struct step *step, struct txn *txn)
 
 	name_hook_tool(step, is_known && !jspan_is(jspan_get(buf_span(&kept), "server"), "host"));
 	make_result(step, "outputs");
+	step->call.is_error = !jspan_is(jspan_get(step->payload, "exit_status"), "success");
 	if (cited.ptr && !is_known)
 		step_deny(step, "request_id_ref_unresolved", NULL);
 }
@@ -238,8 +239,8 @@ static void prepare_mcp_response(struct step *step, struct txn *txn, bool calls_
 			  jspan_get(buf_span(&kept), "tool"));
 		ledger_delete(txn, TABLE_CONTEXT, step_key(step, "mcp", id).text);
 	}
-	make_result(step,
-		    mcp_name(step, mcp_part(step, "mcp_error").ptr ? "mcp_error" : "mcp_result"));
+	step->call.is_error = mcp_part(step, "mcp_error").ptr;
+	make_result(step, mcp_name(step, step->call.is_error ? "mcp_error" : "mcp_result"));
 }
 
 void prepare_mcp(struct step *step, struct txn *txn)

@@ -22,6 +22,8 @@ static const struct kind {
 	{"postToolUse", MOMENT_AFTER, NULL, NULL},
 	{"AfterTool", MOMENT_AFTER, NULL, NULL},
 	{"tool.execute.after", MOMENT_AFTER, NULL, NULL},
+	{"PostToolUseFailure", MOMENT_FAILED, NULL, NULL},
+	{"postToolUseFailure", MOMENT_FAILED, NULL, NULL},
 };
 
 static struct span first_of(struct span object, const char *name, const char *other)
@@ -51,6 +53,20 @@ static void take_input(struct hook_event *event, const struct kind *kind)
 		buf_add_char(own, '}');
 	}
 	event->input = span_trim(buf_span(own));
+}
+
+/* No host lets the text of a failure be replaced, so there is nothing in one to redact. */
+static void take_result(struct hook_event *event)
+{
+	if (event->moment == MOMENT_AFTER) {
+		event->result = first_of(event->whole, "tool_response", "tool_output");
+		event->is_error = event->host == HOST_GEMINI &&
+				  jspan_type(jspan_get(event->result, "error")) == JSPAN_OBJECT;
+	} else if (event->moment == MOMENT_FAILED &&
+		   !jspan_is(jspan_get(event->whole, "failure_type"), "permission_denied")) {
+		event->result = SPAN("{}");
+		event->is_error = true;
+	}
 }
 
 /* Cursor leaves cwd empty for its workspace, which says where only if it has one root. */
@@ -115,7 +131,7 @@ bool hook_event_read(struct span text, struct hook_event *event, struct error *e
 	if (!event->tool || !event->tool[0] || strlen(event->tool) >= TOOL_NAME_SIZE)
 		return fail(error, "the hook's event has no tool_name of 1 to 256 bytes");
 	take_input(event, kind);
-	event->result = first_of(event->whole, "tool_response", "tool_output");
+	take_result(event);
 	event->server = jspan_dup(jspan_get(jspan_get(event->whole, "mcp_context"), "server_name"));
 	event->directory = directory_of(event);
 	return true;

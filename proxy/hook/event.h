@@ -16,6 +16,7 @@ enum moment {
 	MOMENT_OTHER, /* an event that is about no tool */
 	MOMENT_BEFORE,
 	MOMENT_AFTER,
+	MOMENT_FAILED, /* after a call that failed, or that Cursor did not run */
 };
 
 struct hook_event {
@@ -25,7 +26,9 @@ struct hook_event {
 	char *tool;      /* as the host names it */
 	char *server;    /* the host's name for the MCP server, if it says so apart; or NULL */
 	char *directory; /* absolute, or NULL */
-	struct span input, result;
+	struct span input;
+	struct span result; /* absent unless the tool has run */
+	bool is_error;
 	struct buf own_input;
 };
 

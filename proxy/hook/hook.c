@@ -93,10 +93,10 @@ static void on_answer(struct call *call, const struct answer *answer)
 
 	if (call->kind != CALL_RESULT)
 		answer_call(hook, answer);
+	else if (hook->event.moment == MOMENT_FAILED || span_equal(answer->result, call->result))
+		say_nothing(&hook->event, &hook->output);
 	else if (!answer->result.ptr)
 		say_withheld(&hook->event, answer->text, &hook->output);
-	else if (span_equal(answer->result, call->result))
-		say_nothing(&hook->event, &hook->output);
 	else
 		say_result(&hook->event, answer->result, &hook->output);
 	hook->is_answered = true;
@@ -120,13 +120,13 @@ static void judge(struct gate *gate, const struct home *home, const char *agent,
 	const struct hook_event *event = &hook->event;
 	const char *known =
 		event->server ? NULL : host_tool_map(event->tool, event->input, &hook->arguments);
-	bool is_after = event->moment == MOMENT_AFTER;
+
 	AUTO_FREE char *session = jspan_dup(jspan_get(event->whole, "session_id").ptr
 						    ? jspan_get(event->whole, "session_id")
 						    : jspan_get(event->whole, "conversation_id"));
 
 	hook->call = (struct call){
-		.kind = is_after ? CALL_RESULT : CALL_HOST,
+		.kind = event->result.ptr ? CALL_RESULT : CALL_HOST,
 		.agent = agent,
 		.server = gate_foreign_server(gate, "host"),
 		.tool = known ?: event->tool,
@@ -134,7 +134,8 @@ static void judge(struct gate *gate, const struct home *home, const char *agent,
 		.deadline = deadline,
 		.directory = event->directory,
 		.session = session,
-		.result = is_after ? event->result : NO_SPAN,
+		.result = event->result,
+		.is_error = event->is_error,
 		.on_answer = on_answer,
 	};
 	name_trace(home, event->whole, hook->call.trace_id);
@@ -154,8 +155,7 @@ bool hook_run(struct gate *gate, struct home *home, const struct hook_options *o
 	bool is_read = file_read_fd(STDIN_FILENO, "the hook's event", &text, error);
 	jspan_put_on_one_line(&text);
 	is_read = is_read && hook_event_read(buf_span(&text), &hook.event, error);
-	if (is_read && (event->moment == MOMENT_OTHER ||
-			(event->moment == MOMENT_AFTER && !event->result.ptr) ||
+	if (is_read && ((event->moment != MOMENT_BEFORE && !event->result.ptr) ||
 			hook_event_is_wrapped(event, home, options)))
 		say_nothing(event, &hook.output);
 	else if (is_read)

@@ -304,3 +304,23 @@ test("a secret in a tool's name stays out of the log", async (t) => {
   await claude(home, SECRET, {});
   assert.match(home.records()[0].tool, /^host\.\[agc:redacted:/);
 });
+
+test('a tool that failed leaves an outcome that says so, and one that was refused none',
+  async (t) => {
+    const home = new Home(t);
+    const said = [];
+    for (const [host, hook_event_name, more] of [
+      ['claude-code', 'PostToolUseFailure', { error: `Exit code 1\n${SECRET}` }],
+      ['cursor', 'postToolUseFailure', { error_message: 'slow', failure_type: 'timeout' }],
+      ['cursor', 'postToolUseFailure', { error_message: 'no', failure_type: 'permission_denied' }],
+      ['gemini', 'AfterTool', { tool_response: { llmContent: 'no', error: { message: 'no' } } }],
+      ['gemini', 'AfterTool', { tool_response: { llmContent: 'fine' } }],
+    ]) {
+      const call = { tool_name: HOSTS[host].shell, tool_input: { command: 'make' } };
+      said.push(await hook(home, host, { hook_event_name, ...call, ...more }));
+    }
+    assert.deepEqual(said, Array(5).fill({}));
+    assert.deepEqual(home.records().map(({ event, tool, error, redacted }) =>
+      [event, tool, error, redacted]),
+    [true, true, true, undefined].map((error) => ['outcome', 'host.shell', error, undefined]));
+  });
