@@ -16,6 +16,14 @@
 #define RECEIPT_SIZE 512
 #define TOKEN_PREFIX "agc_" /* of a gateway's tokens */
 
+/* A host's own tools stand under this name, which no server may take. */
+#define HOST_SERVER "host"
+
+static inline bool server_is_host(const char *name)
+{
+	return strcmp(name, HOST_SERVER) == 0;
+}
+
 enum server_kind {
 	SERVER_SETTINGS, /* only settings, for the server that is wrapped under this name */
 	SERVER_COMMAND,

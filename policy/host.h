@@ -2,7 +2,13 @@
 #ifndef POLICY_HOST_H
 #define POLICY_HOST_H
 
-#include "lib/buf.h"
+#include "policy/gate.h"
+
+/* Under this name stand an ACS agent's steps that call no tool. */
+#define STEP_SERVER "step"
+
+/* Of a call that somebody else runs, by the name that its tool stands under. */
+enum call_kind foreign_kind(const char *server);
 
 /*
  * Gives the name under host, as a rule shell, read, write or fetch, and adds the input with its

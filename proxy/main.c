@@ -81,7 +81,7 @@ static bool check_options(const struct options *options, struct error *error)
 		return fail(
 			error,
 			"--name needs a command or --url; for a server in agc.yaml, use --server");
-	if (span_is(span_of(options->name), "host"))
+	if (span_is(span_of(options->name), HOST_SERVER))
 		return fail(error, "the name host is reserved for a host's own tools");
 	return (!options->agent || name_check("agent", options->agent, error)) &&
 	       (!options->url || url_check("--url", options->url, error)) &&

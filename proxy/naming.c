@@ -56,8 +56,8 @@ static char *pick_name(struct span whole, char separator)
 		name = stem(last_part(&whole, separator));
 	if (name.len == 0 || is_among(name, says_nothing))
 		name = last;
-	return span_dup(name.len && !span_is(name, "host") ? span_head(name, NAME_SIZE - 1)
-							   : SPAN("server"));
+	return span_dup(name.len && !span_is(name, HOST_SERVER) ? span_head(name, NAME_SIZE - 1)
+								: SPAN("server"));
 }
 
 static bool is_launcher(const char *word)

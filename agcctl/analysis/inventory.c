@@ -59,7 +59,7 @@ bool inventory_take(struct inventory *inventory, struct gate *gate, struct error
 	bool is_sound = name_pinned(live->home, &names, error);
 
 	inventory->gate = gate;
-	strings_add(&names, xstrdup("host"));
+	strings_add(&names, xstrdup(HOST_SERVER));
 	for (size_t i = 0; i < COUNT(policies) && policies[i]; i++) {
 		name_servers(policies[i], &names);
 		name_agents(policies[i]->ruleset, &inventory->agents);
@@ -71,7 +71,7 @@ bool inventory_take(struct inventory *inventory, struct gate *gate, struct error
 		struct server *server = offline_server(gate, names.items[i], error);
 
 		is_sound &= server != NULL;
-		if (strcmp(names.items[i], "host") != 0)
+		if (!server_is_host(names.items[i]))
 			strings_add(server && offline_is_known(server) ? &inventory->known
 								       : &inventory->unknown,
 				    xstrdup(names.items[i]));

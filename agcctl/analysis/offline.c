@@ -4,6 +4,7 @@
 
 #include "connectors/connectors.h"
 #include "lib/text.h"
+#include "policy/host.h"
 #include "policy/ledger/sealed.h"
 
 /* It has no way to send. */
@@ -80,12 +81,10 @@ const struct tool *offline_tool(struct server *server, const char *name)
 enum call_kind offline_kind(struct server *server, const char *name)
 {
 	const struct policy *policy = gate_policy(server->gate)->policy;
+	bool is_acs = strcmp(server->name, STEP_SERVER) == 0 || strcmp(server->name, "acs") == 0;
 
-	if (strcmp(server->name, "host") == 0 ||
-	    (strcmp(server->name, "step") == 0 && !offline_is_known(server)))
-		return CALL_HOST;
-	if (strcmp(server->name, "acs") == 0 && !offline_is_known(server))
-		return CALL_FOREIGN;
+	if (server_is_host(server->name) || (is_acs && !offline_is_known(server)))
+		return foreign_kind(server->name);
 	if (!strchr(name, '/') || offline_tool(server, name))
 		return CALL_TOOL;
 	if (strcmp(name, "resources/read") == 0 || strcmp(name, "prompts/get") == 0)

@@ -26,7 +26,7 @@ void rights_each(const struct inventory *inventory, const char *agent,
 		}
 	}
 	for (size_t i = 0; i < COUNT(host_tools); i++) {
-		struct server *host = gate_find_server(inventory->gate, "host");
+		struct server *host = gate_find_server(inventory->gate, HOST_SERVER);
 		const struct tool tool = {.name = (char *)host_tools[i]};
 
 		right = (struct right){agent,

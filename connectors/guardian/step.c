@@ -12,7 +12,7 @@ static void add_call(struct buf *out, const struct consultation *consultation)
 {
 	struct span command = jspan_get(consultation->shown, "command");
 
-	if (strcmp(consultation->server, "host") == 0 && jspan_type(command) == JSPAN_STRING)
+	if (server_is_host(consultation->server) && jspan_type(command) == JSPAN_STRING)
 		jspan_add_member(out, "raw_command", command);
 	jspan_add_member(out, "arguments", SPAN("{"));
 	JSPAN_EACH (member, consultation->shown) {

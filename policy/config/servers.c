@@ -248,7 +248,7 @@ void read_servers(struct reader *reader, const struct node *node)
 		const struct node *entry = read_map(reader, member, "a server", NULL);
 
 		server->name = read_name(reader, member, "server", member->key);
-		if (strcmp(server->name, "host") == 0)
+		if (server_is_host(server->name))
 			reject(reader, member,
 			       "the name \"host\" is reserved for a host's own tools");
 		server->kind = read_kind(reader, entry);

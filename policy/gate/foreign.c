@@ -3,6 +3,7 @@
 
 #include "lib/jspan.h"
 #include "policy/gate/job.h"
+#include "policy/host.h"
 
 /* Agents choose the names. */
 #define MAX_KEPT 256
@@ -80,11 +81,11 @@ bool job_is_foreign(const struct job *job)
 
 struct tool with_foreign_hints(const struct server *server, struct tool tool)
 {
-	bool is_host = strcmp(server->name, "host") == 0;
+	bool is_host = server_is_host(server->name);
 
 	tool.open_world |= is_host && strcmp(tool.name, "fetch") == 0;
 	tool.read_only |=
-		strcmp(server->name, "step") == 0 ||
+		strcmp(server->name, STEP_SERVER) == 0 ||
 		(is_host && (strcmp(tool.name, "read") == 0 || strcmp(tool.name, "fetch") == 0));
 	return tool;
 }

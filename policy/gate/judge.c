@@ -312,7 +312,7 @@ struct tool_names {
 static struct question question_about(const struct server *server, const char *agent,
 				      const struct tool *listed, struct tool_names *names)
 {
-	bool is_host = strcmp(server->name, "host") == 0;
+	bool is_host = server_is_host(server->name);
 	const struct tool hinted = is_host ? with_foreign_hints(server, *listed) : *listed,
 			  *tool = &hinted;
 	const struct question question = {

@@ -187,7 +187,7 @@ static void check_arguments(struct lint *lint, const struct known_tool *tool)
 		    &(struct question){.read_only = tool->read_only,
 				       .open_world = tool->open_world})) {
 		if (strings_have(&rule->tools, tool->address) &&
-		    !span_is(server_of(tool->address), "host"))
+		    !span_is(server_of(tool->address), HOST_SERVER))
 			report(lint, "names %s, which its read_only or open_world leaves out",
 			       tool->address);
 		return;

@@ -4,6 +4,7 @@
 
 #include "lib/rpc.h"
 #include "lib/text.h"
+#include "policy/host.h"
 #include "policy/ledger/shares.h"
 #include "proxy/acs/step.h"
 
@@ -117,16 +118,17 @@ static bool read_step(struct step *step, struct txn *txn)
 	if (!shape_fits(&step->check, "payload", step->method->payload, step->payload))
 		return step_fault(step, RPC_INVALID_PARAMS, "invalid_payload", "%s",
 				  step->check.error.text);
-	SET_TEXT(step->server, "step");
+	SET_TEXT(step->server, STEP_SERVER);
 	SET_TEXT(step->tool, step->name + (strncmp(step->name, "steps/", 6) == 0 ? 6 : 0));
 	step->power = step->method->power;
-	step->call.kind = CALL_HOST;
 	step->call.arguments = step->payload;
 	compare_head(step, jspan_get(jspan_get(step->metadata, "session_state"), "chain_hash"));
 	if (step->method->prepare)
 		step->method->prepare(step, txn);
 	if (step->fault.code)
 		return false;
+	if (step->call.kind != CALL_RESULT)
+		step->call.kind = foreign_kind(step->server);
 	step_take_provenance(step, txn);
 	return extend_chain(step);
 }

@@ -18,8 +18,8 @@
 /* Another provider's write_file is not the host's, which would escape the policy's default. */
 static bool is_the_host(const struct step *step, struct span provider)
 {
-	static const char *const names[] = {"host",   "builtin", "claude-code", "codex",
-					    "cursor", "gemini",  "opencode"};
+	static const char *const names[] = {HOST_SERVER, "builtin", "claude-code", "codex",
+					    "cursor",    "gemini",  "opencode"};
 	struct span platform = jspan_get(step->metadata, "platform");
 
 	for (size_t i = 0; i < COUNT(names); i++)
@@ -35,7 +35,7 @@ static void name_tool(struct step *step, struct span provider, struct span name)
 	AUTO_FREE char *server = provider.ptr ? jspan_dup(provider) : xstrdup("acs");
 
 	if (!tool || !*tool || strlen(tool) >= TOOL_NAME_SIZE || !server || !*server ||
-	    strlen(server) >= NAME_SIZE || strcmp(server, "step") == 0) {
+	    strlen(server) >= NAME_SIZE || strcmp(server, STEP_SERVER) == 0) {
 		step_deny(step, "tool_unnamed",
 			  "a tool needs a name of 1 to 256 bytes, and a provider, if any, of 1 to "
 			  "64 that is not \"step\"");
@@ -46,7 +46,6 @@ static void name_tool(struct step *step, struct span provider, struct span name)
 			*at = '_';
 	SET_TEXT(step->server, server);
 	SET_TEXT(step->tool, tool);
-	step->call.kind = strcmp(server, "host") == 0 ? CALL_HOST : CALL_FOREIGN;
 	step->call.arguments = buf_span(&step->input);
 }
 
@@ -85,9 +84,8 @@ static void name_hook_tool(struct step *step, bool needs_subject)
 	if (!known || (needs_subject && !has_subject(step, known, provider)))
 		return;
 	step->host_name = xstrdup(step->tool);
-	SET_TEXT(step->server, "host");
+	SET_TEXT(step->server, HOST_SERVER);
 	SET_TEXT(step->tool, known);
-	step->call.kind = CALL_HOST;
 	step->call.arguments = buf_span(&step->mapped);
 }
 
@@ -179,7 +177,8 @@ void prepare_tool_result(struct step *step, struct txn *txn)
 	bool is_known = recall_call(step, txn, cited.ptr ? "call" : "latest",
 				    cited.ptr ? cited : name, &kept);
 
-	name_hook_tool(step, is_known && !jspan_is(jspan_get(buf_span(&kept), "server"), "host"));
+	name_hook_tool(step,
+		       is_known && !jspan_is(jspan_get(buf_span(&kept), "server"), HOST_SERVER));
 	make_result(step, "outputs");
 	step->call.is_error = !jspan_is(jspan_get(step->payload, "exit_status"), "success");
 	if (cited.ptr && !is_known)
@@ -220,7 +219,7 @@ static void prepare_mcp_request(struct step *step, struct txn *txn, bool calls_t
 	buf_add(&step->input, input.ptr ? input : SPAN("{}"));
 	deny_ambiguity(step, params, (const char *[]){"name", "arguments", NULL});
 	name_tool(step, jspan_get(step->payload, "server_id"), jspan_get(params, "name"));
-	if (strcmp(step->server, "host") == 0)
+	if (server_is_host(step->server))
 		step_deny(step, "tool_unnamed", "an MCP server cannot be named \"host\"");
 	step->power = MAY_ASK;
 	keep_call(step, txn, "mcp", mcp_part(step, "mcp_id"));

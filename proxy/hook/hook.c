@@ -126,9 +126,9 @@ static void judge(struct gate *gate, const struct home *home, const char *agent,
 						    : jspan_get(event->whole, "conversation_id"));
 
 	hook->call = (struct call){
-		.kind = event->result.ptr ? CALL_RESULT : CALL_HOST,
+		.kind = event->result.ptr ? CALL_RESULT : foreign_kind(HOST_SERVER),
 		.agent = agent,
-		.server = gate_foreign_server(gate, "host"),
+		.server = gate_foreign_server(gate, HOST_SERVER),
 		.tool = known ?: event->tool,
 		.arguments = known ? buf_span(&hook->arguments) : event->input,
 		.deadline = deadline,
