@@ -62,6 +62,8 @@ test('on a full disk nothing runs unrecorded, and a person can still stop, deny 
     const { results } = await home.calls(keyed(0), () => home.fill(), ...tries);
     const outcomes = results.map((result) => codeOf(result) ?? 'ran');
     assert.match(outcomes.join(' '), /^(ran )+((AUDIT|LEDGER)_FAILURE ?)+$/);
+    const reserve = fs.readFileSync(`${home.inside}/ledger/data.mdb`).subarray(-128 * 1024);
+    assert.ok(!reserve.some(Boolean), 'the reserve was used up');
     assert.match(textOf(results.at(-1)), /No space left.*Nothing ran/s);
     assert.equal(home.sent().length, outcomes.lastIndexOf('ran') + 1);
     // The log's last page may have room for a few smaller records.
