@@ -6,8 +6,10 @@
 
 #include <ctype.h>
 
+#include "policy/redact/marker.h"
 #include "tests/fuzz/fuzz.h"
 
+#define TOKEN_END "j5Wd"
 #define LEARNT "a \"learnt\" one"
 
 static void add_expanded(struct buf *out, struct span text)
@@ -36,6 +38,18 @@ static void add_with_escapes(struct buf *out, struct span string, uint32_t seed)
 	}
 }
 
+/* What touched a secret has new neighbours once that is gone, and may only then look like one. */
+static bool has_joined_marker(struct span text)
+{
+	for (struct span line, word; span_cut(&text, '\n', &line);)
+		while (span_cut(&line, ' ', &word))
+			if (span_contains(word, SPAN(MARKER_PREFIX)) &&
+			    (!span_starts(word, SPAN(MARKER_PREFIX)) ||
+			     memchr(word.ptr, ']', word.len) != word.ptr + word.len - 1))
+				return true;
+	return false;
+}
+
 /* Adds the text of what is left of the string, and returns the number of markers. */
 static size_t add_redacted(struct buf *text, struct span string)
 {
@@ -52,9 +66,9 @@ static size_t add_redacted(struct buf *text, struct span string)
 	struct span left = count ? buf_span(&out) : string;
 	MUST(is_json(left) && is_utf8(left));
 	MUST(!count || redactor_find_marker(redactor, left));
-	MUST(!redactor_find_credential(redactor, left));
 	jspan_decode(text, left);
 	MUST(!span_contains(buf_span(text), SPAN(LEARNT)));
+	MUST(!redactor_find_credential(redactor, left) || has_joined_marker(buf_span(text)));
 	return count;
 }
 
@@ -62,9 +76,12 @@ void fuzz_redact(struct span input)
 {
 	AUTO_BUF struct buf text = {0}, plain = {0}, escaped = {0}, one = {0}, other = {0};
 
+	/* No text before a token hides it. */
 	add_expanded(&text, input);
+	add_expanded(&text, SPAN(" ghp_*4" TOKEN_END));
 	jspan_add_string(&plain, buf_span(&text));
 	add_with_escapes(&escaped, buf_span(&plain), memo_hash(input));
 	MUST(add_redacted(&one, buf_span(&plain)) == add_redacted(&other, buf_span(&escaped)));
 	MUST(span_equal(buf_span(&one), buf_span(&other)));
+	MUST(!span_is(span_skip(buf_span(&one), one.len - strlen(TOKEN_END)), TOKEN_END));
 }
