@@ -37,6 +37,12 @@ AGC_PROBE([AGC_CFLAGS], [-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wwrite-strings
 AGC_PROBE([AGC_CFLAGS], [-mstringop-strategy=libcall])
 AGC_PROBE([AGC_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--as-needed])
 
+# Less to map and to relocate. An older C library links packed relocations, but cannot run them.
+AGC_PROBE([AGC_CFLAGS], [-ffunction-sections -fdata-sections])
+AGC_PROBE([AGC_LDFLAGS], [-Wl,--gc-sections])
+AC_CHECK_DECL([DT_RELR], [AGC_PROBE([AGC_LDFLAGS], [-Wl,-z,pack-relative-relocs])], [],
+	[#include <elf.h>])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [stop at a compiler warning])])
 AS_IF([test "$enable_werror" = yes], [AGC_CFLAGS="$AGC_CFLAGS -Werror"])
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
