@@ -199,8 +199,6 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
 	struct httpd *httpd = context;
 	struct bufferevent *channel = bufferevent_socket_new(base, -1, 0);
 
-	if (!channel)
-		fatal("out of memory");
 	bufferevent_incref(channel);
 	*ARRAY_PUSH(httpd->newcomers, httpd->newcomer_count) = channel;
 	task_soon(&httpd->adopt);
@@ -241,10 +239,14 @@ static bool parse_address(const char *text, struct sockaddr_storage *address, in
 	const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
 				       .ai_socktype = SOCK_STREAM};
 	struct addrinfo *found;
+	int status = !host || !colon[1] || strtol(colon + 1, NULL, 10) > UINT16_MAX
+			     ? EAI_NONAME
+			     : getaddrinfo(strcmp(host, "localhost") == 0 ? "127.0.0.1" : host,
+					   colon + 1, &hints, &found);
 
-	if (!host || !colon[1] || strtol(colon + 1, NULL, 10) > UINT16_MAX ||
-	    getaddrinfo(strcmp(host, "localhost") == 0 ? "127.0.0.1" : host, colon + 1, &hints,
-			&found) != 0)
+	if (status == EAI_MEMORY)
+		fatal("out of memory");
+	if (status != 0)
 		return fail(error,
 			    "cannot listen on \"%s\": give an address and a port, such as "
 			    "127.0.0.1:8787",
@@ -335,8 +337,7 @@ static bool start_listening(struct httpd *httpd, const char *listen, struct erro
 						  SOMAXCONN, (struct sockaddr *)&address, length);
 	if (!httpd->listener)
 		return fail_errno(error, "cannot listen on %s", listen);
-	if (!evhttp_bind_listener(httpd->evhttp, httpd->listener))
-		fatal("out of memory");
+	evhttp_bind_listener(httpd->evhttp, httpd->listener);
 	accepting = httpd;
 	evconnlistener_set_error_cb(httpd->listener, on_accept_error);
 	return true;
@@ -354,8 +355,6 @@ struct httpd *httpd_new(const struct httpd_options *options, struct error *error
 	TAILQ_INIT(&httpd->awaited);
 	plan_descriptors(httpd);
 	httpd->evhttp = evhttp_new(loop_base());
-	if (!httpd->evhttp)
-		fatal("out of memory");
 	evhttp_set_max_headers_size(httpd->evhttp, MAX_HEADER_BYTES);
 	evhttp_set_allowed_methods(httpd->evhttp, UINT16_MAX);
 	evhttp_set_default_content_type(httpd->evhttp, NULL);

@@ -60,6 +60,7 @@ void process_prepare(void)
 		sigaction(job_control[i], &suspend, NULL);
 	if (sodium_init() < 0)
 		fatal("cannot start libsodium");
+	/* So nothing of theirs fails for want of memory. */
 	json_set_alloc_funcs(allocate, free);
 	event_set_mem_functions(allocate, reallocate, free);
 }

@@ -89,8 +89,6 @@ struct span visit_body(struct visit *visit)
 	size_t length = evbuffer_get_length(body);
 	const char *bytes = length ? (const char *)evbuffer_pullup(body, -1) : "";
 
-	if (!bytes)
-		fatal("out of memory");
 	return (struct span){bytes, length};
 }
 
@@ -184,9 +182,8 @@ void visit_reply(struct visit *visit, int status, const char *type, struct span 
 	bool has_body = body.len && strcmp(visit_method(visit), "HEAD") != 0;
 
 	add_common_headers(visit, type);
-	if (has_body &&
-	    evbuffer_add(evhttp_request_get_output_buffer(visit->request), body.ptr, body.len) != 0)
-		fatal("out of memory");
+	if (has_body)
+		evbuffer_add(evhttp_request_get_output_buffer(visit->request), body.ptr, body.len);
 	evhttp_send_reply(finish(visit), status, title_of(status), NULL);
 }
 
@@ -231,9 +228,9 @@ static void send_chunk(struct visit *visit, const char *lead, struct span text)
 {
 	struct evbuffer *chunk = evbuffer_new();
 
-	if (!chunk || evbuffer_add(chunk, lead, strlen(lead)) != 0 ||
-	    evbuffer_add(chunk, text.ptr, text.len) != 0 || evbuffer_add(chunk, "\n\n", 2) != 0)
-		fatal("out of memory");
+	evbuffer_add(chunk, lead, strlen(lead));
+	evbuffer_add(chunk, text.ptr, text.len);
+	evbuffer_add(chunk, "\n\n", 2);
 	if (evbuffer_get_length(bufferevent_get_output(visit->peer->channel)) > MAX_BACKLOG)
 		task_soon(&visit->peer->deadline);
 	else
