@@ -204,6 +204,7 @@ libagc_a_SOURCES = \
 	policy/rules/script.c policy/rules/script.h \
 	policy/rules/select.c policy/rules/select.h \
 	policy/rules/shell.c policy/rules/shell.h \
+	policy/rules/sources.c \
 	policy/rules/spelling.c policy/rules/spelling.h \
 	policy/rules/survey.c \
 	policy/rules/tally.c \
@@ -331,6 +332,7 @@ agcctl_agcctl_SOURCES = \
 	agcctl/export/batch.c agcctl/export/batch.h \
 	agcctl/export/cursor.c agcctl/export/cursor.h \
 	agcctl/export/deliver.c \
+	agcctl/export/endpoint.c agcctl/export/endpoint.h \
 	agcctl/export/event.c agcctl/export/event.h \
 	agcctl/export/export.c \
 	agcctl/export/ocsf.c \

@@ -6,12 +6,10 @@
 #include "agcctl/cli/output.h"
 #include "agcctl/export/batch.h"
 #include "agcctl/export/cursor.h"
+#include "agcctl/export/endpoint.h"
 #include "lib/clock.h"
-#include "lib/file.h"
-#include "lib/http.h"
 #include "lib/loop.h"
 #include "lib/text.h"
-#include "lib/url.h"
 
 #define PATIENCE (30 * SECOND)
 #define LONGEST_BACKOFF (30 * SECOND)
@@ -22,11 +20,8 @@ struct delivery {
 	struct batches *batches;
 	struct error *error;
 	bool follows, failed;
-	char *url, *cursor;
-	struct strings header_names;
-	struct buf header_text;
-	struct http_header *headers;
-	size_t header_count;
+	struct endpoint endpoint;
+	char *cursor;
 	struct http_transfer *transfer;
 	struct task next;
 	struct mark start; /* of the batch */
@@ -46,10 +41,7 @@ static void delivery_free(struct delivery *delivery)
 {
 	http_cancel(delivery->transfer);
 	task_cancel(&delivery->next);
-	strings_free(&delivery->header_names);
-	buf_free(&delivery->header_text);
-	free(delivery->headers);
-	free(delivery->url);
+	endpoint_free(&delivery->endpoint);
 	free(delivery->cursor);
 }
 
@@ -214,67 +206,14 @@ static void send_next(void *context)
 	else
 		delivery->transfer = http_start(
 			&(struct http_request){.method = "POST",
-					       .url = delivery->url,
-					       .headers = delivery->headers,
-					       .header_count = delivery->header_count,
+					       .url = delivery->endpoint.url,
+					       .headers = delivery->endpoint.headers,
+					       .header_count = delivery->endpoint.header_count,
 					       .body = buf_span(&delivery->batches->text),
 					       .repeatable = true,
 					       .timeout = PATIENCE,
 					       .on_done = on_done,
 					       .context = delivery});
-}
-
-/* A URL that can never work must not look like an outage. */
-static bool read_url(struct delivery *delivery, const char *given)
-{
-	bool is_plain = span_starts(span_of(given), SPAN("http://"));
-
-	if (!is_plain && !span_starts(span_of(given), SPAN("https://")))
-		return fail(delivery->error, "--endpoint needs a URL that starts with https://");
-	const char *authority = strchr(given, '/') + 2,
-		   *rest = authority + strcspn(authority, "/?");
-	size_t length = *authority == '[' ? strcspn(authority, "]") + 1 : strcspn(authority, ":/?");
-	AUTO_FREE char *host = span_dup(span_head(span_of(authority), length));
-	if (!*host ||
-	    span_contains((struct span){authority, (size_t)(rest - authority)}, SPAN("@")))
-		return fail(
-			delivery->error,
-			"--endpoint needs a host and no user; a password goes in --headers-file");
-	if (is_plain && !url_host_is_loopback(host))
-		return fail(delivery->error, "--endpoint may be plain http only on loopback");
-	delivery->url = xasprintf(
-		"%.*s%s", (int)(rest - given), given,
-		*rest && strcmp(rest, "/") != 0 ? rest : delivery->batches->format->usual_path);
-	return true;
-}
-
-static void add_header(struct delivery *delivery, struct span name, struct span value)
-{
-	char *copy = span_dup(name);
-
-	strings_add(&delivery->header_names, copy);
-	*ARRAY_PUSH(delivery->headers, delivery->header_count) = (struct http_header){copy, value};
-}
-
-static bool read_headers(struct delivery *delivery, const char *path)
-{
-	struct span line, name;
-
-	add_header(delivery, SPAN("Content-Type"), span_of(delivery->batches->format->media_type));
-	if (path && !file_read_private(path, &delivery->header_text, delivery->error))
-		return false;
-	struct span rest = text_without_bom(buf_span(&delivery->header_text));
-	for (int number = 1; span_cut(&rest, '\n', &line); number++) {
-		line = span_trim(line);
-		if (!span_cut(&line, ':', &name))
-			continue;
-		name = span_trim(name);
-		if (!name.len || !line.len || span_contains(name, SPAN(" ")))
-			return fail(delivery->error, "line %d of %s is not NAME: VALUE", number,
-				    path);
-		add_header(delivery, name, span_trim(line));
-	}
-	return true;
 }
 
 bool batches_deliver(struct batches *batches, struct invocation *invocation)
@@ -283,15 +222,14 @@ bool batches_deliver(struct batches *batches, struct invocation *invocation)
 	struct delivery delivery = {.batches = batches,
 				    .error = &invocation->error,
 				    .follows = flag_value(invocation, "follow"),
-				    .header_text.limit = 64 * KIB,
 				    .next = {.run = send_next, .context = &delivery}};
 	AUTO_BUF struct buf summary = {0};
 
-	if (!read_url(&delivery, flag_value(invocation, "endpoint")) ||
-	    !read_headers(&delivery, flag_value(invocation, "headers-file")))
+	if (!endpoint_read(&delivery.endpoint, invocation, batches->format))
 		return false;
-	delivery.cursor = export_cursor_open(invocation->home, batches->format->name, delivery.url,
-					     &batches->search, delivery.error);
+	delivery.cursor =
+		export_cursor_open(invocation->home, batches->format->name, delivery.endpoint.url,
+				   &batches->search, delivery.error);
 	if (!delivery.cursor)
 		return false;
 	loop_catch_signals(true);

@@ -7,6 +7,7 @@
 #include "lib/process.h"
 #include "lib/text.h"
 #include "policy/live.h"
+#include "policy/rules/spelling.h"
 
 /* The second recommended setting of RFC 9106. */
 #define ARGON_PASSES 3
@@ -44,6 +45,8 @@ static bool read_passphrase(const char *file, const char *prompt, struct buf *pa
 		return false;
 	struct span rest = text_without_bom(buf_span(&text));
 	text_next_line(&rest, &line);
+	if (span_trim(line).len == 0)
+		return fail(error, "the first line of %s is empty", file);
 	buf_add(passphrase, line);
 	return !span_contains(line, (struct span){"", 1}) ||
 	       fail(error, "%s is not UTF-8 text", file);
@@ -52,13 +55,15 @@ static bool read_passphrase(const char *file, const char *prompt, struct buf *pa
 static bool derive_box_key(const struct approver *approver, const struct buf *passphrase,
 			   struct secrets *secrets, struct error *error)
 {
+	/* Nobody sees white space at its ends, in a file or as it is pasted. */
+	struct span words = span_trim(buf_span(passphrase));
 	unsigned char salt[crypto_pwhash_SALTBYTES];
 
 	if (!hex_decode(span_of(approver->salt), salt, sizeof(salt)))
 		return fail(error, "the key of %s is damaged", approver->name);
-	return crypto_pwhash(secrets->box_key, sizeof(secrets->box_key), buf_text(passphrase),
-			     passphrase->len, salt, (uint64_t)approver->passes,
-			     (size_t)approver->memory, crypto_pwhash_ALG_ARGON2ID13) == 0 ||
+	return crypto_pwhash(secrets->box_key, sizeof(secrets->box_key), words.ptr, words.len, salt,
+			     (uint64_t)approver->passes, (size_t)approver->memory,
+			     crypto_pwhash_ALG_ARGON2ID13) == 0 ||
 	       fail_errno(error, "cannot derive a key from the passphrase");
 }
 
@@ -85,7 +90,7 @@ bool signer_create(const char *name, const char *passphrase_file, struct signer 
 
 	if (!read_passphrase(passphrase_file, prompt, &passphrase, error))
 		return false;
-	if (passphrase.len < SHORTEST_PASSPHRASE)
+	if (span_trim(buf_span(&passphrase)).len < SHORTEST_PASSPHRASE)
 		return fail(error, "a passphrase needs at least %d characters",
 			    SHORTEST_PASSPHRASE);
 	if (!passphrase_file && !read_passphrase(NULL, "The same again: ", &again, error))
@@ -144,7 +149,10 @@ enum status signer_open(struct approver approver, const struct buf *passphrase,
 	if (!hex_decode(span_of(approver.locked_seed), locked, sizeof(locked)) ||
 	    crypto_secretbox_open_easy(secrets.seed, locked, sizeof(locked), nonce,
 				       secrets.box_key) != 0) {
-		fail(error, "that is not the passphrase of %s", approver.name);
+		fail(error, "that is not the passphrase of %s%s", approver.name,
+		     is_all_ascii(buf_span(passphrase))
+			     ? ""
+			     : "; accents and special spaces must be encoded as when it was set");
 		return STATUS_NO;
 	}
 	signer->approver = approver;

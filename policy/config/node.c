@@ -66,7 +66,7 @@ static bool explain_problem(struct parser *parser)
 	if (has_false_space(line))
 		return fail(parser->error, FALSE_SPACE);
 	/* A key that lacks its space runs on into the next line, and fails there. */
-	if (strstr(yaml->problem, "mapping values") &&
+	if ((strstr(yaml->problem, "mapping values") || strstr(context, "simple key")) &&
 	    has_false_space(line_text(parser->text, parser->line - 1))) {
 		parser->line--;
 		return fail(parser->error, FALSE_SPACE);

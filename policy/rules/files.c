@@ -137,17 +137,14 @@ static size_t find_destination(const struct command *command)
 	return is_among(program, COPIERS) && !has_option(command, "", "--target-dir") ? last : 0;
 }
 
-struct filter_visit {
-	const struct command *command;
-	file_visitor *visit;
-	void *context;
-};
-
-static void visit_filter(void *context, UNUSED struct span name, struct span path, unsigned reach)
+static void visit_filter(const struct command *command, struct span filter, file_visitor *visit,
+			 void *context)
 {
-	const struct filter_visit *filter = context;
+	AUTO(strings_free) struct strings globs = {0};
 
-	filter->visit(filter->context, filter->command, path, reach);
+	filter_split(SPAN("."), filter, &globs);
+	for (size_t i = 0; i < globs.count; i++)
+		visit(context, command, span_of(globs.items[i]), REACH_FILTER);
 }
 
 static bool searches_here(const struct command *command)
@@ -181,11 +178,10 @@ void command_files(const struct command *command, file_visitor *visit, void *con
 			i += is_bare;
 		} else if (is_among(program, SEARCHERS) && i + is_bare < end &&
 			   is_among(option, "--include --glob --iglob -g")) {
-			filter_reaches(SPAN("."),
-				       is_bare ? command->words[++i].text
-					       : span_skip(word->text, option.len + 1),
-				       visit_filter,
-				       &(struct filter_visit){command, visit, context});
+			visit_filter(command,
+				     is_bare ? command->words[++i].text
+					     : span_skip(word->text, option.len + 1),
+				     visit, context);
 		} else if (pattern_is_due && is_operand) {
 			pattern_is_due = false;
 		} else {

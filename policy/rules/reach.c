@@ -1,14 +1,9 @@
 #include "policy/rules/reach.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
 
-#include "lib/jspan.h"
 #include "lib/text.h"
-
-#define SOURCES "path paths source sources src from source_path sourcePath old_path oldPath"
-#define FILTERS "glob globs include file_pattern filePattern"
 
 bool has_wildcard(struct span text)
 {
@@ -154,74 +149,4 @@ void glob_expand(const struct locator *locator, size_t *work, struct strings *pa
 	if (locator->facts->list && locator->form_count && !locator->relative &&
 	    glob.len < PATH_MAX && *work <= MAX_GLOB_WORK)
 		expand(locator->facts, &path, span_skip(glob, 1), work, paths);
-}
-
-void filter_reaches(struct span folder, struct span filter, reach_visitor *visit, void *context)
-{
-	struct span choices = filter, before = SPAN(""), after = SPAN(""), choice;
-	AUTO_BUF struct buf path = {0};
-
-	if (folder.len + filter.len >= PATH_MAX || span_starts(filter, SPAN("!")))
-		return;
-	if (span_has(filter, '{')) {
-		after = filter;
-		span_cut(&after, '{', &before);
-		span_cut(&after, '}', &choices);
-	}
-	while (span_cut(&choices, ',', &choice)) {
-		buf_truncate(&path, 0);
-		buf_printf(&path, "%.*s/%.*s%.*s%.*s", SPAN_ARGS(folder), SPAN_ARGS(before),
-			   SPAN_ARGS(span_trim(choice)), SPAN_ARGS(after));
-		visit(context, SPAN("path"), buf_span(&path), REACH_FILTER);
-	}
-}
-
-static bool takes_folders_whole(const struct question *question)
-{
-	static const char *const deeds[] = {"move", "copy", "rename", "delete", "grep"};
-	const char *tool = strchrnul(question->address, '.');
-	char lower[TOOL_NAME_SIZE];
-	size_t length = 0;
-
-	if (strcmp(question->address, "host.read") == 0)
-		return jspan_is_true(jspan_get(question->arguments, "recursive"));
-	for (; tool[length] && length + 1 < sizeof(lower); length++)
-		lower[length] = (char)tolower((unsigned char)tool[length]);
-	lower[length] = '\0';
-	for (size_t i = 0; i < COUNT(deeds); i++)
-		if (strstr(lower, deeds[i]))
-			return true;
-	return false;
-}
-
-static void visit_argument(struct span name, struct span value, struct span folder,
-			   reach_visitor *visit, void *context)
-{
-	AUTO_BUF struct buf scratch = {0};
-
-	if (jspan_type(value) == JSPAN_ARRAY) {
-		JSPAN_EACH (element, value)
-			if (jspan_type(element.value) == JSPAN_STRING)
-				visit_argument(name, element.value, folder, visit, context);
-	} else if (jspan_type(value) == JSPAN_STRING && is_among(name, SOURCES)) {
-		visit(context, name, jspan_text(value, &scratch), REACH_BELOW);
-	} else if (jspan_type(value) == JSPAN_STRING && is_among(name, FILTERS)) {
-		filter_reaches(folder, jspan_text(value, &scratch), visit, context);
-	}
-}
-
-static RARE void visit_arguments(struct span arguments, reach_visitor *visit, void *context)
-{
-	AUTO_FREE char *folder = jspan_dup(jspan_get(arguments, "path"));
-	AUTO_BUF struct buf scratch = {0};
-
-	JSPAN_EACH (member, arguments)
-		visit_argument(jspan_text(member.key, &scratch), member.value,
-			       span_of(folder ?: "."), visit, context);
-}
-
-void tool_reaches(const struct question *question, reach_visitor *visit, void *context)
-{
-	if (takes_folders_whole(question))
-		visit_arguments(question->arguments, visit, context);
 }

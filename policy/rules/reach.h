@@ -20,11 +20,13 @@ bool path_reaches(struct locator *locator, size_t form, const struct path_patter
 /* Adds the paths that the last one matches now. Past MAX_GLOB_WORK, some are missing. */
 void glob_expand(const struct locator *locator, size_t *work, struct strings *paths);
 
+/* sources.c */
+
 /* Name is that of the argument. */
 typedef void reach_visitor(void *context, struct span name, struct span path, unsigned reach);
 /* Visits what a tool takes as a whole, if its name says that it does so, and its filters. */
 void tool_reaches(const struct question *question, reach_visitor *visit, void *context);
-/* Visits each glob of a filter such as "*.{c,h}", as a path in the folder. */
-void filter_reaches(struct span folder, struct span filter, reach_visitor *visit, void *context);
+/* Adds each glob of a filter such as "*.{c,h}", as a path in the folder. */
+void filter_split(struct span folder, struct span filter, struct strings *globs);
 
 #endif

@@ -154,6 +154,15 @@ test('eight sidecars race one approval, and one write is sent', async (t) => {
   assert.equal((await home.ctl('audit', 'verify')).status, 0);
 });
 
+test('a passphrase file works however its line ends, or the cause is named', async (t) => {
+  const home = await makeHome(t, UNHELD);
+  await home.json('stop');
+  const resume = (text) => home.ctl('resume', '--passphrase-file', home.file('saved', text));
+  assert.match((await resume('\n')).stderr, /first line of .*saved is empty/);
+  assert.match((await resume(PASSPHRASE.replace(' ', '\u00a0'))).stderr, /special spaces/);
+  assert.equal((await resume(`\ufeff${PASSPHRASE} \t\r\n`)).status, 0);
+});
+
 test('nothing is approved without the passphrase', async (t) => {
   const { home, server, host } = await wrapFixture(t, UNHELD);
   const id = idOf(await host.call('write'));

@@ -35,6 +35,7 @@ static const char *const mistakes[][2] = {
 	{"rules:\n- deny: a.b\n  reason: No: never", "3: a key cannot start here"},
 	{"```yaml\ndefault: ask\n```", "1: this is a Markdown fence"},
 	{"default:\u00a0ask\nrules: []", "1: this line has a no-break"},
+	{"rules: []\ndefault:\u00a0ask\ninclude: []", "2: this line has a no-break"},
 	{"rules:\n- deny: a.b\u00a0", "2: this line has a no-break"},
 	{"rules:\n- deny: a.b\n\u00a0\u00a0id: x", "3: this line has a no-break"},
 	{"rules:\n  allow: a.b", "1: rules must be a list"}, {"rules:\n- id: a", "2: a rule needs one of"},

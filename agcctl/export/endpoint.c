@@ -1,0 +1,76 @@
+#include "agcctl/export/endpoint.h"
+
+#include <stdlib.h>
+
+#include "lib/file.h"
+#include "lib/text.h"
+#include "lib/url.h"
+
+/* A URL that can never work must not look like an outage. */
+static bool read_url(struct endpoint *endpoint, const char *given, const char *usual_path,
+		     struct error *error)
+{
+	bool is_plain = span_starts(span_of(given), SPAN("http://"));
+
+	if (!is_plain && !span_starts(span_of(given), SPAN("https://")))
+		return fail(error, "--endpoint needs a URL that starts with https://");
+	const char *authority = strchr(given, '/') + 2,
+		   *rest = authority + strcspn(authority, "/?");
+	size_t length = *authority == '[' ? strcspn(authority, "]") + 1 : strcspn(authority, ":/?");
+	AUTO_FREE char *host = span_dup(span_head(span_of(authority), length));
+	if (!*host ||
+	    span_contains((struct span){authority, (size_t)(rest - authority)}, SPAN("@")))
+		return fail(
+			error,
+			"--endpoint needs a host and no user; a password goes in --headers-file");
+	if (is_plain && !url_host_is_loopback(host))
+		return fail(error, "--endpoint may be plain http only on loopback");
+	endpoint->url = xasprintf("%.*s%s", (int)(rest - given), given,
+				  *rest && strcmp(rest, "/") != 0 ? rest : usual_path);
+	return true;
+}
+
+static void add_header(struct endpoint *endpoint, struct span name, struct span value)
+{
+	char *copy = span_dup(name);
+
+	strings_add(&endpoint->header_names, copy);
+	*ARRAY_PUSH(endpoint->headers, endpoint->header_count) = (struct http_header){copy, value};
+}
+
+static bool read_headers(struct endpoint *endpoint, const char *path, struct error *error)
+{
+	struct span line, name;
+
+	if (path && !file_read_private(path, &endpoint->header_text, error))
+		return false;
+	struct span rest = text_without_bom(buf_span(&endpoint->header_text));
+	for (int number = 1; span_cut(&rest, '\n', &line); number++) {
+		line = span_trim(line);
+		if (!span_cut(&line, ':', &name))
+			continue;
+		name = span_trim(name);
+		if (!name.len || !line.len || span_contains(name, SPAN(" ")))
+			return fail(error, "line %d of %s is not NAME: VALUE", number, path);
+		add_header(endpoint, name, span_trim(line));
+	}
+	return true;
+}
+
+bool endpoint_read(struct endpoint *endpoint, struct invocation *invocation,
+		   const struct export_format *format)
+{
+	endpoint->header_text.limit = 64 * KIB;
+	add_header(endpoint, SPAN("Content-Type"), span_of(format->media_type));
+	return read_url(endpoint, flag_value(invocation, "endpoint"), format->usual_path,
+			&invocation->error) &&
+	       read_headers(endpoint, flag_value(invocation, "headers-file"), &invocation->error);
+}
+
+void endpoint_free(struct endpoint *endpoint)
+{
+	strings_free(&endpoint->header_names);
+	buf_free(&endpoint->header_text);
+	free(endpoint->headers);
+	free(endpoint->url);
+}

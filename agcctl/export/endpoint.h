@@ -1,0 +1,22 @@
+/* Where batches are posted, as --endpoint and --headers-file say. */
+#ifndef AGCCTL_EXPORT_ENDPOINT_H
+#define AGCCTL_EXPORT_ENDPOINT_H
+
+#include "agcctl/agcctl.h"
+#include "agcctl/export/event.h"
+#include "lib/http.h"
+
+struct endpoint {
+	char *url;
+	struct http_header *headers;
+	size_t header_count;
+	struct strings header_names;
+	struct buf header_text;
+};
+
+/* Fills the endpoint, which starts zeroed. Free it whatever this returns. */
+MUST_CHECK bool endpoint_read(struct endpoint *endpoint, struct invocation *invocation,
+			      const struct export_format *format);
+void endpoint_free(struct endpoint *endpoint);
+
+#endif
