@@ -50,6 +50,12 @@ void loop_stop(void)
 	event_base_loopexit(loop_base(), NULL);
 }
 
+void loop_await(const size_t *open)
+{
+	while (*open && event_base_loop(loop_base(), EVLOOP_ONCE) == 0)
+		continue;
+}
+
 static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, UNUSED void *context)
 {
 	was_signalled = true;
@@ -62,8 +68,11 @@ void loop_catch_signals(bool caught)
 	static struct event *watches[COUNT(signals)];
 
 	for (size_t i = 0; i < COUNT(signals); i++) {
+		struct sigaction old;
+
 		watch_free(&watches[i]);
-		if (caught)
+		sigaction(signals[i], NULL, &old);
+		if (caught && !(signals[i] == SIGHUP && old.sa_handler == SIG_IGN))
 			watches[i] = watch_new(signals[i], EV_SIGNAL, on_signal, NULL);
 	}
 }

@@ -12,7 +12,9 @@ struct event_base *loop_base(void);
 /* Runs until loop_stop, or until there is nothing left to wait for. */
 void loop_run(void);
 void loop_stop(void);
-/* While they are caught, SIGTERM, SIGINT and SIGHUP stop the loop and not the process. */
+/* Runs until what open counts has all ended. */
+void loop_await(const size_t *open);
+/* While caught, SIGTERM, SIGINT and SIGHUP stop the loop, not the process. nohup still works. */
 void loop_catch_signals(bool caught);
 bool loop_was_signalled(void);
 

@@ -1,7 +1,5 @@
 #include "agcctl/actions/online.h"
 
-#include <signal.h>
-
 #include "connectors/connectors.h"
 #include "connectors/guardian/client.h"
 #include "connectors/remote.h"
@@ -22,23 +20,16 @@ static void on_answer(struct call *call, const struct answer *answer)
 	loop_stop();
 }
 
-static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *gate)
-{
-	gate_wind_down(gate, true);
-}
-
 static void run_to_answer(struct gate *gate, struct call *call)
 {
-	struct event *interrupt = watch_new(SIGINT, EV_SIGNAL, on_signal, gate);
-	struct event *terminate = watch_new(SIGTERM, EV_SIGNAL, on_signal, gate);
-
+	loop_catch_signals(true);
 	call->on_answer = on_answer;
 	call->session = "agcctl";
 	gate_add_guardian(gate, guardian_client_new());
 	gate_submit(gate, call);
 	loop_run();
-	watch_free(&interrupt);
-	watch_free(&terminate);
+	gate_wind_down(gate, true);
+	loop_catch_signals(false);
 }
 
 struct server *online_server_add(struct gate *gate, const char *name, bool opens,

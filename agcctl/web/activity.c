@@ -69,12 +69,13 @@ static bool count_record(struct span line, void *context)
 {
 	struct chart *chart = context;
 	struct gist gist = gist_of(span_skip(line, 1));
-	AUTO_FREE char *agent = jspan_dup(gist.agent), *time = NULL;
 	struct record record;
+	AUTO_FREE char *agent = jspan_dup(gist.agent);
+	AUTO_FREE char *time = record_parse(line, &record) ? span_dup(record.time) : NULL;
 	int64_t count = 1;
 
-	if (record_parse(line, &record))
-		chart->bucket = bucket_of(chart, time = span_dup(record.time));
+	if (time)
+		chart->bucket = bucket_of(chart, time);
 	else
 		jspan_integer(jspan_get(line, "count"), &count);
 	for (size_t i = 0; i < COUNT(decisions) && chart->bucket >= 0; i++)

@@ -1,5 +1,4 @@
 /* agcctl web: the server, and what a request must pass before it is answered. */
-#include <signal.h>
 #include <stdio.h>
 
 #include "agcctl/cli/output.h"
@@ -135,11 +134,6 @@ static void on_visit(void *context, struct visit *visit)
 	}
 }
 
-static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, UNUSED void *context)
-{
-	loop_stop();
-}
-
 /* The bell rings when an approver is removed, and their key must not wait for a request. */
 static void on_bell(void *console)
 {
@@ -149,10 +143,9 @@ static void on_bell(void *console)
 static void serve(struct console *console, const char *url)
 {
 	AUTO_FREE char *bell = home_file(console->invocation->home, HOME_BELL);
-	AUTO(watch_free) struct event *interrupt = watch_new(SIGINT, EV_SIGNAL, on_signal, NULL);
-	AUTO(watch_free) struct event *terminate = watch_new(SIGTERM, EV_SIGNAL, on_signal, NULL);
 	struct dirwatch *watch = dirwatch_new(on_bell, console);
 
+	loop_catch_signals(true);
 	dirwatch_add(watch, bell);
 	console->port = strrchr(url, ':') + 1;
 	console->sign_ins = sign_ins_new(console);
@@ -163,6 +156,7 @@ static void serve(struct console *console, const char *url)
 	while (!LIST_EMPTY(&console->sessions))
 		session_end(LIST_FIRST(&console->sessions));
 	dirwatch_free(watch);
+	loop_catch_signals(false);
 }
 
 static bool read_limit(struct invocation *invocation, const char *name, int64_t *limit)

@@ -45,6 +45,5 @@ struct guardian_client *guardian_client_new(void)
 
 void guardian_clients_await(void)
 {
-	while (still_ending && event_base_loop(loop_base(), EVLOOP_ONCE) == 0)
-		continue;
+	loop_await(&still_ending);
 }

@@ -26,7 +26,7 @@ struct bearer_request {
 	bool is_renewing;
 };
 
-static unsigned renewals;
+static size_t renewals;
 
 bool bearer_applies(const struct server_config *server)
 {
@@ -164,8 +164,7 @@ void bearer_peek(const struct server_config *server, struct vault *vault, struct
 
 void bearers_await(void)
 {
-	while (renewals && event_base_loop(loop_base(), EVLOOP_ONCE) == 0)
-		continue;
+	loop_await(&renewals);
 }
 
 /* A query may hold a key, so a URL that has one is left for the person to fill in. */

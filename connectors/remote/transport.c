@@ -11,7 +11,7 @@
 
 #define REMOTE(transport) ((struct remote *)(transport))
 
-static unsigned farewells;
+static size_t farewells;
 
 void remote_pass_barrier(struct remote *remote)
 {
@@ -168,8 +168,7 @@ static void end_session(const struct remote *remote)
 
 void remotes_await(void)
 {
-	while (farewells && event_base_loop(loop_base(), EVLOOP_ONCE) == 0)
-		continue;
+	loop_await(&farewells);
 	bearers_await();
 }
 
