@@ -141,7 +141,7 @@ void job_fail(struct job *job, const struct refusal *refusal)
 {
 	struct refusal partial;
 
-	if (job->may_have_left && job->tool->writes) {
+	if (job->tool && job->tool->writes && job->may_have_left) {
 		refuse(&partial, CODE_OUTCOME_UNKNOWN,
 		       "Some of the changes were made, and then: %s", refusal->detail);
 		refusal = &partial;

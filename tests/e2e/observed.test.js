@@ -55,7 +55,8 @@ test('the Guardian sees no credential, and its edits leave the real one', async 
 for (const era of ['legacy', 'modern']) {
   test(`the Guardian judges the answers that a ${era} server gets in mid-call`, async (t) => {
     const { guardian, home } = await observeHome(t);
-    const client = new Client({ name: 'test', version: '1' }, { capabilities: { elicitation: {} } });
+    const client =
+      new Client({ name: 'test', version: '1' }, { capabilities: { elicitation: {} } });
     const branches = ['topic', 'other', 'main'];
     client.fallbackRequestHandler = async () =>
       ({ action: 'accept', content: { branch: branches.shift() } });
