@@ -213,8 +213,10 @@ libagc_a_SOURCES = \
 	policy/rules/wrapper.c
 
 proxy_agc_SOURCES = \
+	proxy/lineup.c proxy/lineup.h \
 	proxy/main.c \
 	proxy/naming.c proxy/naming.h \
+	proxy/options.c proxy/options.h \
 	proxy/stdio.c proxy/stdio.h \
 	proxy/acs/changes.c \
 	proxy/acs/context.c \
@@ -233,9 +235,11 @@ proxy_agc_SOURCES = \
 	proxy/gateway/gateway.h \
 	proxy/gateway/mcp.c \
 	proxy/gateway/monitor.c \
-	proxy/gateway/rest.c \
+	proxy/gateway/problem.c \
 	proxy/gateway/serve.c proxy/gateway/serve.h \
 	proxy/gateway/tenancy.c \
+	proxy/gateway/tools.c \
+	proxy/gateway/trace.c \
 	proxy/hook/dialect.c \
 	proxy/hook/event.c proxy/hook/event.h \
 	proxy/hook/hook.c proxy/hook/hook.h \
@@ -249,7 +253,7 @@ proxy_agc_SOURCES = \
 	proxy/mcp/names.c \
 	proxy/mcp/receive.c \
 	proxy/mcp/reply.c \
-	proxy/mcp/request.h \
+	proxy/mcp/request.c proxy/mcp/request.h \
 	proxy/mcp/session.c proxy/mcp/session.h \
 	proxy/mcp/shape.c \
 	proxy/mcp/tools.c

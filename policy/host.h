@@ -1,4 +1,4 @@
-/* The hosts' names for their own tools, as the four that rules know. */
+/* Tools that others run, and the hosts' names for their own as the four that rules know. */
 #ifndef POLICY_HOST_H
 #define POLICY_HOST_H
 

@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "lib/text.h"
 #include "policy/connector.h"
+#include "policy/rules/spelling.h"
 
 /* Programs that run the thing that matters. */
 static const char launchers[] = "bun bunx deno docker env node npm npx pipx pnpm pnpx podman "
@@ -16,16 +16,6 @@ static const char options_with_values[] = "-e -p -u -v -w --add-host --cap-add -
 					  "--require --user --volume --with --workdir";
 static const char says_nothing[] =
 	". .. api app bin build cli dist index lib main mcp mcp-server out server src www";
-
-static bool is_among(struct span word, const char *list)
-{
-	struct span rest = span_of(list), member;
-
-	while (span_cut(&rest, ' ', &member))
-		if (span_equal(word, member))
-			return true;
-	return false;
-}
 
 static struct span last_part(struct span *rest, char separator)
 {

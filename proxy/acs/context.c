@@ -162,7 +162,6 @@ bool step_enter(struct step *step)
 	struct acs_session *session = &step->session;
 	bool is_hello = strcmp(step->name, "handshake/hello") == 0;
 	bool is_new = !acs_session_load(&txn, step->caller.credential, step->session_id, session);
-	struct error error;
 
 	if (is_new && !is_hello && !txn.broken)
 		return step_fault(step, ACS_CAPABILITY_NOT_NEGOTIATED, "handshake_required",
@@ -182,7 +181,5 @@ bool step_enter(struct step *step)
 		return false;
 	acs_session_save(&txn, session);
 	share_charge(&txn, step->caller.agent);
-	return txn_end(&txn, &error)
-		       ? is_taken
-		       : step_fault(step, RPC_INTERNAL_ERROR, "ledger_failure", "%s", error.text);
+	return step_end_txn(step, &txn) && is_taken;
 }

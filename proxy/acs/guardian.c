@@ -24,6 +24,14 @@ bool step_fault(struct step *step, int code, const char *reason, const char *for
 	return false;
 }
 
+bool step_end_txn(struct step *step, struct txn *txn)
+{
+	struct error error;
+
+	return txn_end(txn, &error) ||
+	       step_fault(step, RPC_INTERNAL_ERROR, "ledger_failure", "%s", error.text);
+}
+
 void step_deny(struct step *step, const char *reason, const char *why)
 {
 	if (step->fault.reason)
@@ -127,8 +135,8 @@ static bool authenticate(struct step *step)
 	AUTO_TXN struct txn txn = txn_read(step->home->ledger);
 	bool is_known = id && strlen(id) == ID_SIZE - 1 && credential_load(&txn, id, &credential) &&
 			credential.is_acs;
-	if (!txn_end(&txn, &error))
-		return step_fault(step, RPC_INTERNAL_ERROR, "ledger_failure", "%s", error.text);
+	if (!step_end_txn(step, &txn))
+		return false;
 	if (!is_known)
 		return step_fault(step, ACS_SIGNATURE_INVALID, "signature_invalid",
 				  "%s; sign with a key from: agcctl token issue AGENT --acs",

@@ -127,12 +127,10 @@ static void add_ask_details(const struct step *step, struct buf *out)
 	buf_add_char(out, '}');
 }
 
-/* Stores what follows from the verdict. Clears may_defer once the session has deferred too often.
- */
+/* Stores what follows from the verdict. Clears may_defer if the session deferred too often. */
 static bool settle(struct step *step, bool is_allowed, bool *may_defer)
 {
 	struct acs_session session;
-	struct error error;
 
 	if (!step->method->settle && !*may_defer)
 		return true;
@@ -145,8 +143,7 @@ static bool settle(struct step *step, bool is_allowed, bool *may_defer)
 	if (*may_defer)
 		acs_session_save(&txn, &session);
 	share_charge(&txn, step->caller.agent);
-	return txn_end(&txn, &error) ||
-	       step_fault(step, RPC_INTERNAL_ERROR, "ledger_failure", "%s", error.text);
+	return step_end_txn(step, &txn);
 }
 
 /* The nearest to the gate's verdict that the standard lets this step be told. */

@@ -69,6 +69,8 @@ struct step {
 
 /* guardian.c: the first gives false. */
 bool step_fault(struct step *step, int code, const char *reason, const char *format, ...) PRINTF(4);
+/* False for a fault. */
+MUST_CHECK bool step_end_txn(struct step *step, struct txn *txn);
 void step_deny(struct step *step, const char *reason, const char *why);
 /* The key of one of its session's rows, named by the text of a JSON value. */
 struct context_key step_key(const struct step *step, const char *kind, struct span name);

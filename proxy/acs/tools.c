@@ -9,8 +9,7 @@
 #include "policy/ledger/sealed.h"
 #include "proxy/acs/step.h"
 
-/* The gate must know which file a redacted result is of, so the latest calls' short arguments are
- * kept. */
+/* The latest calls' short arguments are kept, to tell which file a redacted result is of. */
 #define KEPT_CALLS 128
 #define MAX_KEPT_VALUE (4 * KIB)
 #define MAX_KEPT_CALL (32 * KIB)

@@ -1,5 +1,4 @@
-/* A POST is answered as JSON, unless something must be said before the answer: then it is a stream.
- */
+/* A POST is answered as JSON, or as a stream if something must be said before the answer. */
 #include <stdlib.h>
 
 #include "lib/mcp.h"

@@ -74,17 +74,23 @@ void route_mcp(struct gateway *gateway, const struct caller *caller, struct visi
 bool parameter_headers_agree(const struct visit *visit, const struct rpc_message *message,
 			     const char *definition);
 
-/* execute.c, rest.c */
-void route_execute(struct gateway *gateway, const struct caller *caller, struct visit *visit);
-void route_tools(struct gateway *gateway, const struct caller *caller, struct visit *visit);
-void route_trace(struct gateway *gateway, const struct caller *caller, struct visit *visit);
-/* Answers the lists that waited for servers, or with a tenancy, all of its own now. */
-void tool_lists_retry(struct gateway *gateway, const struct tenancy *ending);
+/* problem.c */
 int status_of(enum code code);
 /* A problem for what the gate did not get to judge. */
 void refuse_visit(struct visit *visit, int status, const struct refusal *why);
 /* False if the visit was refused. */
 bool take_json_body(struct visit *visit, struct buf *body);
+
+/* execute.c */
+void route_execute(struct gateway *gateway, const struct caller *caller, struct visit *visit);
+
+/* tools.c */
+void route_tools(struct gateway *gateway, const struct caller *caller, struct visit *visit);
+/* Answers the lists that waited for servers, or with a tenancy, all of its own now. */
+void tool_lists_retry(struct gateway *gateway, const struct tenancy *ending);
+
+/* trace.c */
+void route_trace(struct gateway *gateway, const struct caller *caller, struct visit *visit);
 bool is_trace_id(struct span text);
 
 /* monitor.c */

@@ -1,5 +1,4 @@
-/* /mcp: Streamable HTTP in both eras. It finds the session for a request, and checks its headers.
- */
+/* /mcp: Streamable HTTP in both eras. It finds a request's session, and checks its headers. */
 #include "connectors/mcp/client.h"
 #include "connectors/remote/headers.h"
 #include "proxy/gateway/gateway.h"

@@ -10,11 +10,10 @@ static void add_reason(const char *name, struct span reason, struct buf *out)
 
 static void begin_specific(const struct hook_event *event, struct buf *out)
 {
+	struct span name = jspan_get(event->whole, "hook_event_name");
+
 	jspan_add_member(out, "hookSpecificOutput", SPAN("{"));
-	jspan_add_member(out, "hookEventName",
-			 jspan_get(event->whole, "hook_event_name").ptr
-				 ? jspan_get(event->whole, "hook_event_name")
-				 : SPAN("\"PreToolUse\""));
+	jspan_add_member(out, "hookEventName", name.ptr ? name : SPAN("\"PreToolUse\""));
 }
 
 /* Cursor can take no output for a failure. */

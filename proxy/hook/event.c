@@ -26,7 +26,7 @@ static const struct kind {
 	{"postToolUseFailure", MOMENT_FAILED, NULL, NULL},
 };
 
-static struct span first_of(struct span object, const char *name, const char *other)
+struct span first_of(struct span object, const char *name, const char *other)
 {
 	struct span value = jspan_get(object, name);
 

@@ -35,6 +35,8 @@ struct hook_event {
 /* event.c */
 MUST_CHECK bool hook_event_read(struct span text, struct hook_event *event, struct error *error);
 void hook_event_free(struct hook_event *event);
+/* The member of that name, or else of the other. */
+struct span first_of(struct span object, const char *name, const char *other);
 
 /* wrapped.c */
 bool hook_event_is_wrapped(const struct hook_event *event, const struct home *home,

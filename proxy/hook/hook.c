@@ -121,9 +121,8 @@ static void judge(struct gate *gate, const struct home *home, const char *agent,
 	const char *known =
 		event->server ? NULL : host_tool_map(event->tool, event->input, &hook->arguments);
 
-	AUTO_FREE char *session = jspan_dup(jspan_get(event->whole, "session_id").ptr
-						    ? jspan_get(event->whole, "session_id")
-						    : jspan_get(event->whole, "conversation_id"));
+	AUTO_FREE char *session =
+		jspan_dup(first_of(event->whole, "session_id", "conversation_id"));
 
 	hook->call = (struct call){
 		.kind = event->result.ptr ? CALL_RESULT : foreign_kind(HOST_SERVER),

@@ -1,5 +1,4 @@
-/* A call to a server that agc wraps passes the hook too, and should be asked about and logged once.
- */
+/* A call to a server that agc wraps passes the hook too, but is asked about and logged once. */
 #include "lib/jspan.h"
 #include "proxy/hook/event.h"
 

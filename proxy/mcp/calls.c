@@ -1,11 +1,7 @@
 /* Requests that reach a server's data. Each becomes a call for the gate. */
-#include <stdlib.h>
-
 #include "lib/text.h"
 #include "lib/trace.h"
 #include "proxy/mcp/request.h"
-
-#define AMBIGUOUS "a key stands twice, or in another case"
 
 static const char header_mismatch[] = "an Mcp-Param header must say what its argument does";
 

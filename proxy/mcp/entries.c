@@ -1,5 +1,4 @@
-/* Fits the entries of lists to what hosts accept: one that a client rejects costs the whole list.
- */
+/* Fits the entries of lists to what hosts accept, since a bad one costs the whole list. */
 #include "proxy/mcp/request.h"
 
 /* jansson can grow its input eighty-fold. */

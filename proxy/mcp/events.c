@@ -162,8 +162,7 @@ void handle_subscribe(struct request *request)
 	}
 }
 
-/* Subscribes to the resources that it can, and adds the part of the filter that will be honoured.
- */
+/* Subscribes to the resources that it can, and adds the part of the filter that it honours. */
 static void accept_filter(struct session *session, struct span wanted, struct buf *out)
 {
 	AUTO_BUF struct buf uris = {0};

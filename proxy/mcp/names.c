@@ -1,5 +1,4 @@
-/* Tools' names on the wire: SERVER_TOOL, within what hosts and models accept, and never ambiguous.
- */
+/* Tools' names on the wire: SERVER_TOOL, as hosts and models accept it, and never ambiguous. */
 #include <ctype.h>
 #include <stdlib.h>
 

@@ -1,6 +1,4 @@
-/* Takes the host's messages apart, and keeps each request until it is answered. */
-#include <stdlib.h>
-
+/* Takes the host's messages apart, and finds each request its handler. */
 #include "lib/text.h"
 #include "proxy/mcp/request.h"
 
@@ -48,116 +46,6 @@ bool session_knows_method(struct span name)
 	return false;
 }
 
-bool session_is_idle(const struct session *session)
-{
-	const struct request *request;
-
-	TAILQ_FOREACH (request, &session->requests, link)
-		if (!request->answered && !request->filter.ptr)
-			return false;
-	return true;
-}
-
-static void unpark(struct request *request)
-{
-	request->parked = false;
-	request->handle(request);
-}
-
-static void on_overdue(void *context)
-{
-	struct request *request = context;
-
-	request->is_overdue = true;
-	if (request->parked)
-		unpark(request);
-}
-
-void request_park(struct request *request, int64_t patience)
-{
-	if (!request->was_parked && patience) {
-		request->timer = (struct task){on_overdue, request, NULL};
-		task_after(&request->timer, patience);
-	}
-	request->parked = request->was_parked = true;
-}
-
-int64_t request_patience(const struct request *request)
-{
-	int64_t left = request->session->opened_at + START_GRACE - clock_steady();
-
-	return request->session->lone ? 0 : left > 2 * SECOND ? left : 2 * SECOND;
-}
-
-/* A handler frees no request but its own. */
-void session_follow_change(struct session *session)
-{
-
-	for (struct request *request = TAILQ_FIRST(&session->requests), *next; request;
-	     request = next) {
-		next = TAILQ_NEXT(request, link);
-		if (request->parked)
-			unpark(request);
-	}
-	tools_check_listed(session);
-}
-
-void request_free(struct request *request)
-{
-	struct session *session = request->session;
-
-	TAILQ_REMOVE(&session->requests, request, link);
-	session->request_count--;
-	if (request->channel && !request->batch)
-		session->outlet->on_unanswered(session->outlet->context, request->channel);
-	batch_leave(take(&request->batch));
-	listen_release(request);
-	mcp_query_cancel(request->query);
-	task_cancel(&request->timer);
-	buf_free(&request->arguments);
-	buf_free(&request->meta);
-	buf_free(&request->kept);
-	free(request->tool);
-	free(request->text);
-	free(request);
-	if (session_is_idle(session))
-		session->outlet->on_idle(session->outlet->context);
-}
-
-void request_cancel(struct request *request)
-{
-	struct request *first = request->first ? request->first : request;
-
-	if (first->call.job)
-		gate_cancel(&first->call);
-	asks_drop(first->session, first);
-	if (first->latest && first->latest != first)
-		request_free(first->latest);
-	request_free(first);
-}
-
-static struct request *find_on_channel(const struct session *session, const void *channel)
-{
-	struct request *request;
-
-	TAILQ_FOREACH (request, &session->requests, link)
-		if (request->channel == channel)
-			break;
-	return request;
-}
-
-void session_lose_channel(struct session *session, void *channel, bool cancel_all)
-{
-	struct request *request;
-
-	while ((request = find_on_channel(session, channel))) {
-		request->channel = NULL;
-		batch_lose_channel(request->batch);
-		if (cancel_all || !call_has_left(&request->call))
-			request_cancel(request);
-	}
-}
-
 static struct request *find_open(const struct session *session, struct span id)
 {
 	struct request *request;
@@ -168,27 +56,6 @@ static struct request *find_open(const struct session *session, struct span id)
 	TAILQ_FOREACH (request, &session->requests, link)
 		if (!request->answered && id.ptr && span_equal(request->message.id, id))
 			break;
-	return request;
-}
-
-static struct request *request_new(struct session *session, const struct rpc_message *message,
-				   struct batch *batch)
-{
-	struct request *request = xcalloc(1, sizeof(*request));
-
-	request->session = session;
-	request->serial = ++session->last_serial;
-	request->channel = session->channel;
-	request->message = *message;
-	if (message->problem) {
-		request->text = span_dup(message->id);
-		request->message = (struct rpc_message){.id = {request->text, message->id.len}};
-	} else {
-		request->text = rpc_keep(&request->message);
-	}
-	batch_join(batch, request);
-	TAILQ_INSERT_TAIL(&session->requests, request, link);
-	session->request_count++;
 	return request;
 }
 
@@ -248,7 +115,7 @@ static const char *flaw_of(const struct session *session, const struct rpc_messa
 		return "the message is not valid UTF-8";
 	/* The gate refuses such a call, in words that reach the model. */
 	if (message->ambiguous && !jspan_is(message->method, "tools/call"))
-		return "a key stands twice, or in another case";
+		return AMBIGUOUS;
 	if (session->request_count >= MAX_OPEN_REQUESTS)
 		return "more than the limit of 4,096 requests are open";
 	return find_open(session, message->id) ? "a request with this id is still open" : NULL;

@@ -16,6 +16,7 @@
 #define MAX_SHARED_MESSAGE (10 * MIB - 64 * KIB)
 /* For a refused request that has no isError. Outside the range that JSON-RPC reserves. */
 #define ERROR_REFUSED (-31000)
+#define AMBIGUOUS "a key stands twice, or in another case"
 
 enum list_kind {
 	LIST_RESOURCES,
@@ -117,8 +118,11 @@ bool backend_declares(const struct backend *backend, const char *capability, boo
 /* receive.c */
 /* In any case, and with any white space around it. */
 bool session_knows_method(struct span name);
-/* Runs the handler again when a server changes, or with is_overdue once patience, if any, is spent.
- */
+
+/* request.c */
+struct request *request_new(struct session *session, const struct rpc_message *message,
+			    struct batch *batch);
+/* Runs the handler again when a server changes, or with is_overdue once any patience is spent. */
 void request_park(struct request *request, int64_t patience);
 /* How long a request may wait for a slow server: zero, for no limit, if that is the only one. */
 int64_t request_patience(const struct request *request);

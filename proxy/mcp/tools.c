@@ -132,8 +132,7 @@ void handle_tools_list(struct request *request)
 		reply_result(request, buf_span(&list), true);
 }
 
-/* A server that is only restarting has not changed; one that is merely slow must not hide another.
- */
+/* A server that is only restarting has not changed; a slow one must not hide another. */
 void tools_check_listed(struct session *session)
 {
 	AUTO_BUF struct buf list = {0};

@@ -1,0 +1,53 @@
+/* How every route refuses. */
+#include "lib/text.h"
+#include "proxy/gateway/gateway.h"
+
+int status_of(enum code code)
+{
+	static const int statuses[] = {
+		[CODE_INTERNAL_ERROR] = 500,
+		[CODE_ALLOWED] = 200,
+		[CODE_ALREADY_EXECUTED] = 200,
+		[CODE_UNAUTHENTICATED] = 401,
+		[CODE_UNKNOWN_TOOL] = 404,
+		[CODE_IDEMPOTENCY_CONFLICT] = 409,
+		[CODE_OUTCOME_UNKNOWN] = 409,
+		[CODE_APPROVAL_SPENT] = 409,
+		[CODE_INVALID_ARGUMENTS] = 422,
+		[CODE_LIMIT_EXCEEDED] = 429,
+		[CODE_RATE_LIMITED] = 429,
+		[CODE_PROVIDER_REFUSED] = 502,
+		[CODE_CREDENTIAL_UNAVAILABLE] = 502,
+		[CODE_SERVER_UNAVAILABLE] = 503,
+		[CODE_AUDIT_FAILURE] = 503,
+		[CODE_LEDGER_FAILURE] = 503,
+		[CODE_TIMED_OUT] = 504,
+	};
+
+	return code < COUNT(statuses) && statuses[code] ? statuses[code] : 403;
+}
+
+void refuse_visit(struct visit *visit, int status, const struct refusal *why)
+{
+	char trace_id[RANDOM_TRACE_SIZE];
+
+	random_id(trace_id, sizeof(trace_id));
+	AUTO_FREE char *members = xasprintf("{\"decision\":\"deny\",\"reasonCode\":\"%s\","
+					    "\"matchedRuleIds\":[],\"traceId\":\"%s\"}",
+					    code_name(why->code), trace_id);
+	visit_refuse(visit, status, span_of(members), "%s", why->detail);
+}
+
+bool take_json_body(struct visit *visit, struct buf *body)
+{
+	struct refusal why;
+
+	if (!visit_has_type(visit, JSON_TYPE)) {
+		refuse(&why, CODE_INVALID_ARGUMENTS, "The Content-Type must be " JSON_TYPE ".");
+		refuse_visit(visit, 415, &why);
+		return false;
+	}
+	buf_add(body, text_without_bom(visit_body(visit)));
+	jspan_put_on_one_line(body);
+	return true;
+}

@@ -1,0 +1,65 @@
+/* GET /api/v1/audit/ID: the records of one of this agent's traces. */
+#include <ctype.h>
+
+#include "lib/url.h"
+#include "policy/audit/search.h"
+#include "proxy/gateway/gateway.h"
+
+#define MAX_TRACE_RECORDS 10000
+
+bool is_trace_id(struct span text)
+{
+	for (size_t i = 0; i < text.len; i++)
+		if (!isalnum((unsigned char)text.ptr[i]) &&
+		    !(text.ptr[i] && strchr("._:-", text.ptr[i])))
+			return false;
+	return text.len && text.len < TRACE_ID_SIZE;
+}
+
+struct trace {
+	const char *id;
+	struct buf records;
+	size_t count;
+};
+
+/* The sealed arguments are of no use to an agent, and may be large. */
+static bool add_record(struct span record, void *context)
+{
+	struct trace *trace = context;
+
+	if (!jspan_is(jspan_get(record, "trace_id"), trace->id))
+		return true;
+	jspan_add_comma(&trace->records);
+	jspan_add_edited(&trace->records, record, &(struct jspan_edit){"sealed", NO_SPAN}, 1);
+	return ++trace->count < MAX_TRACE_RECORDS;
+}
+
+/* Another agent's trace is as good as none. */
+void route_trace(struct gateway *gateway, const struct caller *caller, struct visit *visit)
+{
+	AUTO_FREE char *query = xasprintf("?id=%s", strrchr(visit_path(visit), '/') + 1);
+	AUTO_BUF struct buf id = {0};
+
+	url_get_query(span_of(query), "id", &id);
+	struct trace trace = {buf_text(&id), {0}, 0};
+	struct search search = {.home = gateway->home,
+				.query = {.agent = caller->agent, .trace = trace.id},
+				.visit = add_record,
+				.context = &trace};
+	struct refusal why;
+	struct error error;
+
+	buf_add_char(&trace.records, '[');
+	bool searched = !is_trace_id(buf_span(&id)) ||
+			(gate_flush_log(gateway->gate, &error) && search_run(&search, &error));
+	buf_add_char(&trace.records, ']');
+	if (!searched) {
+		refuse(&why, CODE_AUDIT_FAILURE, "%s.", error.text);
+		refuse_visit(visit, status_of(why.code), &why);
+	} else if (trace.count) {
+		visit_reply(visit, 200, JSON_TYPE, buf_span(&trace.records));
+	} else {
+		visit_refuse(visit, 404, NO_SPAN, "This agent has no trace of that id.");
+	}
+	buf_free(&trace.records);
+}

@@ -1,0 +1,94 @@
+#include "proxy/lineup.h"
+
+#include <stdlib.h>
+
+#include "lib/text.h"
+#include "proxy/naming.h"
+
+/* A name with no entry gets no sandbox, so it must not look like a slip for one that has. */
+static bool check_not_mistyped(const struct policy *policy, const char *name, char **command,
+			       struct error *error)
+{
+	for (size_t i = 0; i < policy->server_count && !policy_server(policy, name)->name; i++) {
+		const struct server_config *meant = &policy->servers[i];
+		AUTO_FREE char *usual = meant->sandbox_line ? name_from_command(command) : NULL;
+
+		if (usual &&
+		    (strcmp(usual, meant->name) == 0 ||
+		     text_nearest(span_of(name), (const char *const[]){meant->name, NULL})))
+			return fail(error,
+				    "%s:%u: the sandbox for %s would not confine %s; give --name "
+				    "%s, or add \"%s: {}\" under servers if it is another",
+				    policy->path, meant->sandbox_line, meant->name, name,
+				    meant->name, name);
+	}
+	return true;
+}
+
+static bool line_up_wrapped(const struct options *options, const struct policy *policy,
+			    struct lineup *lineup, struct error *error)
+{
+	char *name = options->name  ? xstrdup(options->name)
+		     : options->url ? name_from_url(options->url)
+				    : name_from_command(options->command);
+	struct server_config *wrapped = &lineup->wrapped;
+
+	*wrapped = *policy_server(policy, name);
+	wrapped->name = name;
+	if (wrapped->kind == SERVER_GITHUB || wrapped->kind == SERVER_DRIVE)
+		return fail(
+			error,
+			"%s is a built-in connector in %s; give the wrapped server another --name",
+			name, policy->path);
+	if (options->command && !check_not_mistyped(policy, name, options->command, error))
+		return false;
+	if (options->url && wrapped->sandbox_line)
+		return fail(error, "%s:%u: %s has a sandbox, which cannot confine a remote server",
+			    policy->path, wrapped->sandbox_line, name);
+	/* An entry's secrets are for the server that it describes, not for a namesake. */
+	if ((wrapped->kind != SERVER_SETTINGS || options->is_from_project) &&
+	    !(options->url && span_is(span_of(wrapped->url), options->url)))
+		wrapped->env = wrapped->headers = (struct settings){0};
+	wrapped->kind = options->url ? SERVER_URL : SERVER_COMMAND;
+	wrapped->url = (char *)options->url;
+	wrapped->inherits_env = true;
+	wrapped->command = (struct strings){.items = options->command};
+	while (options->command && options->command[wrapped->command.count])
+		wrapped->command.count++;
+	*ARRAY_PUSH(lineup->servers, lineup->count) = wrapped;
+	return true;
+}
+
+static bool line_up_configured(const struct options *options, const struct live *live,
+			       struct lineup *lineup, struct error *error)
+{
+	const struct policy *policy = live->policy;
+
+	for (size_t i = 0; i < options->servers.count; i++) {
+		const struct server_config *server =
+			live_server(live, options->servers.items[i], error);
+		if (!server)
+			return false;
+		*ARRAY_PUSH(lineup->servers, lineup->count) = server;
+	}
+	if (options->servers.count == 0)
+		lineup->servers = policy_startable(policy, &lineup->count);
+	if (lineup->count == 0 && live->edited && live->edited->server_count)
+		return fail(error, "the servers in %s await: agcctl apply", live->path);
+	return lineup->count ||
+	       fail(error, "%s has no servers; add one, or wrap one: agc -- COMMAND", live->path);
+}
+
+bool lineup_make(struct lineup *lineup, const struct options *options, const struct live *live,
+		 struct error *error)
+{
+	return options->command || options->url
+		       ? line_up_wrapped(options, live->policy, lineup, error)
+		       : line_up_configured(options, live, lineup, error);
+}
+
+void lineup_free(struct lineup *lineup)
+{
+	free(lineup->servers);
+	free(lineup->wrapped.name);
+}

@@ -1,0 +1,21 @@
+/* agc's command line. */
+#ifndef PROXY_OPTIONS_H
+#define PROXY_OPTIONS_H
+
+#include "lib/base.h"
+
+#define DEFAULT_ADDRESS "127.0.0.1:8787"
+
+struct options {
+	const char *agent, *name, *url, *home, *config, *listen, *origin;
+	const char *host; /* of a hook; empty until it is named */
+	bool is_gateway, is_from_project;
+	struct strings servers, skipped;
+	char **command;
+};
+
+/* For --help and --version, it prints and exits. */
+MUST_CHECK bool options_read(int argc, char **argv, struct options *options, struct error *error);
+void options_free(struct options *options);
+
+#endif
