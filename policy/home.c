@@ -101,7 +101,7 @@ static bool find_directory(struct home *home, const char *directory, bool create
 {
 	AUTO_FREE char *path = path_expand(directory ? directory : "~/.agc", NULL);
 
-	if (!create && access(path, F_OK) != 0 && errno == ENOENT)
+	if (!create && path_is_missing(path))
 		return fail(error, "there is no agc home at %s; run: agcctl init", path);
 	if (!directory_ensure(path, error))
 		return false;
@@ -113,9 +113,11 @@ static bool find_directory(struct home *home, const char *directory, bool create
 static bool open_store(struct home *home, bool create, struct error *error)
 {
 	AUTO_FREE char *key = home_file(home, "home.key"), *ledger = home_file(home, "ledger");
-	bool is_new = access(key, F_OK) != 0 && errno == ENOENT;
+	bool is_new = access(key, F_OK) != 0;
 
-	if (is_new && !create && access(ledger, F_OK) != 0)
+	if (is_new && errno != ENOENT)
+		return fail_errno(error, "cannot examine %s", key);
+	if (is_new && !create && path_is_missing(ledger))
 		return fail(error, "%s is not an agc home; run: agcctl init", home->path);
 	home->ledger = ledger_open(ledger, is_new, error);
 	return home->ledger && (!is_new || create_key(home, key, error)) &&

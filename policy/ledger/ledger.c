@@ -281,7 +281,17 @@ static bool allot_lock_file(struct txn *txn)
 	       errno != ENOSPC || check(txn, errno);
 }
 
-static bool open_environment(struct ledger *ledger, struct error *error)
+/* On a full disk LMDB can leave half of a new file's two pages, and would never open that. */
+static void drop_unfinished(const struct ledger *ledger)
+{
+	struct stat file;
+
+	if (fstatat(ledger->lock_fd, "data.mdb", &file, 0) == 0 &&
+	    file.st_size < 2 * sysconf(_SC_PAGESIZE))
+		unlinkat(ledger->lock_fd, "data.mdb", 0);
+}
+
+static bool open_environment(struct ledger *ledger, bool create, struct error *error)
 {
 	struct txn setup = {.ledger = ledger};
 	/* A backup that is mounted read-only can still be looked into. */
@@ -294,6 +304,10 @@ static bool open_environment(struct ledger *ledger, struct error *error)
 	ledger->lock_fd = open(ledger->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (ledger->lock_fd < 0)
 		return fail_errno(error, "cannot open %s", ledger->directory);
+	if (create && !fd_lock(ledger->lock_fd, "the ledger", error))
+		return false;
+	if (create)
+		drop_unfinished(ledger);
 	if (allot_lock_file(&setup) && check(&setup, mdb_env_create(&ledger->env)) &&
 	    check(&setup, mdb_env_set_assert(ledger->env, on_assertion)) &&
 	    check(&setup, mdb_env_set_mapsize(ledger->env, MAP_SIZE)) &&
@@ -302,6 +316,8 @@ static bool open_environment(struct ledger *ledger, struct error *error)
 	    check(&setup, mdb_reader_check(ledger->env, NULL)) &&
 	    check(&setup, mdb_env_get_fd(ledger->env, &ledger->data_fd)) && check_length(&setup))
 		fcntl(ledger->data_fd, F_SETFD, FD_CLOEXEC);
+	if (create)
+		fd_unlock(ledger->lock_fd);
 	return txn_end(&setup, error);
 }
 
@@ -349,7 +365,7 @@ struct ledger *ledger_open(const char *directory, bool create, struct error *err
 	ledger->directory = xstrdup(directory);
 	ledger->lock_fd = -1;
 	signal(SIGBUS, on_bus_error);
-	if (open_environment(ledger, error) && open_rows(ledger, error) &&
+	if (open_environment(ledger, create, error) && open_rows(ledger, error) &&
 	    check_format(ledger, create, error))
 		return ledger;
 	ledger_free(ledger);

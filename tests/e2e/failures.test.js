@@ -278,7 +278,7 @@ const SCENARIOS = {
 
   'agcctl init': command('init', (home) => ['init', '--approver', 'owner', ...signing(home)],
     async (home) => /owner/.test((await home.ctl('approver', 'list')).stdout),
-    { isBare: true }),
+    { isBare: true, always: { kind: 'write', only: 'pwrite' } }),
   'agcctl apply': command('apply', (home) => ['apply', ...signing(home)], async (home) => {
     home.saveConfig(policy(home));
     const outcome = await outcomes(home, UNWANTED);
