@@ -158,6 +158,7 @@ test('what is in doubt is left alone, with the cause', async (t) => {
     ['{"mcpServers": {"a": {"command": "x", "command": "y"}}}', /"command" stands twice/],
     ['{"mcpServers": {"a": {"command": "C:\\Users"}}}', /bad escape/],
     [`{"a": ${'['.repeat(9999)}`, /too deeply/],
+    [JSON.stringify({ mcpServers: { ...Array(1001).fill({ command: 'x' }) } }), /limit of 1,000/],
     [Buffer.from(`\ufeff${one({ command: 'x' })}`, 'utf16le'), /UTF-16/],
     [one({ command: 'npx -y x' }), /has a space/],
     [one({ command: 'x', args: 'y' }), /not a list/],
