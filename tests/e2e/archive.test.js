@@ -12,6 +12,7 @@ import {
 } from '../support/agc.js';
 import { fillSegment, linesOf, write } from '../support/audit-log.js';
 import { editLedger } from '../support/ledger.js';
+import { startCollector } from '../support/otlp.js';
 import { wrapFixture } from '../support/wrapped.js';
 
 const key = (value) => ({ 'agc/idempotency-key': value });
@@ -76,6 +77,17 @@ test('old segments move under a running sidecar, and the log still verifies', as
   assert.deepEqual([fault, seq], ['missing', first.seq], 'only the command may move a segment');
 });
 
+test('an export that lags goes on in the archive', async (t) => {
+  const [home, collector] = await Promise.all([makeHome(t, ALLOW_ALL), startCollector(t)]);
+  const send = () => home.json('audit', 'export', '--endpoint', collector.url);
+  await send();
+  await closeSegment(home);
+  assert.equal((await archive(home)).segments, 1);
+  await send();
+  const all = Array.from({ length: home.records().at(-1).seq }, (_, n) => n + 1);
+  assert.deepEqual(collector.seqs(), all);
+});
+
 test('a fault does not leave the log unless a person names it', async (t) => {
   const home = await makeHome(t, ALLOW_ALL);
   await closeSegment(home);
@@ -125,6 +137,25 @@ test('settled rows move; keys, doubts and what is in force stay', async (t) => {
   assert.equal(await ask(2), pending);
   assert.equal(codeOf(await host.call('read')), 'LIMIT_EXCEEDED');
   assert.equal(server.received().length, 3);
+});
+
+test('a lapsed grant and label move, and live ones stay', async (t) => {
+  const { home, host } = await wrapFixture(t, {
+    default: 'ask', approvals: { hold: '0s' },
+    rules: [{ allow: 'fx.read' }, { label: 'fx.read', as: 'brief', for: '1ms' },
+      { label: 'fx.read', as: 'long', for: '1h' }],
+  });
+  const grant = async (tool, ...terms) => {
+    const id = decisionOf(await host.call(tool)).approval_id;
+    await home.signed('approve', id, ...terms);
+  };
+  await grant('put', '--for', '1h');
+  await grant('write', '--for', '1ms');
+  await host.call('read');
+  await archive(home);
+  assert.deepEqual(archivedRows(home).map(({ row }) => row.name ?? row.tool), ['write', 'brief']);
+  assert.deepEqual([(await home.json('grants')).length, await rowsIn(home, 'L')],
+    [1, ['default/long']]);
 });
 
 test('a kill in the middle loses no row, and the next run finishes', async (t) => {
