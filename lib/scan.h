@@ -24,13 +24,17 @@ static inline struct scan scan_start(struct span text)
 
 	return (struct scan){.at = start, .end = start + text.len};
 }
+
 char scan_skip_space(struct scan *scan);
 
 /* The first byte of the next value, or NUL. */
 static inline char scan_peek(struct scan *scan)
 {
-	return scan->at<scan->end && * scan->at> ' ' ? *scan->at : scan_skip_space(scan);
+	if (scan->at != scan->end && *scan->at > ' ')
+		return *scan->at;
+	return scan_skip_space(scan);
 }
+
 /* Steps into the next value if it starts with bracket, which is '{' or '['. */
 bool scan_enter(struct scan *scan, char bracket);
 /* Moves to the value of the next member, or the next element. False after stepping out. */
