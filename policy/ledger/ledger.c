@@ -261,8 +261,8 @@ uint64_t ledger_version(struct ledger *ledger)
 static void on_bus_error(UNUSED int signal)
 {
 	static const char text[] = "agc: the ledger was cut short, or the disk failed\n";
+	UNUSED ssize_t written = write(STDERR_FILENO, text, sizeof(text) - 1);
 
-	stderr_offer(text, sizeof(text) - 1);
 	_exit(2);
 }
 

@@ -195,7 +195,8 @@ WRAPPER(crypto_pwhash)
 	return REAL(crypto_pwhash);
 }
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int wrap_clock(clockid_t clock, struct timespec *now) __asm__("clock_gettime");
+int wrap_clock(clockid_t clock, struct timespec *now)
 {
 	static int (*real)(clockid_t, struct timespec *);
 
