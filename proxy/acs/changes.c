@@ -26,11 +26,11 @@ static void add_pointer_part(struct buf *pointer, struct span key, size_t index)
 /* False if more than texts has changed. */
 static bool add_redactions(struct span old, struct span new, struct buf *pointer, struct buf *out)
 {
-	enum jspan_type type = jspan_type(old);
+	enum jspan_type type = jspan_type(new);
 	struct jspan_items olds = jspan_items(old);
 	size_t length = pointer->len, index = 0;
 
-	if (!old.ptr || type != jspan_type(new) || out->len > MAX_REDACTION_BYTES)
+	if (!old.ptr || type != jspan_type(old) || out->len > MAX_REDACTION_BYTES)
 		return false;
 	if (span_equal(old, new))
 		return true;
