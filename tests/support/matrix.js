@@ -73,7 +73,10 @@ async function tapHttp(t, file, url) {
     response.on('close', () => onward.destroy());
   });
   await once(tap.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => tap.close().closeAllConnections());
+  t.after(() => {
+    tap.close();
+    tap.closeAllConnections();
+  });
   return `http://127.0.0.1:${tap.address().port}/mcp`;
 }
 
