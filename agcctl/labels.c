@@ -24,8 +24,7 @@ static enum status list(struct invocation *invocation)
 		jspan_add_text_member(&object, "agent", label->agent);
 		jspan_add_text_member(&object, "label", label->name);
 		jspan_add_text_member(&object, "tool", label->tool);
-		jspan_add_key(&object, "expires");
-		time_add_string(&object, until);
+		jspan_add_time(&object, "expires", until);
 		buf_add_char(&object, '}');
 		LISTING_ADD(&listing, buf_span(&object), label->agent, label->name, label->tool,
 			    when_text(until).text);

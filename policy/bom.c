@@ -32,8 +32,7 @@ static void add_spelling(struct buf *out, const char *json)
 
 static void open_component(struct buf *out, const char *id, const char *type, const char *name)
 {
-	jspan_add_comma(out);
-	buf_add_char(out, '{');
+	jspan_open_element(out);
 	jspan_add_text_member(out, "id", id);
 	jspan_add_text_member(out, "type", type);
 	jspan_add_text_member(out, "name", name);

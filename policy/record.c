@@ -5,12 +5,7 @@
 void record_begin(struct buf *out, const char *event)
 {
 	buf_add_char(out, '{');
-	record_add(out, "event", event);
-}
-
-void record_add(struct buf *out, const char *name, const char *text)
-{
-	jspan_add_text_member(out, name, text && *text ? text : NULL);
+	jspan_add_nonempty(out, "event", event);
 }
 
 void record_end(struct buf *out)
@@ -23,12 +18,12 @@ void record_add_settlement(struct buf *out, const char *event, const struct oper
 	AUTO_FREE char *address = xasprintf("%s.%s", operation->server, operation->tool);
 
 	record_begin(out, event);
-	record_add(out, "trace_id", operation->trace_id);
-	record_add(out, "person", operation->person);
-	record_add(out, "agent", operation->agent);
-	record_add(out, "tool", address);
-	record_add(out, "operation", operation->id);
-	record_add(out, "outcome", operation_states[operation->state]);
+	jspan_add_nonempty(out, "trace_id", operation->trace_id);
+	jspan_add_nonempty(out, "person", operation->person);
+	jspan_add_nonempty(out, "agent", operation->agent);
+	jspan_add_nonempty(out, "tool", address);
+	jspan_add_nonempty(out, "operation", operation->id);
+	jspan_add_nonempty(out, "outcome", operation_states[operation->state]);
 	record_end(out);
 }
 

@@ -7,8 +7,7 @@
 
 /* Starts a record. */
 void record_begin(struct buf *out, const char *event);
-/* Adds nothing for NULL or an empty text. */
-void record_add(struct buf *out, const char *name, const char *text);
+
 void record_end(struct buf *out);
 
 /* How an operation was settled by someone other than its sender. */

@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "lib/jspan.h"
 #include "policy/audit/audit.h"
 #include "policy/record.h"
 
@@ -22,18 +23,18 @@ static bool record(struct audit *audit, const struct deed *deed, struct error *e
 	AUTO_BUF struct buf line = {0};
 
 	record_begin(&line, deed->event);
-	record_add(&line, "trace_id", deed->trace_id);
-	record_add(&line, "person",
-		   deed->signer ? deed->signer->approver.name : person_name(deed->person));
-	record_add(&line, "agent", deed->agent);
-	record_add(&line, "tool", address);
-	record_add(&line, "target", deed->target);
-	record_add(&line, "role", deed->role);
-	record_add(&line, "grant", deed->grant);
-	record_add(&line, "digest", deed->digest);
-	record_add(&line, "approval_id", deed->approval_id);
-	record_add(&line, "operation", deed->operation);
-	record_add(&line, "outcome", deed->outcome);
+	jspan_add_nonempty(&line, "trace_id", deed->trace_id);
+	jspan_add_nonempty(&line, "person",
+			   deed->signer ? deed->signer->approver.name : person_name(deed->person));
+	jspan_add_nonempty(&line, "agent", deed->agent);
+	jspan_add_nonempty(&line, "tool", address);
+	jspan_add_nonempty(&line, "target", deed->target);
+	jspan_add_nonempty(&line, "role", deed->role);
+	jspan_add_nonempty(&line, "grant", deed->grant);
+	jspan_add_nonempty(&line, "digest", deed->digest);
+	jspan_add_nonempty(&line, "approval_id", deed->approval_id);
+	jspan_add_nonempty(&line, "operation", deed->operation);
+	jspan_add_nonempty(&line, "outcome", deed->outcome);
 	record_end(&line);
 	return audit_commit(audit, buf_span(&line), true, error);
 }

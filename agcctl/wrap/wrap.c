@@ -151,8 +151,7 @@ static void report_json(const struct plan *plan, bool saved)
 
 		if (!file->exists && !settings_differ(file))
 			continue;
-		jspan_add_comma(&out);
-		buf_add_char(&out, '{');
+		jspan_open_element(&out);
 		jspan_add_text_member(&out, "id", file->path);
 		jspan_add_text_member(&out, "host", file->host->name);
 		jspan_add_text_member(&out, "state",

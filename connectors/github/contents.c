@@ -76,8 +76,7 @@ static void answer_directory(struct job *job, struct span entries)
 	jspan_add_member(&job->result, "entries", SPAN("["));
 	JSPAN_EACH (entry, entries) {
 		if (count >= first && count < first + ENTRIES_PER_PAGE) {
-			jspan_add_comma(&job->result);
-			buf_add_char(&job->result, '{');
+			jspan_open_element(&job->result);
 			result_add_fields(&job->result, entry_fields, entry.value);
 			buf_add_char(&job->result, '}');
 		}

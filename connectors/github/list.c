@@ -84,8 +84,7 @@ static void add_item(struct job *job, struct span item)
 	const struct pager *pager = job->state;
 	const char *long_text = pager->list->long_text;
 
-	jspan_add_comma(&job->result);
-	buf_add_char(&job->result, '{');
+	jspan_open_element(&job->result);
 	result_add_fields(&job->result, pager->list->fields, item);
 	if (long_text)
 		result_add_cut(&job->result, long_text, jspan_get(item, long_text),

@@ -54,23 +54,23 @@ static void add_advice(const struct job *job, enum code code, struct buf *out)
 
 static void add_verdict(const struct job *job, enum code code, struct buf *out)
 {
-	record_add(out, "decision", verdict_word(&job->verdict));
-	record_add(out, "code", code_name(code));
+	jspan_add_nonempty(out, "decision", verdict_word(&job->verdict));
+	jspan_add_nonempty(out, "code", code_name(code));
 	jspan_add_key(out, "rules");
 	verdict_add_rules(out, &job->verdict);
-	record_add(out, "approval_id", job->approval_id);
+	jspan_add_nonempty(out, "approval_id", job->approval_id);
 }
 
 void job_begin_record(const struct job *job, const char *event, struct buf *out)
 {
 	record_begin(out, event);
-	record_add(out, "trace_id", job->call->trace_id);
-	record_add(out, "parent_id", job->call->parent_id);
-	record_add(out, "agent", job->call->agent);
-	record_add(out, "tool", job->address);
+	jspan_add_nonempty(out, "trace_id", job->call->trace_id);
+	jspan_add_nonempty(out, "parent_id", job->call->parent_id);
+	jspan_add_nonempty(out, "agent", job->call->agent);
+	jspan_add_nonempty(out, "tool", job->address);
 	if (job->write) {
-		record_add(out, "operation", job->write->operation.id);
-		record_add(out, "sender", job->write->operation.sender);
+		jspan_add_nonempty(out, "operation", job->write->operation.id);
+		jspan_add_nonempty(out, "sender", job->write->operation.sender);
 	}
 }
 
@@ -85,14 +85,14 @@ static void add_sealed(struct job *job, struct buf *out)
 	buf_printf(&plain, "{\"read_only\":%s,\"open_world\":%s",
 		   job->traits.read_only ? "true" : "false",
 		   job->traits.open_world ? "true" : "false");
-	record_add(&plain, "ruled", verdict_word(&(struct verdict){.effect = job->ruled}));
+	jspan_add_nonempty(&plain, "ruled", verdict_word(&(struct verdict){.effect = job->ruled}));
 	jspan_add_key(&plain, "labels");
 	jspan_add_strings(&plain, &job->labels);
 	jspan_add_member(&plain, "looked_up", buf_span(&job->looked_up));
 	jspan_add_member(&plain, "arguments", job->given);
 	buf_add_char(&plain, '}');
 	if (envelope_seal(&job->gate->sealer, buf_span(&plain), &sealed))
-		record_add(out, "sealed", buf_text(&sealed));
+		jspan_add_nonempty(out, "sealed", buf_text(&sealed));
 }
 
 void job_add_notes(const struct job *job, struct buf *out)
@@ -107,17 +107,18 @@ void job_add_record(struct job *job, const char *event, struct buf *out)
 {
 	job_begin_record(job, event, out);
 	add_verdict(job, job->verdict.why.code, out);
-	record_add(out, "credential", job->call->credential);
+	jspan_add_nonempty(out, "credential", job->call->credential);
 	job_add_notes(job, out);
 	if (job->hearing)
 		hearing_add_to_record(job->hearing, out);
-	record_add(out, "approver", job->approver);
-	record_add(out, "grant", job->verdict.why.code == CODE_GRANTED ? job->grant_id : NULL);
+	jspan_add_nonempty(out, "approver", job->approver);
+	jspan_add_nonempty(out, "grant",
+			   job->verdict.why.code == CODE_GRANTED ? job->grant_id : NULL);
 	if (job->needs_person)
 		jspan_add_member(out, "needs_person", SPAN("true"));
-	record_add(out, "digest", job->digest.hex);
+	jspan_add_nonempty(out, "digest", job->digest.hex);
 	if (job->write)
-		record_add(out, "request", job->request.hex);
+		jspan_add_nonempty(out, "request", job->request.hex);
 	if (job->gate->live.policy->audit.seals_arguments && strcmp(event, "call") == 0)
 		add_sealed(job, out);
 	record_end(out);
@@ -139,8 +140,8 @@ static void add_decision(const struct job *job, enum code code, struct buf *out)
 {
 	buf_add_char(out, '{');
 	add_verdict(job, code, out);
-	record_add(out, "trace_id", job->call->trace_id);
-	record_add(out, "operation", job->operation_id);
+	jspan_add_nonempty(out, "trace_id", job->call->trace_id);
+	jspan_add_nonempty(out, "operation", job->operation_id);
 	jspan_add_member(out, "receipt", buf_span(&job->receipt));
 	buf_add_char(out, '}');
 }

@@ -1,6 +1,7 @@
 /* Credentials: who a token stands for, and whether it still holds when its call is judged. */
 #include <stdlib.h>
 
+#include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/gate/job.h"
 #include "policy/record.h"
@@ -62,10 +63,10 @@ RARE void gate_record_stranger(struct gate *gate, const struct caller *caller)
 	if (gate->recorded_failures++ >= RECORDED_FAILURES_A_MINUTE)
 		return;
 	record_begin(&record, "unauthenticated");
-	record_add(&record, "agent", caller->agent);
-	record_add(&record, "credential", caller->credential);
-	record_add(&record, "decision", "deny");
-	record_add(&record, "code", code_name(CODE_UNAUTHENTICATED));
+	jspan_add_nonempty(&record, "agent", caller->agent);
+	jspan_add_nonempty(&record, "credential", caller->credential);
+	jspan_add_nonempty(&record, "decision", "deny");
+	jspan_add_nonempty(&record, "code", code_name(CODE_UNAUTHENTICATED));
 	record_end(&record);
 	audit_note(gate->audit, buf_span(&record));
 }

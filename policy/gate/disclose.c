@@ -1,4 +1,5 @@
 /* Shows an outside Guardian a result, once that is redacted and recorded, before the agent. */
+#include "lib/jspan.h"
 #include "policy/gate/hearing.h"
 #include "policy/record.h"
 
@@ -73,8 +74,8 @@ static bool record(const struct hearing *hearing, const struct refusal *why, str
 	AUTO_BUF struct buf line = {0};
 
 	job_begin_record(hearing->job, "result", &line);
-	record_add(&line, "decision", why ? "deny" : "allow");
-	record_add(&line, "code", code_name(why ? why->code : CODE_ALLOWED));
+	jspan_add_nonempty(&line, "decision", why ? "deny" : "allow");
+	jspan_add_nonempty(&line, "code", code_name(why ? why->code : CODE_ALLOWED));
 	hearing_add_to_record(hearing, &line);
 	record_end(&line);
 	return gate_record(hearing->job->gate, buf_span(&line), false, error);

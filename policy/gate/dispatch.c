@@ -16,20 +16,18 @@ static void add_outcome_record(const struct job *job, const struct outcome *outc
 			       struct buf *out)
 {
 	job_begin_record(job, "outcome", out);
-	record_add(out, "outcome", operation_states[outcome->state]);
+	jspan_add_nonempty(out, "outcome", operation_states[outcome->state]);
 	if (outcome->refusal)
-		record_add(out, "code", code_name(outcome->refusal->code));
+		jspan_add_nonempty(out, "code", code_name(outcome->refusal->code));
 	if (outcome->is_error || outcome->error.ptr)
 		jspan_add_member(out, "error", SPAN("true"));
 	if (job->redactions) {
-		jspan_add_key(out, "redacted");
-		buf_add_number(out, job->redactions);
+		jspan_add_count(out, "redacted", job->redactions);
 	}
 	if (job->call->kind == CALL_RESULT) {
 		job_add_notes(job, out);
 	} else {
-		jspan_add_key(out, "ms");
-		buf_add_number(out, (uint64_t)(clock_steady() - job->sent));
+		jspan_add_count(out, "ms", (uint64_t)(clock_steady() - job->sent));
 	}
 	record_end(out);
 }

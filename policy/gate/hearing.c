@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/bom.h"
 #include "policy/ledger/counsel.h"
@@ -166,10 +167,10 @@ void hearing_add_to_record(const struct hearing *hearing, struct buf *out)
 {
 	const struct counsel *counsel = &hearing->counsel;
 
-	record_add(out, "guardian",
-		   hearing->is_unguarded  ? "unguarded"
-		   : hearing->is_approved ? "approved"
-					  : counsel_name(counsel->kind));
-	record_add(out, "guardian_session", counsel->session_id);
-	record_add(out, "guardian_request", counsel->request_id);
+	jspan_add_nonempty(out, "guardian",
+			   hearing->is_unguarded  ? "unguarded"
+			   : hearing->is_approved ? "approved"
+						  : counsel_name(counsel->kind));
+	jspan_add_nonempty(out, "guardian_session", counsel->session_id);
+	jspan_add_nonempty(out, "guardian_request", counsel->request_id);
 }

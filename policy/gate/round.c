@@ -44,7 +44,7 @@ static bool admit(struct job *job, const struct digest *answers, const struct he
 	    !gate_check_credential(job->gate, job->call->credential, NULL, why))
 		return false;
 	job_begin_record(job, "input", &record);
-	record_add(&record, "digest", answers->hex);
+	jspan_add_nonempty(&record, "digest", answers->hex);
 	if (heard)
 		hearing_add_to_record(heard, &record);
 	record_end(&record);

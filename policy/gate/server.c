@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "lib/jspan.h"
 #include "policy/bom.h"
 #include "policy/gate/job.h"
 #include "policy/record.h"
@@ -71,7 +72,7 @@ static bool record_pin(struct server *server, const char *event, struct error *e
 	AUTO_BUF struct buf record = {0};
 
 	record_begin(&record, event);
-	record_add(&record, "target", server->name);
+	jspan_add_nonempty(&record, "target", server->name);
 	record_end(&record);
 	return gate_record(server->gate, buf_span(&record), false, error);
 }

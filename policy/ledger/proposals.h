@@ -52,7 +52,6 @@ struct proposed_call {
 	struct buf arguments, effective;
 };
 
-#define AUTO_PROPOSED_CALL AUTO(proposed_call_free)
 void proposed_call_free(struct proposed_call *call);
 
 /* Key order, white space and, with without_key, the idempotency key make no difference. */

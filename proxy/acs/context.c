@@ -55,8 +55,7 @@ static bool extend_chain(struct step *step)
 	jspan_add_text_member(entry, "step_id", step->request_id);
 	jspan_add_text_member(entry, "step_type", step->name);
 	jspan_add_text_member(entry, "request_hash", step->request_hash);
-	jspan_add_key(entry, "timestamp");
-	time_add_string(entry, clock_wall());
+	jspan_add_time(entry, "timestamp", clock_wall());
 	buf_add_char(entry, '}');
 	if (!acs_hash(buf_span(entry), previous, session->head, &error))
 		return step_fault(step, RPC_INTERNAL_ERROR, "internal_error", "%s", error.text);

@@ -1,4 +1,5 @@
 /* What a step adds to its audit record: its chain entry, and names and counts for traces. */
+#include "lib/jspan.h"
 #include "lib/text.h"
 #include "policy/record.h"
 #include "proxy/acs/step.h"
@@ -75,9 +76,9 @@ static void add_attributes(const struct step *step, struct span from, const char
 
 static void add_names(const struct step *step, struct buf *out)
 {
-	record_add(out, "session_id", step->session_id);
-	record_add(out, "request_id", step->request_id);
-	record_add(out, "reason", step->fault.reason);
+	jspan_add_nonempty(out, "session_id", step->session_id);
+	jspan_add_nonempty(out, "request_id", step->request_id);
+	jspan_add_nonempty(out, "reason", step->fault.reason);
 }
 
 void step_record_disposition(const struct step *step, const char *word)
@@ -87,11 +88,11 @@ void step_record_disposition(const struct step *step, const char *word)
 
 	gate_redact_text(step->gate, span_of(address), &tool);
 	record_begin(&record, "disposition");
-	record_add(&record, "trace_id", step->call.trace_id);
-	record_add(&record, "agent", step->caller.agent);
-	record_add(&record, "tool", buf_text(&tool));
+	jspan_add_nonempty(&record, "trace_id", step->call.trace_id);
+	jspan_add_nonempty(&record, "agent", step->caller.agent);
+	jspan_add_nonempty(&record, "tool", buf_text(&tool));
 	jspan_add_member(&record, "acs", SPAN("{"));
-	record_add(&record, "disposition", word);
+	jspan_add_nonempty(&record, "disposition", word);
 	add_names(step, &record);
 	buf_add_char(&record, '}');
 	record_end(&record);

@@ -22,8 +22,7 @@ static void add_tool(struct server *server, const struct tool *tool, const struc
 					    "annotations"};
 	AUTO_FREE char *address = xasprintf("%s.%s", server->name, tool->name);
 
-	jspan_add_comma(out);
-	buf_add_char(out, '{');
+	jspan_open_element(out);
 	jspan_add_text_member(out, "id", address);
 	jspan_add_text_member(out, "connector", server->name);
 	jspan_add_text_member(out, "tool", tool->name);
