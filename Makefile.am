@@ -84,6 +84,7 @@ libagc_a_SOURCES = \
 	lib/httpd.c lib/httpd.h \
 	lib/jcs.c lib/jcs.h \
 	lib/jspan.c lib/jspan.h \
+	lib/jspan_canonical.c \
 	lib/jspan_write.c \
 	lib/launch.c lib/launch.h \
 	lib/libcurl.c lib/libcurl.h \
@@ -112,6 +113,7 @@ libagc_a_SOURCES = \
 	policy/home.c policy/home.h \
 	policy/host.c policy/host.h \
 	policy/live.c policy/live.h \
+	policy/live_judge.c \
 	policy/orphans.c policy/orphans.h \
 	policy/place.c policy/place.h \
 	policy/record.c policy/record.h \
@@ -159,6 +161,7 @@ libagc_a_SOURCES = \
 	policy/gate/secrets.c \
 	policy/gate/server.c \
 	policy/gate/state.c \
+	policy/gate/tool.c \
 	policy/gate/wait.c \
 	policy/ledger/acs_sessions.c policy/ledger/acs_sessions.h \
 	policy/ledger/archive.c policy/ledger/archive.h \
@@ -192,9 +195,11 @@ libagc_a_SOURCES = \
 	policy/rules/guard.c \
 	policy/rules/host.c policy/rules/host.h \
 	policy/rules/lint.c \
+	policy/rules/memo.c \
 	policy/rules/modify.c \
 	policy/rules/number.c policy/rules/number.h \
 	policy/rules/path.c policy/rules/path.h \
+	policy/rules/pattern.c \
 	policy/rules/reach.c policy/rules/reach.h \
 	policy/rules/redirect.c \
 	policy/rules/regex.c policy/rules/regex.h \

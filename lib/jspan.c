@@ -1,4 +1,4 @@
-/* Reading spans. Writing is in jspan_write.c. */
+/* Reading spans. Writing is in jspan_write.c and jspan_canonical.c. */
 #include "lib/jspan.h"
 
 #include "lib/text.h"

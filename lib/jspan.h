@@ -77,6 +77,8 @@ bool jspan_integer(struct span value, int64_t *number);
 
 /* Adds text as a string; bytes that are not UTF-8 become U+FFFD. */
 void jspan_add_string(struct buf *out, struct span text);
+/* Adds it as it stands inside a string. */
+void jspan_add_character(struct buf *out, uint32_t character);
 /* Adds an array of strings. */
 void jspan_add_strings(struct buf *out, const struct strings *texts);
 /* Adds "name": to an open object, after a comma if one is due. The name needs no escapes. */

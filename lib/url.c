@@ -60,14 +60,14 @@ void url_add_field(struct buf *form, const char *name, struct span value)
 	add_pair(form, form->len ? "&" : "", name, value);
 }
 
-static void add_unescaped(struct buf *out, struct span text)
+void url_add_unescaped(struct buf *out, struct span text)
 {
 	while (text.len) {
 		unsigned char byte = (unsigned char)text.ptr[0];
 		bool escaped = byte == '%' && text.len >= 3 &&
 			       sodium_hex2bin(&byte, 1, text.ptr + 1, 2, NULL, NULL, NULL) == 0;
 
-		buf_add_char(out, (char)(escaped ? byte : text.ptr[0] == '+' ? ' ' : text.ptr[0]));
+		buf_add_char(out, (char)(escaped ? byte : text.ptr[0]));
 		text = span_skip(text, escaped ? 3 : 1);
 	}
 }
@@ -80,7 +80,10 @@ bool url_get_query(struct span url, const char *name, struct buf *value)
 	span_cut(&query, '?', &key);
 	while (span_cut(&query, '&', &pair))
 		if (span_cut(&pair, '=', &key) && span_is(key, name)) {
-			add_unescaped(value, pair);
+			AUTO_FREE char *text = span_dup(pair);
+			for (char *at = text; (at = strchr(at, '+'));)
+				*at = ' ';
+			url_add_unescaped(value, span_of(text));
 			return true;
 		}
 	return false;

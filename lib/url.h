@@ -6,6 +6,7 @@
 
 /* Adds text with all but letters, digits and -._~ escaped. */
 void url_add_escaped(struct buf *out, struct span text);
+void url_add_unescaped(struct buf *out, struct span text);
 /* False if a segment is empty, "." or "..": no escaping keeps a server from resolving those. */
 bool url_path_is_plain(struct span path);
 /* Adds a slash and the escaped text for each segment of a plain path. */

@@ -161,18 +161,21 @@ bool server_wake_waiters(struct server *server);
 enum step step_refresh(struct job *job);
 enum step step_switches(struct job *job);
 enum step step_agent(struct job *job);
-enum step step_tool(struct job *job);
 enum step step_scope(struct job *job);
 enum step step_rules(struct job *job);
 enum step step_pin(struct job *job);
 /* And not some other method. */
 bool job_calls_tool(const struct job *job);
-void job_name_address(struct job *job);
 struct question job_question(const struct job *job);
 struct facts job_facts(struct job *job);
 MUST_CHECK bool job_check_switches(const struct job *job, struct refusal *why);
 /* Makes the call ask, for a reason that no grant answers. */
 void job_escalate(struct job *job, const struct refusal *why);
+
+/* tool.c */
+enum step step_tool(struct job *job);
+enum step job_await_tools(struct job *job);
+void job_name_address(struct job *job);
 
 /* arguments.c */
 enum step step_arguments(struct job *job);

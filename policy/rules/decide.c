@@ -11,7 +11,7 @@ struct matches {
 	struct doubt doubt; /* of the first */
 };
 
-struct hearing {
+struct matched {
 	struct matches by_verb[VERB_WARN + 1];
 	bool own_rule_asks, needs_person;
 	struct doubt missed_allow;
@@ -37,16 +37,16 @@ bool rules_admit(const struct policy *policy, const struct question *question,
 		      question->agent, question->scope);
 }
 
-static void note_match(struct hearing *hearing, const struct rule *rule, struct doubt doubt)
+static void note_match(struct matched *matched, const struct rule *rule, struct doubt doubt)
 {
-	struct matches *matches = &hearing->by_verb[rule->verb];
+	struct matches *matches = &matched->by_verb[rule->verb];
 
 	if (matches->count == 0)
 		matches->doubt = doubt;
 	if (matches->count < VERDICT_RULES)
 		matches->rules[matches->count++] = rule;
-	hearing->own_rule_asks |= rule->verb == VERB_ASK && !rule->stock;
-	hearing->needs_person |= rule->verb == VERB_ASK && (rule->after.count || rule->stock);
+	matched->own_rule_asks |= rule->verb == VERB_ASK && !rule->stock;
+	matched->needs_person |= rule->verb == VERB_ASK && (rule->after.count || rule->stock);
 }
 
 /* Without a rule, it was the default that decided. */
@@ -79,38 +79,38 @@ static void explain(struct verdict *verdict, const struct rule *rule, struct dou
 	text_set(verdict->why.detail, sizeof(verdict->why.detail), buf_span(&text));
 }
 
-static enum effect effect_of(const struct hearing *hearing, const struct ruleset *ruleset,
+static enum effect effect_of(const struct matched *matched, const struct ruleset *ruleset,
 			     const struct question *question)
 {
-	bool allowed = hearing->by_verb[VERB_ALLOW].count || question->host_tool;
+	bool allowed = matched->by_verb[VERB_ALLOW].count || question->host_tool;
 
-	if (hearing->by_verb[VERB_DENY].count)
+	if (matched->by_verb[VERB_DENY].count)
 		return EFFECT_DENY;
 	/* A pack only holds back: it never opens a way for what the default would deny. */
 	if (allowed)
-		return hearing->by_verb[VERB_ASK].count ? EFFECT_ASK : EFFECT_ALLOW;
-	return hearing->own_rule_asks || ruleset->asks_by_default ? EFFECT_ASK : EFFECT_DENY;
+		return matched->by_verb[VERB_ASK].count ? EFFECT_ASK : EFFECT_ALLOW;
+	return matched->own_rule_asks || ruleset->asks_by_default ? EFFECT_ASK : EFFECT_DENY;
 }
 
-static void conclude(const struct hearing *hearing, enum effect effect, struct verdict *verdict)
+static void conclude(const struct matched *matched, enum effect effect, struct verdict *verdict)
 {
 	static const enum code codes[] = {CODE_DENIED_BY_RULE, CODE_APPROVAL_REQUIRED,
 					  CODE_ALLOWED};
 	static const enum verb verbs[] = {VERB_DENY, VERB_ASK, VERB_ALLOW};
-	const struct matches *deciding = &hearing->by_verb[verbs[effect]];
-	const struct matches *warning = &hearing->by_verb[VERB_WARN];
+	const struct matches *deciding = &matched->by_verb[verbs[effect]];
+	const struct matches *warning = &matched->by_verb[VERB_WARN];
 
 	verdict->effect = effect;
 	verdict->why.code =
 		effect == EFFECT_DENY && !deciding->count ? CODE_NO_MATCHING_RULE : codes[effect];
 	verdict->warned = warning->count;
-	verdict->needs_person = effect == EFFECT_ASK && hearing->needs_person;
+	verdict->needs_person = effect == EFFECT_ASK && matched->needs_person;
 	for (size_t i = 0; i < deciding->count && i + verdict->warned < VERDICT_RULES; i++)
 		verdict_cite(verdict, deciding->rules[i]);
 	for (size_t i = 0; i < warning->count; i++)
 		verdict_cite(verdict, warning->rules[i]);
 	explain(verdict, deciding->rules[0],
-		deciding->count ? deciding->doubt : hearing->missed_allow);
+		deciding->count ? deciding->doubt : matched->missed_allow);
 }
 
 /* The one command test under an allow rule's when, or NULL. */
@@ -175,21 +175,21 @@ struct verdict rules_decide(const struct policy *policy, const struct question *
 {
 	const struct rule *const *rules = ruleset_for(policy->ruleset, question->address);
 	struct verdict verdict = {0};
-	struct hearing hearing = {0};
+	struct matched matched = {0};
 	AUTO_TRIAL struct trial trial = trial_start(question, facts, &verdict.why);
 
 	for (const struct rule *const *rule = rules; *rule; rule++) {
 		if ((*rule)->verb > VERB_WARN)
 			continue;
 		if (trial_matches(&trial, *rule, NULL))
-			note_match(&hearing, *rule, trial.doubt);
+			note_match(&matched, *rule, trial.doubt);
 		else if ((*rule)->verb == VERB_ALLOW && trial.doubt.advice)
-			hearing.missed_allow = trial.doubt;
+			matched.missed_allow = trial.doubt;
 	}
-	if (hearing.by_verb[VERB_ALLOW].count == 0)
-		hear_chain(&trial, rules, &hearing.by_verb[VERB_ALLOW]);
+	if (matched.by_verb[VERB_ALLOW].count == 0)
+		hear_chain(&trial, rules, &matched.by_verb[VERB_ALLOW]);
 	if (!trial.is_invalid)
-		conclude(&hearing, effect_of(&hearing, policy->ruleset, question), &verdict);
+		conclude(&matched, effect_of(&matched, policy->ruleset, question), &verdict);
 	return verdict;
 }
 
@@ -199,7 +199,7 @@ struct verdict rules_foresee(const struct policy *policy, const struct question 
 	const struct rule *const *rules = ruleset_for(policy->ruleset, question->address);
 	const struct rule *may_ask = NULL;
 	struct verdict verdict = {0};
-	struct hearing hearing = {0};
+	struct matched matched = {0};
 
 	if (!rules_admit(policy, question, &verdict.why))
 		return verdict;
@@ -209,13 +209,13 @@ struct verdict rules_foresee(const struct policy *policy, const struct question 
 		if (rule->verb > VERB_WARN || !rule_covers(rule, question))
 			continue;
 		if (rule_is_unconditional(rule) || rule->verb == VERB_ALLOW)
-			note_match(&hearing, rule, (struct doubt){0});
+			note_match(&matched, rule, (struct doubt){0});
 		else if (rule->verb == VERB_ASK && !rule->stock && !may_ask)
 			may_ask = rule;
 	}
-	if (may_ask && effect_of(&hearing, policy->ruleset, question) == EFFECT_DENY)
-		note_match(&hearing, may_ask, (struct doubt){0});
-	conclude(&hearing, effect_of(&hearing, policy->ruleset, question), &verdict);
+	if (may_ask && effect_of(&matched, policy->ruleset, question) == EFFECT_DENY)
+		note_match(&matched, may_ask, (struct doubt){0});
+	conclude(&matched, effect_of(&matched, policy->ruleset, question), &verdict);
 	return verdict;
 }
 
@@ -238,7 +238,7 @@ struct outlook rules_outlook(const struct policy *policy, const struct question 
 	struct outlook outlook = {.best = rules_foresee(policy, question),
 				  .read_only = question->read_only};
 	const struct rule *const *rules = ruleset_for(policy->ruleset, question->address);
-	struct hearing hearing = {0};
+	struct matched matched = {0};
 
 	if (outlook.best.effect == EFFECT_DENY) {
 		outlook.plain = outlook.best;
@@ -247,8 +247,8 @@ struct outlook rules_outlook(const struct policy *policy, const struct question 
 	for (const struct rule *const *rule = rules; *rule; rule++)
 		if ((*rule)->verb <= VERB_ALLOW && rule_covers(*rule, question) &&
 		    rule_is_unconditional(*rule))
-			note_match(&hearing, *rule, (struct doubt){0});
-	conclude(&hearing, effect_of(&hearing, policy->ruleset, question), &outlook.plain);
+			note_match(&matched, *rule, (struct doubt){0});
+	conclude(&matched, effect_of(&matched, policy->ruleset, question), &outlook.plain);
 	outlook.worst = outlook.plain.effect;
 	for (; *rules; rules++) {
 		if (!rule_covers(*rules, question))

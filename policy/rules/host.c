@@ -5,6 +5,7 @@
 
 #include "lib/jspan.h"
 #include "lib/text.h"
+#include "lib/url.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789._-"
 #define IPV4_AT 12
@@ -54,7 +55,7 @@ static bool read_name(struct span text, const char *characters, struct host *hos
 	AUTO_BUF struct buf name = {0};
 
 	host->doubtful |= span_has(text, '%');
-	add_percent_decoded(&name, text);
+	url_add_unescaped(&name, text);
 	if (name.len && name.data[name.len - 1] == '.')
 		buf_truncate(&name, name.len - 1);
 	if (name.len == 0 || name.len >= sizeof(host->name))

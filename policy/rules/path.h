@@ -13,6 +13,8 @@ struct pairs {
 	uint64_t bits[4];
 };
 
+void add_pairs(struct pairs *pairs, struct span text);
+
 /* Reads paths. */
 struct locator {
 	const struct facts *facts;
@@ -32,6 +34,9 @@ struct locator {
 
 struct locator locator_start(const struct facts *facts);
 void locator_free(struct locator *locator);
+/* As facts.resolve, through the memo. Path ends with a NUL. */
+bool resolve_once(struct locator *locator, struct span path, struct buf *out);
+
 /* Reads text as a path that starts from base, which is NULL if unknown. False if it has a NUL. */
 bool locate(struct locator *locator, struct span text, const char *base);
 

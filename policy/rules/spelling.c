@@ -1,7 +1,6 @@
 #include "policy/rules/spelling.h"
 
 #include <locale.h>
-#include <sodium.h>
 #include <wctype.h>
 
 #include "lib/text.h"
@@ -124,18 +123,6 @@ bool glob_match_any_accents(struct span glob, struct span text)
 	has_parts |= add_outline(&given, text);
 	return glob_match(glob, text) ||
 	       (has_parts && glob_match(buf_span(&wanted), buf_span(&given)));
-}
-
-void add_percent_decoded(struct buf *out, struct span text)
-{
-	while (text.len) {
-		unsigned char byte;
-		bool is_escape = text.len >= 3 && text.ptr[0] == '%' &&
-				 sodium_hex2bin(&byte, 1, text.ptr + 1, 2, NULL, NULL, NULL) == 0;
-
-		buf_add(out, (struct span){is_escape ? (const char *)&byte : text.ptr, 1});
-		text = span_skip(text, is_escape ? 3 : 1);
-	}
 }
 
 uint32_t memo_hash(struct span text)

@@ -43,7 +43,6 @@ bool is_all_ascii(struct span text);
  * characters beyond ASCII. Without Unicode's tables, that is as near as equality can be told.
  */
 bool glob_match_any_accents(struct span glob, struct span text);
-void add_percent_decoded(struct buf *out, struct span text);
 /* For memos only: a collision must cost no more than a miss. */
 uint32_t memo_hash(struct span text);
 
