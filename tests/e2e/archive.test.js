@@ -69,12 +69,17 @@ test('old segments move under a running sidecar, and the log still verifies', as
   assert.equal(home.records().findLast(({ event }) => event === 'archive').person, 'owner');
 
   fs.writeFileSync(archived(home, '00000001.jsonl'), 'x', { flag: 'r+' });
-  assert.equal((await verify(home, '--archived')).fault, 'changed');
+  const changed = await verify(home, '--archived');
+  assert.deepEqual([changed.fault, changed.file], ['changed', 'archive/00000001.jsonl']);
   fs.rmSync(archived(home, '00000001.jsonl'));
   assert.ok((await verify(home, '--archived')).ok);
   fs.renameSync(home.segments()[0], archived(home, '00000002.jsonl'));
   const { fault, seq } = await verify(home);
   assert.deepEqual([fault, seq], ['missing', first.seq], 'only the command may move a segment');
+  const [next] = home.records();
+  await editLedger(home, (rows) =>
+    ({ Marchived: rows.Marchived.replace(/\d+/, `${next.seq - 1}`) }));
+  assert.equal((await verify(home)).fault, 'missing', 'nor can an edit of the ledger excuse it');
 });
 
 test('an export that lags goes on in the archive', async (t) => {
@@ -86,6 +91,40 @@ test('an export that lags goes on in the archive', async (t) => {
   await send();
   const all = Array.from({ length: home.records().at(-1).seq }, (_, n) => n + 1);
   assert.deepEqual(collector.seqs(), all);
+});
+
+test('an export says what has left the home unsent, and sends the rest', async (t) => {
+  const [home, collector] = await Promise.all([makeHome(t, ALLOW_ALL), startCollector(t)]);
+  const send = () => home.ctl('audit', 'export', '--endpoint', collector.url);
+  const latest = () => home.records().at(-1).seq;
+  await send();
+  const sent = latest();
+  await closeSegment(home);
+  const second = latest();
+  await closeSegment(home);
+  assert.equal((await archive(home)).segments, 2);
+  fs.rmSync(archived(home, '00000001.jsonl'));
+  const { stderr } = await send();
+  const all = Array.from({ length: latest() }, (_, n) => n + 1);
+  assert.deepEqual(collector.seqs(), all.filter((seq) => seq <= sent || seq >= second));
+  assert.match(stderr, new RegExp(`from ${sent + 1} to ${second - 1} .*no longer in the home`));
+  assert.equal((await send()).stderr, '');
+});
+
+test('a segment moves without an index, and never onto a file of the archive', async (t) => {
+  const home = await makeHome(t, ALLOW_ALL);
+  await closeSegment(home);
+  const index = home.segments()[0].replace(/jsonl$/, 'index');
+  fs.rmSync(index, { force: true });
+  fs.mkdirSync(index);
+  fs.mkdirSync(archived(home, ''), { mode: 0o700 });
+  const older = home.file('.agc/archive/00000001.jsonl', 'of an earlier home\n');
+  const refused = await home.ctl('audit', 'archive', '--before', '0s',
+    '--passphrase-file', home.passphraseFile);
+  assert.equal(fs.readFileSync(older, 'utf8'), 'of an earlier home\n');
+  assert.match(refused.stderr, /00000001.jsonl is in the way/);
+  fs.rmSync(older);
+  assert.equal((await archive(home)).segments, 1);
 });
 
 test('a fault does not leave the log unless a person names it', async (t) => {

@@ -99,6 +99,20 @@ test('the writer that closes a segment indexes it, and an edit outdates that', a
   assert.equal((await home.json('log', '--trace', 'bbbbbbbb')).length, 1);
 });
 
+test("an index that was made without the home's key is not believed", async (t) => {
+  const [home, other] = await Promise.all([makeHome(t, ALLOW_ALL), makeHome(t, ALLOW_ALL)]);
+  fillSegment(home);
+  await write(home);
+  const index = home.segments()[0].replace(/jsonl$/, 'index');
+  const own = fs.readFileSync(index);
+  fs.rmSync(`${other.path}/audit`, { recursive: true });
+  fs.symlinkSync(`${home.path}/audit`, `${other.path}/audit`);
+  await other.json('log', '--agent', 'ann');
+  assert.ok(!fs.readFileSync(index).equals(own));
+  await home.json('log', '--agent', 'ann');
+  assert.ok(fs.readFileSync(index).equals(own));
+});
+
 test('people get the latest 50, aligned, with nothing that drives a terminal', async (t) => {
   const home = await makeHome(t, ALLOW_ALL);
   const call = { event: 'call', agent: 'ann', tool: 'fs.read', decision: 'deny', code: 'STOPPED' };

@@ -8,6 +8,7 @@ import test from 'node:test';
 import { codeOf, decisionOf, until } from '../support/agc.js';
 import { faultyHome } from '../support/faults.js';
 import { startGateway } from '../support/gateway.js';
+import { editLedger } from '../support/ledger.js';
 import { TORTURE } from '../support/torture.js';
 
 const HOUR = 3600;
@@ -51,6 +52,25 @@ test("a limit's window is as long as it says, wherever the clock is set", async 
   assert.deepEqual(await outcomes(home, ...at({}), ...at({ wall: -DAY }), ...at({ wall: -2 * DAY }),
     ...at({ wall: DAY }), ...at({ wall: -DAY, steady: HOUR })),
   ['ran', 'ran', 'LIMIT_EXCEEDED', 'LIMIT_EXCEEDED', 'ran']);
+});
+
+test('restraints last their time in a home that moves to a machine long since up', async (t) => {
+  const home = await faultyHome(t, { approvals: { hold: '0s' }, rules: [
+    { allow: '*' },
+    { limit: 'fx.read', calls: 1, per: '1h' },
+    { label: 'fx.read', as: 'seen', for: '1h' },
+    { ask: 'fx.write', after: ['seen'] },
+  ] });
+  await home.calls(['read']);
+  await editLedger(home, (rows) => Object.fromEntries(Object.entries(rows)
+    .map(([key, row]) => [key, row.replace(/("since.boot":)"[^"]*"/, '$1"another"')])));
+  for (const wall of [-5, HOUR / 2]) {
+    home.panel.set({ wall, steady: 30 * DAY });
+    assert.deepEqual(await outcomes(home, ['write', { wall }], ['read']),
+      ['APPROVAL_PENDING', 'LIMIT_EXCEEDED']);
+  }
+  home.panel.set({ wall: HOUR });
+  assert.deepEqual(await outcomes(home, ['write'], ['read']), ['ran', 'ran']);
 });
 
 test('an uncertain write, a label and a redacted read each restrain for an hour', async (t) => {

@@ -1,5 +1,6 @@
 // Refusing takes effect on save; everything else needs a signature.
 import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import test from 'node:test';
@@ -52,6 +53,27 @@ test('a refusal holds from the next call on, however it was saved', async (t) =>
     save(JSON.stringify({ rules: [{ id, deny: 'fx.browse' }] }));
     assert.deepEqual(decisionOf(await host.call('browse')).rules, [id]);
   }
+});
+
+// Replacing a file of a container's image leaves no mark on the old one.
+test('a refusal holds when it is saved over a file in a lower layer', async (t) => {
+  const home = await makeHome(t, READS);
+  const server = new Fixture(home);
+  const mount = 'cp -a .agc low && mkdir up work && mount -t overlay none .agc ' +
+    '-o lowerdir=low,upperdir=up,workdir=work && chmod 700 .agc work/work && exec "$@"';
+  const inside = (...words) => ['-rm', 'sh', '-c', mount, 'sh', ...words];
+  const probe = await makeHome(t, READS, { init: false });
+  if (spawnSync('unshare', inside('true'), { cwd: probe.user }).status !== 0) {
+    return t.skip('this user may not mount an overlay in a namespace of its own');
+  }
+  const client = await home.connect(inside(AGC, ...server.args), { command: 'unshare' });
+  const folder = `/proc/${client.transport.pid}/root${home.path}`;
+  const browse = () => client.callTool({ name: 'browse', arguments: {} });
+  await until(() => Date.now() - fs.statSync(`${folder}/agc.yaml`).ctimeMs > 60);
+  assert.equal(codeOf(await browse()), undefined);
+  fs.writeFileSync(`${folder}/draft`, JSON.stringify({ rules: [{ deny: 'fx.browse' }] }));
+  fs.renameSync(`${folder}/draft`, `${folder}/agc.yaml`);
+  assert.equal(codeOf(await browse()), 'DENIED_BY_RULE');
 });
 
 test('an idle host is told when the policy changes its tools', async (t) => {
