@@ -144,13 +144,10 @@ libagc_a_SOURCES = \
 	policy/gate/caller.c \
 	policy/gate/commit.c \
 	policy/gate/consequences.c \
-	policy/gate/counsel.c \
 	policy/gate/counts.c \
-	policy/gate/disclose.c \
 	policy/gate/dispatch.c \
 	policy/gate/foreign.c \
 	policy/gate/grant.c \
-	policy/gate/hearing.c policy/gate/hearing.h \
 	policy/gate/hold.c \
 	policy/gate/job.c policy/gate/job.h \
 	policy/gate/judge.c \
@@ -163,6 +160,9 @@ libagc_a_SOURCES = \
 	policy/gate/state.c \
 	policy/gate/tool.c \
 	policy/gate/wait.c \
+	policy/gate/guardian/call.c \
+	policy/gate/guardian/hearing.c policy/gate/guardian/hearing.h \
+	policy/gate/guardian/result.c \
 	policy/ledger/acs_sessions.c policy/ledger/acs_sessions.h \
 	policy/ledger/archive.c policy/ledger/archive.h \
 	policy/ledger/budgets.c policy/ledger/budgets.h \

@@ -183,7 +183,7 @@ enum step step_look_up(struct job *job);
 /* The same for identical calls by any agent, under any key. */
 struct digest job_request_digest(const struct job *job);
 
-/* counsel.c, disclose.c and hearing.c */
+/* guardian/ */
 enum step step_guardian(struct job *job);
 enum step step_count_unguarded(struct job *job);
 /* As job_answer, for a policy that names a Guardian. */

@@ -1,7 +1,7 @@
 /* What has become of the proposal that a job has joined, or that agc_resume names. */
 #include "lib/jspan.h"
 #include "lib/text.h"
-#include "policy/gate/hearing.h"
+#include "policy/gate/guardian/hearing.h"
 
 static enum step follow_spent(struct job *job, const struct proposal *proposal)
 {

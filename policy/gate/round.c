@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "lib/jspan.h"
-#include "policy/gate/hearing.h"
+#include "policy/gate/guardian/hearing.h"
 #include "policy/record.h"
 
 #define ASK_AGAIN SECOND

@@ -1,6 +1,6 @@
 /* A job's dealings with an outside Guardian. A job has none unless the policy names one. */
-#ifndef POLICY_GATE_HEARING_H
-#define POLICY_GATE_HEARING_H
+#ifndef POLICY_GATE_GUARDIAN_HEARING_H
+#define POLICY_GATE_GUARDIAN_HEARING_H
 
 #include "policy/gate/job.h"
 

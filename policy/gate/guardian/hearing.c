@@ -1,4 +1,4 @@
-#include "policy/gate/hearing.h"
+#include "policy/gate/guardian/hearing.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
  * The step that heeds an outside Guardian about a call. ACS has no way to deliver an approver's
  * answer, so an ask is submitted again until it is decided or the hold is over.
  */
-#include "policy/ledger/counsel.h"
 #include "lib/text.h"
-#include "policy/gate/hearing.h"
+#include "policy/gate/guardian/hearing.h"
+#include "policy/ledger/counsel.h"
 
 #define FIRST_PAUSE 250
 #define DOUBLINGS 3

@@ -1,6 +1,6 @@
 /* Shows an outside Guardian a result, once that is redacted and recorded, before the agent. */
 #include "lib/jspan.h"
-#include "policy/gate/hearing.h"
+#include "policy/gate/guardian/hearing.h"
 #include "policy/record.h"
 
 /* The job, and its hearing, are freed before the caller reads the answer. */
