@@ -2,7 +2,7 @@
 EXTRA_DIST += tests/.npmrc tests/conformance tests/e2e tests/eslint.config.js tests/package.json \
 	tests/package-lock.json tests/run tests/support tests/host/.npmrc tests/host/gemini.js \
 	tests/host/gemini.test.js tests/host/package.json tests/host/package-lock.json tests/host/run \
-	tests/package tests/torture
+	tests/coverage tests/package tests/torture
 
 noinst_PROGRAMS = tests/unit/acs-probe
 
@@ -74,6 +74,10 @@ bench: $(bin_PROGRAMS) $(bench_programs)
 .PHONY: torture
 torture: all
 	$(AM_V_at)PART='$(PART)' SEED='$(SEED)' $(srcdir)/tests/torture/run '$(abs_builddir)'
+
+.PHONY: coverage
+coverage:
+	$(AM_V_at)$(srcdir)/tests/coverage/run '$(abs_builddir)'
 
 include tests/faults/local.mk
 include tests/fuzz/fuzz.mk

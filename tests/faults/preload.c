@@ -38,7 +38,8 @@ static struct panel {
 
 static bool is_spared;
 
-static void leave_panel(void)
+/* Also called by tests/coverage/save.c. */
+void leave_panel(void)
 {
 	panel = &idle;
 }
