@@ -131,7 +131,7 @@ test('every request gets exactly one answer, whatever the server replies', async
   assert.equal(textOf(await host.call('read', { raw: [stray + quoted + reply(['two']).join('')] })),
     'one');
   assert.equal(host.messages.length, before + 1);
-  assert.match(host.stderr, /"stray", which no request had/);
+  await until(() => host.stderr.includes('"stray", which no request had'));
 });
 
 test('a server that dies is answered for at once, restarted, and sent nothing again', async (t) => {
