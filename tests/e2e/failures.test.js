@@ -202,6 +202,10 @@ const SCENARIOS = {
     },
   }),
   'a keyed write': atMostOnce('ALREADY_EXECUTED', KEYED),
+  'the repeat of a keyed write': sidecar('ALREADY_EXECUTED', [KEYED], {
+    always: { kind: 'ledger', only: 'mdb_get' },
+    prepare: (home) => home.calls(KEYED),
+  }),
   'a write that asks': sidecar('APPROVAL_PENDING APPROVAL_PENDING', [RISKY, RISKY]),
   'an approved write': atMostOnce('APPROVAL_PENDING', RISKY, {
     async prepare(home) {
