@@ -68,8 +68,7 @@ export const BREAKS = [
     'faults', 'no descendant outlives agc after SIGKILL'],
 
   [7, 'the log holds the arguments',
-    'policy/gate/answer.c', 'record_add(out, "digest", job->digest.hex);',
-    'jspan_add_member(out, "digest", job->arguments);',
+    'policy/gate/answer.c', '"digest", job->digest.hex', '"digest", span_dup(job->arguments)',
     'redaction', 'a credential in arguments asks, and is in no log'],
   [7, 'a notification holds the arguments',
     'policy/gate/hold.c', 'gate_notify(job->gate, text,',
