@@ -53,15 +53,12 @@ int64_t stamp_age(const struct stamp *stamp)
 	return by_wall > by_steady ? by_wall : by_steady;
 }
 
+/* Another boot may be another machine's, so this one's uptime says nothing of it. */
 int64_t stamp_elapsed(const struct stamp *stamp)
 {
-	int64_t by_wall = clock_wall() - stamp->wall, since_boot = clock_steady();
+	bool is_this_boot = *boot_id() && strcmp(boot_id(), stamp->boot) == 0;
 
-	if (!*boot_id())
-		return by_wall;
-	if (strcmp(boot_id(), stamp->boot) == 0)
-		return since_boot - stamp->steady;
-	return by_wall > since_boot ? by_wall : since_boot;
+	return is_this_boot ? clock_steady() - stamp->steady : clock_wall() - stamp->wall;
 }
 
 /* Every audit record has a time, so the last one's spelling is kept. */

@@ -69,7 +69,7 @@ test('restraints last their time in a home that moves to a machine long since up
     assert.deepEqual(await outcomes(home, ['write', { wall }], ['read']),
       ['APPROVAL_PENDING', 'LIMIT_EXCEEDED']);
   }
-  home.panel.set({ wall: HOUR });
+  home.panel.set({ wall: 2 * HOUR });
   assert.deepEqual(await outcomes(home, ['write'], ['read']), ['ran', 'ran']);
 });
 
