@@ -1,7 +1,6 @@
 #include "policy/live.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 
 #include "lib/clock.h"
@@ -172,20 +171,7 @@ static bool adopt_file(struct live *live, struct error *error)
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_ino == b->st_ino && a->st_dev == b->st_dev && a->st_size == b->st_size &&
-	       a->st_nlink == b->st_nlink && a->st_ctim.tv_sec == b->st_ctim.tv_sec &&
-	       a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
-}
-
-/*
- * A descriptor is quicker to ask than a path. It serves for a plain file in the home, whose name
- * cannot come to mean another without this one being renamed or unlinked, and so stamped anew.
- */
-bool live_file_is_untouched(const struct live *live)
-{
-	struct stat status;
-
-	return live->file_fd >= 0 && live->file_is_settled && !live->is_unread &&
-	       fstat(live->file_fd, &status) == 0 && is_same_file(&status, &live->file_status);
+	       a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
 }
 
 /* While the file is broken, the refusals of its last sound edit stay: a save is not atomic. */
@@ -201,10 +187,6 @@ void live_read_file(struct live *live)
 	if (live->file_is_settled && !live->is_unread && is_same_file(&status, &live->file_status))
 		return;
 	int64_t changed = status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec / 1000000;
-	close_pointee(&live->file_fd);
-	live->file_fd = *name_in_ledger(live->home, live->path)
-				? -1
-				: open(live->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	live->file_status = status;
 	live->file_is_settled = llabs(clock_wall() - changed) > SETTLING_TIME;
 	if (adopt_file(live, &problem))
@@ -220,7 +202,7 @@ bool live_start(struct live *live, struct home *home, const char *path, enum pol
 {
 	AUTO_TXN struct txn txn = txn_read(home->ledger);
 
-	*live = (struct live){.source = source, .home = home, .path = xstrdup(path), .file_fd = -1};
+	*live = (struct live){.source = source, .home = home, .path = xstrdup(path)};
 	live_read_ledger(live, &txn);
 	if (!txn_end(&txn, error))
 		return false;
@@ -234,8 +216,6 @@ void live_free(struct live *live)
 	policy_free(live->edited);
 	buf_free(&live->text);
 	buf_free(&live->file_text);
-	if (live->path)
-		close_pointee(&live->file_fd);
 	free(live->path);
 }
 

@@ -39,7 +39,6 @@ struct live {
 	struct buf text; /* of the policy in force */
 	struct buf file_text;
 	struct stat file_status;
-	int file_fd;
 	bool file_is_settled;
 };
 
@@ -51,8 +50,6 @@ void live_free(struct live *live);
 void live_read_ledger(struct live *live, struct txn *txn);
 /* Takes up a newly saved file, at the cost of one stat if there is none. */
 void live_read_file(struct live *live);
-/* True if there is surely none. */
-bool live_file_is_untouched(const struct live *live);
 
 /* A server that the policy in force can start, or NULL and what to do about it. */
 const struct server_config *live_server(const struct live *live, const char *name,

@@ -106,8 +106,7 @@ bool gate_refresh_for(struct gate *gate, uint64_t arrival, struct error *error)
 	bool is_later = !arrival || arrival != gate->refreshed_for;
 	if (is_later)
 		path_memo_clear(&gate->paths);
-	if (!arrival || generation != gate->live.generation ||
-	    (is_later && !live_file_is_untouched(&gate->live)))
+	if (is_later || generation != gate->live.generation)
 		live_read_file(&gate->live);
 	if (gate->live.is_unread)
 		return fail(error, "%s", gate->live.problem.text);
