@@ -10,6 +10,7 @@
 #include "agcctl/signing/deed.h"
 #include "lib/file.h"
 #include "policy/audit/checkpoint.h"
+#include "policy/audit/search.h"
 #include "policy/audit/segment.h"
 #include "policy/audit/verify.h"
 #include "policy/ledger/archive.h"
@@ -34,28 +35,34 @@ static void plan_free(struct plan *plan)
 	segments_free(&plan->segments);
 }
 
-static bool is_old(const struct plan *plan, int64_t segment)
+static bool stop_at_first(UNUSED struct span record, UNUSED void *context)
 {
-	AUTO_SUMMARY struct summary summary = {0};
-
-	return index_read(plan->home, segment, NO_SPAN, &summary) &&
-	       strcmp(summary.latest, buf_text(&plan->before_text)) < 0;
+	return false;
 }
 
 /* Writers read the log from the checkpoint on, so its segment stays. */
 static bool choose_segments(struct plan *plan, struct error *error)
 {
 	const struct segments *list = &plan->segments;
+	struct search young = {plan->home, {.since = plan->before}, .visit = stop_at_first};
 	struct checkpoint stored;
 	struct opening kept;
 
 	if (!checkpoint_load(plan->home, &stored, error) ||
-	    !segments_snapshot(plan->home, &plan->segments, error))
+	    !segments_snapshot(plan->home, &plan->segments, error) || !search_run(&young, error))
 		return false;
-	while (plan->old_segments + 1 < list->count &&
-	       list->numbers[plan->old_segments] < stored.mark.end.segment &&
-	       is_old(plan, list->numbers[plan->old_segments]))
-		plan->old_segments++;
+	for (; plan->old_segments + 1 < list->count; plan->old_segments++) {
+		int64_t number = list->numbers[plan->old_segments];
+		AUTO_FREE char *to = segment_archive_path(plan->home, number);
+
+		if (number >= stored.mark.end.segment || number >= young.at.end.segment)
+			break;
+		if (access(to, F_OK) == 0)
+			return fail(error,
+				    "nothing was archived, since %s is in the way; move it "
+				    "elsewhere",
+				    to);
+	}
 	if (!plan->old_segments)
 		return true;
 	if (!segment_opening(plan->home, list->numbers[plan->old_segments], &kept, error))
@@ -84,8 +91,8 @@ static bool announce(const struct plan *plan, const struct signer *signer, struc
 	AUTO_TXN struct txn txn = txn_write(plan->home->ledger);
 	const struct deed deed = {"archive", signer, .target = buf_text(&plan->before_text)};
 
-	if (plan->last_seq > ledger_get_number(&txn, TABLE_META, ARCHIVED_ROW))
-		ledger_put_number(&txn, TABLE_META, ARCHIVED_ROW, plan->last_seq);
+	if (plan->last_seq > archived_load(&txn, plan->home))
+		archived_put(&txn, plan->home, plan->last_seq);
 	return deed_commit(plan->home, &txn, &deed, error);
 }
 

@@ -55,7 +55,16 @@ static bool read_kept(const struct home *home, const char *path, struct kept *ke
 	       fail(error, "%s holds no output of agcctl audit checkpoint", path);
 }
 
-static void print_json(const struct verification *result)
+/* Relative to the home. */
+static char *file_of(const struct home *home, int64_t segment)
+{
+	AUTO_FREE char *path = segment_path(home, segment, "jsonl");
+
+	return xasprintf("%s/%s", path_is_missing(path) ? ARCHIVE_FOLDER : AUDIT_FOLDER,
+			 basename(path));
+}
+
+static void print_json(const struct home *home, const struct verification *result)
 {
 	AUTO_BUF struct buf out = {0};
 
@@ -72,7 +81,8 @@ static void print_json(const struct verification *result)
 		jspan_add_count(&out, "seq", (uint64_t)result->seq);
 	}
 	if (result->segment) {
-		jspan_add_text_member(&out, "file", segment_name(result->segment, "jsonl").text);
+		AUTO_FREE char *file = file_of(home, result->segment);
+		jspan_add_text_member(&out, "file", file);
 		jspan_add_count(&out, "line", (uint64_t)result->line);
 	}
 	if (result->restarted_at)
@@ -83,10 +93,11 @@ static void print_json(const struct verification *result)
 
 static void print_fault(const struct home *home, const struct verification *result)
 {
+	AUTO_FREE char *file = file_of(home, result->segment);
+
 	say_in(TONE_BAD, "The audit log is NOT sound: %s.", result->finding.text);
 	if (result->segment)
-		say("See line %" PRId64 " of %s/%s.", result->line, home->path,
-		    segment_name(result->segment, "jsonl").text);
+		say("See line %" PRId64 " of %s/%s.", result->line, home->path, file);
 	if (result->may_be_crash)
 		say("That is after the last checkpoint, so a crash or power cut may be the cause. "
 		    "The next writer will set it aside.");
@@ -145,7 +156,7 @@ static enum status run_verify(struct invocation *invocation)
 		     path);
 	}
 	if (invocation->json)
-		print_json(&result);
+		print_json(invocation->home, &result);
 	else if (result.fault == FAULT_NONE)
 		print_sound(invocation->home, &result);
 	else

@@ -1,8 +1,7 @@
 #include "agcctl/export/batch.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
 
-#include "lib/file.h"
 #include "policy/audit/segment.h"
 
 #define BATCH_BYTES MIB
@@ -18,18 +17,34 @@ static bool add_record(struct span record, void *context)
 	return ++batches->count < batches->most && batches->text.len < BATCH_BYTES;
 }
 
-/* If the last record seen is gone, as after a power cut, some are given twice and none skipped. */
+/*
+ * If the last record seen is gone, as after a power cut, its segment is given again. If that is
+ * gone too, the next one that the home still has follows.
+ */
 static bool find_footing(struct search *search, struct error *error)
 {
+	AUTO_SEGMENTS struct segments list = {0};
+	const struct mark last = search->at;
+	struct opening next = {0};
+	size_t i = 0;
 	bool intact;
 
-	if (!mark_check(search->home, &search->at, &intact, error))
+	if (!mark_check(search->home, &last, &intact, error))
 		return false;
 	if (intact)
 		return true;
-	AUTO_FREE char *path = segment_path(search->home, search->at.end.segment, "jsonl");
-	search->at =
-		(struct mark){.end.segment = path_is_missing(path) ? 0 : search->at.end.segment};
+	if (!segments_snapshot(search->home, &list, error) ||
+	    !segments_add_archived(search->home, &list, last.end.segment, error))
+		return false;
+	while (i < list.count && list.numbers[i] < last.end.segment)
+		i++;
+	if (i < list.count && !segment_opening(search->home, list.numbers[i], &next, error))
+		return false;
+	if (next.before.seq > last.seq)
+		notice("the records from %" PRId64 " to %" PRId64
+		       " are no longer in the home, and are passed over",
+		       last.seq + 1, next.before.seq);
+	search->at = (struct mark){.end = next.before.end};
 	return true;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #define ROW "checkpoint"
+#define ARCHIVED_ROW "archived"
 #define MARKER SPAN("agccheckpoint")
 
 struct signer {
@@ -141,4 +142,29 @@ void checkpoint_put(struct txn *txn, const struct home *home, const struct mark 
 
 	checkpoint_add(&row, home, mark);
 	ledger_put(txn, TABLE_META, ROW, buf_span(&row));
+}
+
+static char *archived_row(const struct home *home, int64_t seq)
+{
+	AUTO_FREE char *number = xasprintf("%" PRId64, seq);
+
+	return xasprintf("%s %s", number,
+			 HOME_DIGEST(home, SPAN(ARCHIVED_ROW), span_of(number)).hex);
+}
+
+int64_t archived_load(struct txn *txn, const struct home *home)
+{
+	struct span row = ledger_get(txn, TABLE_META, ARCHIVED_ROW), rest = row;
+	int64_t seq;
+
+	take_number(&rest, &seq);
+	AUTO_FREE char *sound = archived_row(home, seq);
+	return span_is(row, sound) ? seq : 0;
+}
+
+void archived_put(struct txn *txn, const struct home *home, int64_t seq)
+{
+	AUTO_FREE char *row = archived_row(home, seq);
+
+	ledger_put(txn, TABLE_META, ARCHIVED_ROW, span_of(row));
 }

@@ -32,4 +32,8 @@ MUST_CHECK bool checkpoint_load(const struct home *home, struct checkpoint *chec
 				struct error *error);
 void checkpoint_put(struct txn *txn, const struct home *home, const struct mark *mark);
 
+/* The last record that a person has let leave the log; zero unless this home's key vouches. */
+int64_t archived_load(struct txn *txn, const struct home *home);
+void archived_put(struct txn *txn, const struct home *home, int64_t seq);
+
 #endif

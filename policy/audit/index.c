@@ -75,16 +75,24 @@ static struct probes probes_of(const char *trace)
 	return probes;
 }
 
-/* The check also fails if the bytes have moved, or the segment has been touched since. */
-static uint64_t check_of(const void *bytes, size_t size, size_t number, const struct stat *segment)
+/* So an index holds only for this segment as it is now, and only if this home made it. */
+static struct digest key_of(const struct home *home, const struct lines *segment)
 {
-	uint64_t check, key[] = {
-				(uint64_t)segment->st_ctim.tv_sec << 32 |
-					(uint64_t)segment->st_ctim.tv_nsec,
-				(uint64_t)segment->st_size << 24 | INDEX_FORMAT << 16 | number,
-			};
+	const struct stat *status = &segment->status;
+	const int64_t state[] = {INDEX_FORMAT, segment->next.segment, status->st_size,
+				 status->st_ctim.tv_sec, status->st_ctim.tv_nsec};
 
-	crypto_shorthash((void *)&check, bytes, size, (const void *)key);
+	return HOME_DIGEST(home, SPAN("index"), {(const char *)state, sizeof(state)});
+}
+
+/* The number is mixed in, so the check also fails if the bytes have moved. */
+static uint64_t check_of(const void *bytes, size_t size, size_t number, const struct digest *key)
+{
+	uint64_t check, words[2];
+
+	sodium_hex2bin((void *)words, sizeof(words), key->hex, 2 * sizeof(words), NULL, NULL, NULL);
+	words[0] ^= number;
+	crypto_shorthash((void *)&check, bytes, size, (const void *)words);
 	return check;
 }
 
@@ -139,7 +147,7 @@ static void add_line(struct draft *draft, struct span line)
 		count_kind(draft, &gist);
 }
 
-static void add_index(struct buf *out, struct draft *draft, const struct stat *segment)
+static void add_index(struct buf *out, struct draft *draft, const struct digest *key)
 {
 	AUTO_BUF struct buf kinds = {0};
 	const char *kind;
@@ -147,7 +155,7 @@ static void add_index(struct buf *out, struct draft *draft, const struct stat *s
 
 	json_object_foreach (draft->counts, kind, count)
 		buf_printf(&kinds, "{\"count\":%lld%s}\n", json_integer_value(count), kind);
-	uint64_t kinds_check = check_of(buf_text(&kinds), kinds.len, BLOCKS, segment);
+	uint64_t kinds_check = check_of(buf_text(&kinds), kinds.len, BLOCKS, key);
 	for (size_t i = 0; i < BLOCKS; i++) {
 		struct block *block = &draft->blocks[i];
 
@@ -155,7 +163,7 @@ static void add_index(struct buf *out, struct draft *draft, const struct stat *s
 		memcpy(block->content.latest, draft->latest, TIME_LENGTH);
 		block->content.kinds_size = kinds.len;
 		block->content.kinds_check = kinds_check;
-		block->check = check_of(&block->content, sizeof(block->content), i, segment);
+		block->check = check_of(&block->content, sizeof(block->content), i, key);
 	}
 	buf_add(out, (struct span){(char *)draft->blocks, sizeof(draft->blocks)});
 	buf_add(out, buf_span(&kinds));
@@ -184,7 +192,8 @@ void index_build(const struct home *home, int64_t segment)
 	draft->counts = json_object();
 	for (struct span line; lines_next(&lines, &line);)
 		add_line(draft, line);
-	add_index(&index, draft, &lines.status);
+	const struct digest key = key_of(home, &lines);
+	add_index(&index, draft, &key);
 	json_decref(draft->counts);
 	buf_free(&draft->kind);
 	unlink(path);
@@ -192,39 +201,40 @@ void index_build(const struct home *home, int64_t segment)
 		unlink(path);
 }
 
-static bool read_kinds(int fd, const struct block *block, const struct stat *segment,
+static bool read_kinds(int fd, const struct block *block, const struct digest *key,
 		       struct buf *kinds)
 {
 	size_t size = block->content.kinds_size;
 	char *room = buf_reserve(kinds, size);
 
 	if (!room || pread(fd, room, size, BLOCKS * sizeof(*block)) != (ssize_t)size ||
-	    block->content.kinds_check != check_of(room, size, BLOCKS, segment))
+	    block->content.kinds_check != check_of(room, size, BLOCKS, key))
 		return false;
 	buf_commit(kinds, size);
 	return true;
 }
 
-static bool read_summary(const struct lines *segment, struct span trace, struct summary *summary)
+static bool read_summary(const struct home *home, const struct lines *segment, struct span trace,
+			 struct summary *summary)
 {
 	bool traced = trace.len >= INDEXED_DIGITS;
 	struct probes probes = traced ? probes_of(trace.ptr) : (struct probes){0};
 	AUTO_FREE char *path = index_path(segment);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	const struct digest key = key_of(home, segment);
 	struct block block;
 
 	if (fd < 0 ||
 	    pread(fd, &block, sizeof(block), (off_t)(probes.block * sizeof(block))) !=
 		    sizeof(block) ||
-	    block.check !=
-		    check_of(&block.content, sizeof(block.content), probes.block, &segment->status))
+	    block.check != check_of(&block.content, sizeof(block.content), probes.block, &key))
 		return false;
 	memcpy(summary->earliest, block.content.earliest, TIME_LENGTH);
 	memcpy(summary->latest, block.content.latest, TIME_LENGTH);
 	for (size_t i = 0; traced && i < PROBES; i++)
 		summary->lacks_trace |=
 			!(block.content.bits[probes.bits[i] / 8] & 1U << probes.bits[i] % 8);
-	return summary->lacks_trace || read_kinds(fd, &block, &segment->status, &summary->kinds);
+	return summary->lacks_trace || read_kinds(fd, &block, &key, &summary->kinds);
 }
 
 bool index_read(const struct home *home, int64_t segment, struct span trace,
@@ -235,10 +245,10 @@ bool index_read(const struct home *home, int64_t segment, struct span trace,
 
 	if (!lines_open(&lines, home, (struct audit_position){segment, 0}, NULL, &ignored))
 		return false;
-	if (read_summary(&lines, trace, summary))
+	if (read_summary(home, &lines, trace, summary))
 		return true;
 	index_build(home, segment);
-	return read_summary(&lines, trace, summary);
+	return read_summary(home, &lines, trace, summary);
 }
 
 void summary_free(struct summary *summary)

@@ -176,7 +176,7 @@ static void gather_marks(struct check *check, const struct mark *stored)
 static bool pass_archived(struct check *check, struct error *error)
 {
 	AUTO_TXN struct txn txn = txn_read(check->home->ledger);
-	int64_t archived = ledger_get_number(&txn, TABLE_META, ARCHIVED_ROW);
+	int64_t archived = archived_load(&txn, check->home);
 	struct opening first = {0};
 
 	if (!txn_end(&txn, error) ||

@@ -4,9 +4,6 @@
 
 #include "policy/audit/record.h"
 
-/* In the ledger: the last record that a person has let leave the log. */
-#define ARCHIVED_ROW "archived"
-
 enum fault {
 	FAULT_UNCHECKED,
 	FAULT_NONE,
