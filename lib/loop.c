@@ -1,11 +1,16 @@
 #include "lib/loop.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static struct event_base *base;
-static bool was_signalled, watches_stdin;
+static bool watches_stdin;
+static volatile sig_atomic_t was_signalled;
+static int bell[2];
 
 void loop_expect_stdin(void)
 {
@@ -56,25 +61,47 @@ void loop_await(const size_t *open)
 		continue;
 }
 
-static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, UNUSED void *context)
+/* Not libevent's own, which forgets a signal that comes after the loop's last turn. */
+static void on_signal(UNUSED int number)
 {
+	int saved = errno;
+
 	was_signalled = true;
-	loop_stop();
+	UNUSED ssize_t written = write(bell[1], "", 1);
+	errno = saved;
+}
+
+static void on_bell(evutil_socket_t fd, UNUSED short what, UNUSED void *context)
+{
+	char rings[64];
+
+	if (read(fd, rings, sizeof(rings)) > 0)
+		loop_stop();
 }
 
 void loop_catch_signals(bool caught)
 {
 	static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
-	static struct event *watches[COUNT(signals)];
+	static struct sigaction before[COUNT(signals)];
+	static struct event *watch;
+	const struct sigaction ours = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
 
+	if (caught == (watch != NULL))
+		return;
+	if (caught && pipe2(bell, O_NONBLOCK | O_CLOEXEC) != 0)
+		fatal("cannot catch signals: %s", strerror(errno));
 	for (size_t i = 0; i < COUNT(signals); i++) {
-		struct sigaction old;
-
-		watch_free(&watches[i]);
-		sigaction(signals[i], NULL, &old);
-		if (caught && !(signals[i] == SIGHUP && old.sa_handler == SIG_IGN))
-			watches[i] = watch_new(signals[i], EV_SIGNAL, on_signal, NULL);
+		sigaction(signals[i], caught ? NULL : &before[i], caught ? &before[i] : NULL);
+		if (caught && !(signals[i] == SIGHUP && before[i].sa_handler == SIG_IGN))
+			sigaction(signals[i], &ours, NULL);
 	}
+	if (caught) {
+		watch = watch_new(bell[0], EV_READ, on_bell, NULL);
+		return;
+	}
+	watch_free(&watch);
+	close(bell[0]);
+	close(bell[1]);
 }
 
 bool loop_was_signalled(void)

@@ -148,6 +148,7 @@ static struct console_times time_console(const struct scratch *scratch, int shar
 	close(page.fd);
 	kill(web.pid, SIGTERM);
 	client_stop(&web);
+	/* Nobody reads the answers to the calls that are left. */
 	kill(sidecar.pid, SIGTERM);
 	client_stop(&sidecar);
 	buf_free(&page.headers);

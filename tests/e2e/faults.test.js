@@ -216,3 +216,18 @@ test('Ctrl-Z never stops a sidecar while it holds a lock', async (t) => {
   busy = false;
   await load;
 });
+
+// The first sync of a sidecar that has only read is the one at its exit.
+test('a signal that comes as agc ends stops its wait for a host that reads nothing', async (t) => {
+  const { home, server, host } = await wrapFixture(t, ALLOW_ALL, { init: false });
+  await host.call('read');
+  await host.close();
+  const params = { name: 'read', arguments: { size: 100_000 } };
+  const input = `${JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params })}\n`;
+  const traced = 'timeout -s KILL 20 strace -o /dev/null -e inject=fdatasync:signal=TERM:when=1';
+  const { status, stderr } = await run('sh',
+    ['-c', `mkfifo unread; ${traced} "$@" 1<>unread`, 'sh', AGC, ...server.args],
+    { env: { ...home.env, ASAN_OPTIONS: 'detect_leaks=0' }, cwd: home.user, input });
+  assert.equal(status, 0, stderr);
+  assert.equal(server.received().length, 2);
+});
