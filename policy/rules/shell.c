@@ -335,8 +335,13 @@ static void read_list(struct shell *shell, enum closer closer)
 			shell->script->broken = true;
 		} else if (!shell_take(shell, ";") &&
 			   (shell_peek(shell, 1) == '>' || !shell_take(shell, "&"))) {
+			size_t left = shell->rest.len;
+
 			read_command(shell, piped);
 			owes_command = piped = false;
+			/* What starts no command, as &>( does not, must still be passed. */
+			shell->script->broken |= shell->rest.len == left;
+			shell->rest = span_skip(shell->rest, shell->rest.len == left);
 		}
 	}
 	shell->script->broken |= owes_command;

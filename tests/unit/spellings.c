@@ -169,6 +169,7 @@ static void commands_that_hold_the_pattern(void **state UNUSED)
 		{"git push $FLAGS", DOUBT}, {"git \"$verb\" --force", DOUBT}, {"eval \"$x\"", DOUBT},
 		{"sh -c \"echo $x\"", DOUBT}, {"/usr/bin/g?t push -f", DOUBT}, {"echo 'open", DOUBT},
 		{"echo $(ls", DOUBT}, {"if true; then ls", DOUBT}, {"ls &&", DOUBT}, {"ls )", DOUBT},
+		{"ls &>(ls)", DOUBT},
 		{"<()git push -f", DOUBT});
 }
 
