@@ -115,7 +115,6 @@ static const struct guardian_config *made_up_guardian(void)
 
 	if (!config.key_file) {
 		config.key_file = xasprintf("%s/key", scratch_folder());
-		MUST(sodium_init() >= 0);
 		MUST(file_create(config.key_file, SPAN(SECRET_IN_BASE64), &error));
 	}
 	return &config;

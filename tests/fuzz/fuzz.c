@@ -1,6 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include <ftw.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -27,6 +28,8 @@ const struct named_harness harnesses[] = {
 
 harness *harness_named(const char *name)
 {
+	/* Without this the redactor would not use the vector unit, as it does in agc. */
+	MUST(sodium_init() >= 0);
 	for (size_t i = 0; name && harnesses[i].name; i++)
 		if (strcmp(name, harnesses[i].name) == 0)
 			return harnesses[i].run;
