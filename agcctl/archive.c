@@ -96,17 +96,24 @@ static bool announce(const struct plan *plan, const struct signer *signer, struc
 	return deed_commit(plan->home, &txn, &deed, error);
 }
 
-/* Each move is synced, so that no power cut leaves a gap. */
+/* Each move is locked and synced, so that neither a listing nor a power cut shows a gap. */
 static bool move_segments(const struct plan *plan, struct error *error)
 {
+	AUTO_CLOSE int lock = log_lock_open(plan->home, error);
+
 	for (size_t i = 0; i < plan->old_segments; i++) {
 		int64_t number = plan->segments.numbers[i];
 		AUTO_FREE char *index = segment_path(plan->home, number, "index");
 		AUTO_FREE char *from = segment_path(plan->home, number, "jsonl");
 		AUTO_FREE char *to = segment_archive_path(plan->home, number);
 
-		if (rename(from, to) != 0)
-			return fail_errno(error, "cannot move %s to %s", from, plan->folder);
+		if (!log_lock(lock, error))
+			return false;
+		bool moved = rename(from, to) == 0 ||
+			     fail_errno(error, "cannot move %s to %s", from, plan->folder);
+		fd_unlock(lock);
+		if (!moved)
+			return false;
 		unlink(index);
 		if (!parent_sync(to, error) || !parent_sync(from, error))
 			return false;

@@ -14,6 +14,7 @@
 #include "lib/clock.h"
 #include "lib/jspan.h"
 #include "lib/text.h"
+#include "policy/audit/checkpoint.h"
 #include "policy/audit/search.h"
 #include "policy/audit/segment.h"
 
@@ -189,10 +190,22 @@ static bool print_record(struct span record, void *context)
 	return !ferror(stdout);
 }
 
-static void print_ending(struct printer *printer)
+static const char *none_found(const struct search *search)
+{
+	AUTO_TXN struct txn txn = txn_read(search->home->ledger);
+
+	if (!archived_load(&txn, search->home))
+		return "No records.";
+	return search->query.archived
+		       ? "No records. Archived segments that were compressed or taken away are not "
+			 "read."
+		       : "No records. Older ones were archived, and are read only with --archived.";
+}
+
+static void print_ending(struct printer *printer, const struct search *search)
 {
 	if (!printer->json) {
-		listing_print(&printer->listing, "No records.");
+		listing_print(&printer->listing, none_found(search));
 		return;
 	}
 	buf_add_text(&printer->held, printer->held.len ? "]" : "[]");
@@ -262,7 +275,7 @@ static enum status run_log(struct invocation *invocation)
 	}
 	if (!search_run(&search, &invocation->error))
 		return STATUS_BROKEN;
-	print_ending(&printer);
+	print_ending(&printer, &search);
 	return STATUS_OK;
 }
 

@@ -24,7 +24,7 @@ struct stamp stamp_now(void);
 /* For a right, which must not last longer: by the clock that gives more. A stamp from the future is
  * as old as can be. */
 int64_t stamp_age(const struct stamp *stamp);
-/* For a restraint, which must not end early: the wall clock counts only across a reboot. */
+/* For a restraint, which must not end early: the wall clock counts only for another boot. */
 int64_t stamp_elapsed(const struct stamp *stamp);
 
 /* RFC 3339 in UTC: 2027-01-02T03:04:05.678Z. */

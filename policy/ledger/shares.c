@@ -16,5 +16,5 @@ const char *share_refusal(struct txn *txn, const char *agent)
 {
 	if (ledger_get_number(txn, TABLE_SHARE, agent) >= SHARE)
 		return "This agent is at its limit of 512 MiB in the ledger," ADVICE;
-	return ledger_is_crowded(txn) ? "The ledger is full," ADVICE : NULL;
+	return ledger_is_crowded(txn) ? "The ledger is full," ADVICE " --before 1d" : NULL;
 }

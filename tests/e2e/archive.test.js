@@ -65,6 +65,7 @@ test('old segments move under a running sidecar, and the log still verifies', as
   assert.equal((await verify(home, '--archived', '--checkpoint', kept)).records, last);
   assert.match((await home.ctl('audit', 'verify', '--checkpoint', kept)).stderr, /--archived/);
   assert.deepEqual(await home.json('log', '--tool', 'fx.write'), []);
+  assert.match((await home.ctl('log', '--tool', 'fx.write')).stdout, /^No records.*--archived/);
   assert.equal((await home.json('log', '--tool', 'fx.write', '--archived')).length, 2);
   assert.equal(home.records().findLast(({ event }) => event === 'archive').person, 'owner');
 
