@@ -92,7 +92,7 @@ static double time_steps(const struct observed *agent, size_t size, size_t count
 /* A step's commit of the ledger and its sync of the log are those of a write with a key. */
 static double time_keyed_writes(const struct site *site, const char *path)
 {
-	const struct workload write = {"write_file", path, 100, true};
+	const struct workload write = {"write_file", path, 100, .keyed = true};
 	double times[STEPS];
 	struct client client;
 

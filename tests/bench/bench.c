@@ -161,11 +161,15 @@ static void measure_memory(struct subject *subject, const struct row *row, doubl
 
 #define READ(bytes)                                                                                \
 	{                                                                                          \
-		.tool = "read_file", .size = (bytes)                                               \
+		.tool = "read_file", .size = (bytes), .naming = FILES_IN_TURN                      \
+	}
+#define SEARCH                                                                                     \
+	{                                                                                          \
+		.tool = "read_file", .size = SMALL, .naming = NO_FILE                              \
 	}
 #define WRITE(with_key)                                                                            \
 	{                                                                                          \
-		.tool = "write_file", .size = SMALL, .keyed = (with_key)                           \
+		.tool = "write_file", .size = SMALL, .keyed = (with_key), .naming = FILES_IN_TURN  \
 	}
 
 /* clang-format off */
@@ -175,6 +179,8 @@ static const struct row rows[] = {
 	{"read", RELAY, AGC, measure_latency, 10000, READ(SMALL),
 	 {{"p50, us", .most = 1.6}, {"p99, us", .most = 3}}},
 	{"reads", RELAY, AGC, measure_rate, 40000, READ(SMALL), {{"calls/s, 32 in flight", .least = 0.4}}},
+	{"query", RELAY, AGC, measure_latency, 10000, SEARCH, {{"p50, no path, us", .most = 1.6}}},
+	{"queries", RELAY, AGC, measure_rate, 40000, SEARCH, {{"calls/s, no path", .least = 0.4}}},
 	{"32k", RELAY, AGC, measure_latency, 2000, READ(32 * KIB), {{"result p50, us", .most = 1.8}}},
 	{"900k", RELAY, AGC, measure_latency, 100, READ(900 * KIB), {{"result p50, us", .most = 2}}},
 	{"write", RELAY_SYNC, AGC, measure_latency, 500, WRITE(false), {{"p50, us", .most = 1.4}}},

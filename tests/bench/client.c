@@ -140,6 +140,20 @@ void client_stop(struct client *client)
 	buf_free(&client->input);
 }
 
+static void add_subject(struct buf *out, const struct workload *workload, int64_t turn)
+{
+	if (workload->naming == NO_FILE) {
+		jspan_add_text_member(out, "query", "where requests are parsed");
+		return;
+	}
+	jspan_add_text_member(out, "path", workload->path);
+	if (workload->naming == FILES_IN_TURN) {
+		buf_truncate(out, out->len - 1);
+		buf_add_number(out, (uint64_t)turn % FILES);
+		buf_add_char(out, '"');
+	}
+}
+
 void client_send(struct client *client, const struct workload *workload)
 {
 	struct buf *out = &client->request;
@@ -149,7 +163,7 @@ void client_send(struct client *client, const struct workload *workload)
 	buf_add(out, SPAN(",\"method\":\"tools/call\",\"params\":{"));
 	jspan_add_text_member(out, "name", workload->tool);
 	buf_add(out, SPAN(",\"arguments\":{"));
-	jspan_add_text_member(out, "path", workload->path);
+	add_subject(out, workload, client->sent);
 	jspan_add_key(out, "size");
 	buf_add_number(out, workload->size);
 	if (workload->keyed) {

@@ -6,10 +6,18 @@
 
 #include "lib/buf.h"
 
+#define FILES 64
+
 struct workload {
 	const char *tool, *path;
 	size_t size; /* of the result */
 	bool keyed;
+	/* Calls that are read together and name the same file would share its look-up. */
+	enum {
+		SAME_FILE,
+		FILES_IN_TURN,
+		NO_FILE
+	} naming;
 };
 
 struct client {

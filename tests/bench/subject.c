@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "lib/file.h"
 #include "lib/jspan.h"
@@ -38,6 +39,11 @@ void scratch_make(struct scratch *scratch)
 	insist(directory_ensure(folder, &error) && file_create(scratch->file, SPAN("\n"), &error) &&
 		       file_create(scratch->passphrase, SPAN(PASSPHRASE "\n"), &error),
 	       &error);
+	for (int i = 0; i < FILES; i++) {
+		AUTO_FREE char *sibling = xasprintf("%s%d", scratch->file, i);
+		insist(link(scratch->file, sibling) == 0 || fail_errno(&error, "cannot link"),
+		       &error);
+	}
 }
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
