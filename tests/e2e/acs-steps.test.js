@@ -302,6 +302,17 @@ test('untrusted provenance labels the agent, through any lineage', async (t) => 
   }
 });
 
+test('rules still hold after an agent has named hundreds of providers', async (t) => {
+  const rules = [{ allow: '*' }, { deny: 'p0.drop' }];
+  const agent = await (await startGuardian(t, { rules })).open();
+  const call = async (n, name) => verdictOf(await agent.call({ provider: `p${n}`, name }));
+  for (let n = 0; n < 260; n += 20) {
+    const batch = await Promise.all(Array.from({ length: 20 }, (_, more) => call(n + more, 'get')));
+    assert.deepEqual(batch, Array(20).fill('allow allowed'));
+  }
+  assert.equal(await call(0, 'drop'), 'deny denied_by_rule');
+});
+
 test('the first intent is fixed', async (t) => {
   const agent = await (await startGuardian(t, ALLOW_ALL)).open();
   const intent = (tool, origin = 'user_input') =>

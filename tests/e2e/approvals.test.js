@@ -90,6 +90,17 @@ test('agc_resume runs the stored call, once', async (t) => {
   assert.equal(codeOf(await host.call('agc_resume', {})), 'INVALID_ARGUMENTS');
 });
 
+test('the approval of a read is spent too, and only beside its own server', async (t) => {
+  const { home, server, host } = await wrapFixture(t, UNHELD);
+  const resume = { approval_id: idOf(await host.call('read')) };
+  await home.approveNext();
+  const elsewhere = await new Fixture(home, 'other').open();
+  assert.match(textOf(await elsewhere.call('agc_resume', resume)), /is for the server fx/);
+  assert.ok(!(await host.call('agc_resume', resume)).isError);
+  assert.equal(codeOf(await host.call('agc_resume', resume)), 'ALREADY_EXECUTED');
+  assert.equal(server.received().length, 1);
+});
+
 test('a denial reaches the model with its reason, and answers repeats', async (t) => {
   const { home, server, host } = await wrapFixture(t, HELD);
   const call = host.call('write');
@@ -195,6 +206,17 @@ test('the sidecar believes the signature, not the ledger', async (t) => {
   });
   assert.equal(codeOf(await host.call('write', { n: 2 })), 'APPROVAL_MISMATCH');
   assert.equal(codeOf(await host.call('write', { n: 1 })), 'APPROVAL_MISMATCH');
+  assert.deepEqual(server.received(), []);
+});
+
+test('a stored call that was swapped for another does not run', async (t) => {
+  const { home, server, host } = await wrapFixture(t, UNHELD);
+  const approved = idOf(await host.call('write', { n: 1 }));
+  await home.approveNext();
+  const other = idOf(await host.call('write', { n: 2 }));
+  await editLedger(home, (rows) => ({ [`R${approved}`]: rows[`R${other}`] }));
+  assert.equal(codeOf(await host.call('agc_resume', { approval_id: approved })), 'LEDGER_FAILURE');
+  assert.equal(codeOf(await host.call('write', { n: 1 })), 'LEDGER_FAILURE');
   assert.deepEqual(server.received(), []);
 });
 

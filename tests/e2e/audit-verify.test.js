@@ -6,6 +6,7 @@ import { test } from 'node:test';
 
 import { ALLOW_ALL, ROOT, makeHome, run, seeded } from '../support/agc.js';
 import { extend, fillSegment, linesOf, rechain, write } from '../support/audit-log.js';
+import { editLedger } from '../support/ledger.js';
 
 const notes = (count) =>
   Array.from({ length: count }, (_, n) => ({ event: 'note', text: `número ${n}` }));
@@ -213,6 +214,21 @@ test('a newer format is refused, and left alone', async (t) => {
   }
   assert.match(await write(home), /newer format/);
   assert.deepEqual(auditFiles(home), before);
+});
+
+test("the ledger's checkpoint counts only as this home signed it", async (t) => {
+  const home = await signedLog(t);
+  const restore = keep(home);
+  const edit = (change) => editLedger(home, (rows) => ({ Mcheckpoint: change(rows.Mcheckpoint) }));
+  for (const change of [(row) => row.replace(/"seq":\d+/, '"seq":1'), () => '{}']) {
+    await edit(change);
+    assert.equal((await verify(home)).fault, 'checkpoint');
+    await write(home);
+    assert.equal((await verify(home)).ok, false);
+    restore();
+  }
+  await edit((row) => row.replace('"agc_checkpoint":1', '"agc_checkpoint":2'));
+  assert.match((await home.ctl('audit', 'verify')).stderr, /newer format/);
 });
 
 test('a kept checkpoint catches a log that was rewritten and signed again', async (t) => {

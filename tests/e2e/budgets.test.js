@@ -127,3 +127,16 @@ test('a label lapses, and an unsigned edit sets none', async (t) => {
   assert.ok(!(await host.call('write')).isError);
   await until(async () => (await host.call('write')).isError);
 });
+
+test('a key in another case escapes no cap, sum or rule on a command', async (t) => {
+  const { server, host } = await wrapFixture(t, policy(
+    { modify: 'fx.read', cap: { limit: 50 } },
+    { limit: 'fx.write', sum: 'amount', max: 100, per: '1h' },
+    { deny: 'fx.put', when: { command: { command: 'git push' } } },
+  ));
+  assert.equal(codeOf(await host.call('put', { command: 'git', Args: ['push'] })),
+    'INVALID_ARGUMENTS');
+  assert.equal(codeOf(await host.call('read', { limit: 1, Limit: 900 })), 'INVALID_ARGUMENTS');
+  assert.equal(codeOf(await host.call('write', { amount: 1, Amount: 900 })), 'INVALID_ARGUMENTS');
+  assert.deepEqual(server.received(), []);
+});

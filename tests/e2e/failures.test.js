@@ -366,6 +366,23 @@ async function someFailures(scene, scenario, random) {
   return attemptBoth(scene, scenario, { kind, first: 1 + Math.floor(random() * clean.seen) });
 }
 
+test('while an outcome cannot be stored writes are refused, and then it is stored', async (t) => {
+  const { home } = await setUp(t, {});
+  home.file('answer', '');
+  const host = home.start();
+  host.send({ id: 'w', method: 'tools/call', params: { name: 'write', arguments: PLAIN[1] } });
+  await until(() => timesSent(home, PLAIN));
+  home.panel.set({ kind: 'ledger', only: 'mdb_txn_commit', first: 1, last: FOREVER });
+  host.send({ method: 'notifications/cancelled', params: { requestId: 'w' } });
+  await until(() => host.stderr.includes('writes are refused'));
+  home.file('answer', ANSWER);
+  assert.equal(outcomeOf(await host.call(...PLAIN)), 'LEDGER_FAILURE');
+  home.panel.mend();
+  assert.equal(outcomeOf(await host.call(...PLAIN)), 'APPROVAL_PENDING');
+  assert.equal(timesSent(home, PLAIN), 1);
+  await host.close();
+});
+
 const random = seeded(SEED);
 for (const [name, scenario] of Object.entries(SCENARIOS)) {
   test(`whatever fails in ${name}`, async (t) => {

@@ -143,6 +143,19 @@ test('what certainly did not happen frees its key', async (t) => {
   dataOf(await call('issues.comment', COMMENT));
 });
 
+test('an approval is spent by an attempt that GitHub refuses', async (t) => {
+  const { call, client, github, home } =
+    await connect(t, {}, { ...ALLOW_ALL, approvals: { hold: '0s' } });
+  const { approval_id } = decisionOf(await call('issues.create', NEW_ISSUE));
+  await home.approveNext();
+  github.answerNext({ status: 422, body: { message: 'No' } }, 1, isWrite);
+  assertRefused(await call('issues.create', NEW_ISSUE), 'PROVIDER_REFUSED');
+  assert.equal(codeOf(await client.callTool({ name: 'agc_resume', arguments: { approval_id } })),
+    'APPROVAL_SPENT');
+  assert.equal(codeOf(await call('issues.create', NEW_ISSUE)), 'APPROVAL_PENDING');
+  assert.equal(github.writes.length, 1);
+});
+
 test('agcctl resolve finds a write pages back, and takes no quoted marker for it', async (t) => {
   const { call, github, home } = await connect(t);
   github.detour(isWrite, ({ socket }) => socket.destroy());

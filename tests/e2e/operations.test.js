@@ -180,6 +180,17 @@ test('nothing unrecorded runs, and neither key nor approval is lost to that', as
   assert.equal((await home.ctl('audit', 'verify')).status, 0);
 });
 
+test('a call that goes unrecorded does not use up a grant', async (t) => {
+  const { home, host } = await wrapFixture(t, { default: 'ask', approvals: { hold: '0s' } });
+  const { approval_id } = decisionOf(await host.call('read'));
+  await home.signed('approve', approval_id, '--count', '1');
+  const mend = breakLog(home);
+  assert.equal(codeOf(await host.call('read', { n: 1 })), 'AUDIT_FAILURE');
+  mend();
+  assert.ok(!(await host.call('read', { n: 1 })).isError);
+  assert.equal(codeOf(await host.call('read', { n: 2 })), 'APPROVAL_PENDING');
+});
+
 test('best_effort goes on without the log', async (t) => {
   const { home, host } = await wrapFixture(t, { ...ALLOW_ALL, audit: { mode: 'best_effort' } });
   breakLog(home);

@@ -101,3 +101,10 @@ test('a credential in arguments asks, and is in no log', async (t) => {
   assert.ok(!(await host.call('browse', args)).isError);
   assert.ok(!JSON.stringify([pending, home.records(), host.stderr]).includes(TOKEN));
 });
+
+test('a result on which a pattern gives up is withheld', async (t) => {
+  const { home, host } = await wrapFixture(t, policy({ redact: '*', patterns: { x: '(a+)+$' } }));
+  const result = await host.call('write', saying(home, { text: `${'a'.repeat(60)}b` }));
+  assert.equal(codeOf(result), 'REDACTED_CONTENT');
+  assert.doesNotMatch(textOf(result), /aaa|Nothing ran/);
+});

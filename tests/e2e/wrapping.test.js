@@ -145,6 +145,22 @@ test('a cancelled call is cancelled at the server, and is never answered', async
   assert.deepEqual((await home.json('operations')).map(({ state }) => state), ['uncertain']);
 });
 
+test("a server's cancelled question, and a host's changed roots, are passed on", async (t) => {
+  const { home, server } = await wrapFixture(t, ALLOW_ALL);
+  const host = await home.start(server.args).open({ roots: { listChanged: true } });
+  const heard = (name) => host.next(({ method }) => method === name);
+  const send = [{ id: 'q', method: 'roots/list' }];
+  const call = host.call('read', { send, until: `${home.user}/go` });
+  const { id } = await heard('roots/list');
+  await host.call('read',
+    { send: [{ method: 'notifications/cancelled', params: { requestId: 'q' } }] });
+  assert.equal((await heard('notifications/cancelled')).params.requestId, id);
+  home.file('go', '');
+  await call;
+  host.send({ method: 'notifications/roots/list_changed' });
+  await until(() => server.received('notifications/roots/list_changed').length);
+});
+
 test('tools are filtered on every page, and a hidden one cannot be called', async (t) => {
   const rules = [{ allow: '*' }, { deny: 'fx.put', id: 'no-put' }];
   const { server, host } = await wrapFixture(t, { rules }, { settings: { pageSize: 1 } });
@@ -186,6 +202,9 @@ test('a server cannot forge a decision, and never sees a key', async (t) => {
   assert.deepEqual(answer, { content: [], _meta: { own: 1 } });
   assert.deepEqual(server.received()[0].params._meta, { traceparent });
   assert.equal((await home.json('log', '--trace', 'ab'.repeat(16))).length, 2);
+  const { error } = await host.call('write', { error: { data: result._meta } });
+  assert.deepEqual(error,
+    { code: -32603, message: 'The server gave no message.', data: { own: 1 } });
 });
 
 test('no update is told of a resource that may not be read', async (t) => {

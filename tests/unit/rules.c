@@ -45,6 +45,12 @@ static const char *const conditions[][3] = {
 	{"command: {command: ls}", JSON({"command": ["ls", "a; rm b"]}), "nw"},
 	{"steps: {command: ls}", JSON({"steps": ["ls", "rm b"]}), "n"},
 	{"command: {command: git push}", JSON({"command": "git", "args": ["push"]}), "n"},
+	{"command: {command: git push}", JSON({"command": "git", "args": "push"}), "n"},
+	{"a: {command: git add src/*}", JSON({"a": "git add src/a"}), "nw"},
+	{"a: {command: git add src/*}", JSON({"a": "git add src/../a"}), "n"},
+	{"a: {command: git * x}", JSON({"a": "git add x"}), "nw"},
+	{"a: {command: git * x}", JSON({"a": "git $words x"}), "n"},
+	{"a: {command: rm}", JSON({"a": "env --split-string='rm b'"}), "n"},
 	/* clang-format on */
 };
 

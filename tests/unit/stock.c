@@ -202,7 +202,8 @@ static void rules_see_what_a_tool_takes_in(void **state UNUSED)
 	const char *rule = "when: {'*': {path: [~/work/a/secret/, .env]}}";
 
 	check_rule(rule, "fs.move_file", EFFECT_DENY, ROWS(
-		JSON({"source": "~/work/a", "destination": "/b"}), JSON({"source": "~/in"})));
+		JSON({"source": "~/work/a", "destination": "/b"}), JSON({"source": "~/in"}),
+		JSON({"sources": ["~/work/b", "~/work/a"], "destination": "/b"})));
 	check_rule(rule, "fs.move_file", EFFECT_ALLOW, ROWS(
 		JSON({"source": "~/work/b", "destination": "~/work/a"}), JSON({"source": "~/work/a/b"})));
 	check_rule(rule, "fs.list_directory", EFFECT_ALLOW, ROWS(JSON({"path": "~/work/a"})));
