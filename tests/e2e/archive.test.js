@@ -25,8 +25,15 @@ async function verify(home, ...more) {
   return JSON.parse(stdout);
 }
 
+// Under the log's lock, or a running sidecar would take the half-written filler for damage.
 async function closeSegment(home) {
-  fillSegment(home);
+  const holder = spawn('flock', [home.path, 'sh', '-c', 'echo; cat']);
+  await once(holder.stdout, 'data');
+  try {
+    fillSegment(home);
+  } finally {
+    holder.stdin.end();
+  }
   assert.equal(await write(home), '');
 }
 
