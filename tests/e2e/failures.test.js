@@ -202,9 +202,11 @@ const SCENARIOS = {
     },
   }),
   'a keyed write': atMostOnce('ALREADY_EXECUTED', KEYED),
-  'the repeat of a keyed write': sidecar('ALREADY_EXECUTED', [KEYED], {
+  // After a read, since a process's first record needs the ledger too, and would hide a slip.
+  'the repeat of a keyed write': sidecar('ran ALREADY_EXECUTED', [READ, KEYED], {
     always: { kind: 'ledger', only: 'mdb_get' },
     prepare: (home) => home.calls(KEYED),
+    after: (home) => assert.equal(timesSent(home, PLAIN), 1),
   }),
   'a write that asks': sidecar('APPROVAL_PENDING APPROVAL_PENDING', [RISKY, RISKY]),
   'an approved write': atMostOnce('APPROVAL_PENDING', RISKY, {

@@ -8,7 +8,7 @@ export const BREAKS = [
     'policy/gate/dispatch.c', 'sync |= job->writes;', '',
     'order', 'of 32 writes at once, none leaves before its sync, which they share'],
   [1, 'judging goes on after the ledger has failed',
-    'policy/gate/job.c', 'txn_end(txn, &error) ?', 'txn_end(txn, &error) || true ?',
+    'policy/gate/job.c', 'txn_end(txn, &error) ?', 'txn_end(txn, &error) || step == STEP_ON ?',
     'failures', 'whatever fails in the repeat of a keyed write'],
 
   [2, 'the arguments are spelt anew on their way out',
