@@ -2,11 +2,11 @@
 
 #include "lib/text.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
+#include <sodium.h>
+#ifdef __x86_64__
+#include <immintrin.h>
 #endif
 
-#define LANE 16
 #define BLOCK 64
 
 static bool stop(struct scan *scan, const char *problem)
@@ -76,27 +76,28 @@ size_t scan_escape(struct span text, uint32_t *code_point)
 	return 12;
 }
 
-static bool is_special(char byte)
+/* Of a signed byte, or of each in a vector: it ends a string, escapes, or needs a closer look. */
+#define SPECIAL(bytes) (((bytes) == '"') | ((bytes) == '\\') | ((bytes) < ' '))
+
+typedef signed char bytes16 __attribute__((vector_size(16)));
+typedef signed char bytes32 __attribute__((vector_size(32)));
+
+static inline const char *skip_plain(const char *at, const char *end)
 {
-	return byte == '"' || byte == '\\' || (signed char)byte < ' ';
+#ifdef __x86_64__
+	for (; end - at >= (ptrdiff_t)sizeof(__m128i); at += sizeof(__m128i)) {
+		bytes16 bytes = (bytes16)_mm_loadu_si128((const void *)at);
+		int bits = _mm_movemask_epi8((__m128i)SPECIAL(bytes));
+		if (bits)
+			return at + __builtin_ctz((unsigned)bits);
+	}
+#endif
+	while (at < end && !SPECIAL((signed char)*at))
+		at++;
+	return at;
 }
 
-#ifdef __SSE2__
-static __m128i equal(__m128i bytes, char byte)
-{
-	return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte));
-}
-
-static uint64_t bits_of(__m128i matches)
-{
-	return (unsigned)_mm_movemask_epi8(matches);
-}
-
-static __m128i special(__m128i bytes)
-{
-	return equal(bytes, '"') | equal(bytes, '\\') | _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '));
-}
-
+#ifdef __x86_64__
 /*
  * One bit for each byte that a backslash escapes. Adding the first bit of a run of backslashes
  * flips the run and the bit behind it, and every second one of those is escaped.
@@ -109,21 +110,23 @@ static uint64_t escaped_by(uint64_t backslashes)
 	       (((backslashes + (starts & ~even)) ^ backslashes) & even);
 }
 
+#define BITS_OF(matches) ((uint64_t)(uint32_t)_mm256_movemask_epi8((__m256i)(matches)))
+
 /* Skips plain bytes and the common escapes, which are nearly all of any large message. */
-static const char *skip_blocks(const char *at, const char *end)
+__attribute__((target("avx2"))) static const char *skip_blocks(const char *at, const char *end)
 {
 	uint64_t cut = 0; /* whether the last block ended inside an escape */
 
 	for (; end - at >= BLOCK; at += BLOCK) {
 		uint64_t backslashes = 0, specials = 0, escapable = 0;
 
-#pragma GCC unroll 4
-		for (unsigned i = 0; i < BLOCK; i += LANE) {
-			__m128i bytes = _mm_loadu_si128((const void *)(at + i));
-			backslashes |= bits_of(equal(bytes, '\\')) << i;
-			specials |= bits_of(special(bytes)) << i;
-			escapable |= bits_of(equal(bytes, '"') | equal(bytes, 'n') |
-					     equal(bytes, 't') | equal(bytes, 'r'))
+#pragma GCC unroll 2
+		for (unsigned i = 0; i < BLOCK; i += sizeof(bytes32)) {
+			bytes32 bytes = (bytes32)_mm256_loadu_si256((const void *)(at + i));
+			backslashes |= BITS_OF(bytes == '\\') << i;
+			specials |= BITS_OF(SPECIAL(bytes)) << i;
+			escapable |= BITS_OF((bytes == '"') | (bytes == 'n') | (bytes == 't') |
+					     (bytes == 'r'))
 				     << i;
 		}
 		uint64_t escaped = escaped_by(backslashes & ~cut) | cut;
@@ -135,23 +138,7 @@ static const char *skip_blocks(const char *at, const char *end)
 	}
 	return at - cut;
 }
-#else
-#define skip_blocks(at, end) (at)
 #endif
-
-static inline const char *skip_plain(const char *at, const char *end)
-{
-#ifdef __SSE2__
-	for (; end - at >= LANE; at += LANE) {
-		uint64_t bits = bits_of(special(_mm_loadu_si128((const void *)at)));
-		if (bits)
-			return at + __builtin_ctzll(bits);
-	}
-#endif
-	while (at < end && !is_special(*at))
-		at++;
-	return at;
-}
 
 size_t scan_plain_length(struct span text)
 {
@@ -182,9 +169,12 @@ static bool skip_special(struct scan *scan)
 RARE static void skip_rest_of_string(struct scan *scan)
 {
 	while (skip_special(scan)) {
+#ifdef __x86_64__
 		/* Text that escapes all but ASCII would leave each block at its start. */
-		if (scan->at < scan->end && *scan->at != '\\')
-			scan->at = skip_plain(skip_blocks(scan->at, scan->end), scan->end);
+		if (scan->end - scan->at >= BLOCK && *scan->at != '\\' && sodium_runtime_has_avx2())
+			scan->at = skip_blocks(scan->at, scan->end);
+#endif
+		scan->at = skip_plain(scan->at, scan->end);
 		if (accept(scan, '"'))
 			return;
 	}

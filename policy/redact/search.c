@@ -23,6 +23,7 @@ static size_t slot_of(const char *at, const char *end)
 	struct cursor cursor = {at, at, end, false};
 	uint32_t hash = 0;
 
+#pragma GCC unroll 3
 	for (size_t i = 0; i < 3; i++)
 		hash = hash << 8 ^ (uint32_t)cursor_next(&cursor);
 	return hash * 0x9e3779b1U >> 22;
@@ -108,8 +109,8 @@ static struct find try_learnt(struct progress *progress, struct span secret, con
 	return (struct find){{at, (size_t)(rest.at - at)}, LEARNT_KIND};
 }
 
-static struct find try_needle(struct progress *progress, const struct needle *needle,
-			      const char *at)
+RARE static struct find try_needle(struct progress *progress, const struct needle *needle,
+				   const char *at)
 {
 	struct cursor start = {at, progress->floor, progress->end, true}, rest = start;
 

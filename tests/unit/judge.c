@@ -1,6 +1,7 @@
 #include "tests/unit/judge.h"
 
 #include <ftw.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -124,4 +125,11 @@ size_t draw(uint64_t *seed, size_t bound)
 {
 	*seed = *seed * 6364136223846793005U + 1442695040888963407U;
 	return (size_t)(*seed >> 33) % bound;
+}
+
+/* The vector unit is used only once libsodium has found it. */
+int run_with_and_without_vectors(const struct CMUnitTest *tests, size_t count)
+{
+	return _cmocka_run_group_tests("portable", tests, count, NULL, NULL) || sodium_init() < 0 ||
+	       _cmocka_run_group_tests("vectors", tests, count, NULL, NULL);
 }

@@ -44,4 +44,6 @@ void assert_no_misses(void);
 size_t draw(uint64_t *seed, size_t bound);
 #define PICK(seed, array) ((array)[draw(seed, COUNT(array))])
 
+int run_with_and_without_vectors(const struct CMUnitTest *tests, size_t count);
+
 #endif

@@ -1,6 +1,4 @@
 /* Redaction whatever the format: escapes, alignment, markers, learnt secrets and patterns. */
-#include <sodium.h>
-
 #include "lib/text.h"
 #include "policy/redact/sieve.h"
 #include "policy/rules/regex.h"
@@ -291,7 +289,5 @@ int main(void)
 		REDACTOR_TEST(floods_are_survived),
 	};
 
-	/* The sieve uses the vector unit only once libsodium has found it. */
-	int failed = cmocka_run_group_tests_name("portable", tests, NULL, NULL);
-	return failed || sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
+	return run_with_and_without_vectors(tests, COUNT(tests));
 }

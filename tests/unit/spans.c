@@ -207,5 +207,5 @@ int main(void)
 		cmocka_unit_test(a_lifetime_ends_by_either_clock),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return run_with_and_without_vectors(tests, COUNT(tests));
 }
