@@ -6,7 +6,7 @@ import fs from 'node:fs';
 import test from 'node:test';
 
 import { codeOf, decisionOf, until } from '../support/agc.js';
-import { faultyHome } from '../support/faults.js';
+import { FOREVER, faultyHome } from '../support/faults.js';
 import { startGateway } from '../support/gateway.js';
 import { editLedger } from '../support/ledger.js';
 import { TORTURE } from '../support/torture.js';
@@ -122,3 +122,16 @@ test('a hook that has waited for a lock still refuses in time if the clock goes 
     const { status, stderr } = await hook;
     assert.deepEqual([status, /ran out of time/.test(stderr)], [2, true]);
   });
+
+test('a charge that was made without the id of the boot is not taken for an old one', async (t) => {
+  const rules = [{ allow: '*' }, { limit: '*', when: { paid: true }, calls: 1, per: '1h' }];
+  const home = await faultyHome(t, { rules });
+  // A policy that was just saved would be opened again for each call.
+  await until(() => Date.now() - fs.statSync(`${home.path}/agc.yaml`).ctimeMs > 100);
+  const paid = ['read', { paid: true }];
+  // The id is read when it is first needed, and a plain read does not need it.
+  const noFiles = () => home.panel.set({ kind: 'open', first: 1, last: FOREVER, steady: DAY });
+  assert.deepEqual(await outcomes(home, ['read'], noFiles, paid), ['ran', 'ran']);
+  home.panel.set({ steady: DAY });
+  assert.deepEqual(await outcomes(home, paid), ['LIMIT_EXCEEDED']);
+});

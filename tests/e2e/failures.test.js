@@ -16,7 +16,8 @@ import { SEED, TORTURE } from '../support/torture.js';
 const TOKEN = ['ghp', 'aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6'].join('_');
 const ANSWER = `token ${TOKEN} badge E123456 end`;
 const REDACTED = /token \[agc:redacted:[^\]]*\] badge \[agc:redacted:[^\]]*\] end/;
-const BROKEN = ['AUDIT_FAILURE', 'LEDGER_FAILURE', 'SERVER_UNAVAILABLE', 'OUTCOME_UNKNOWN'];
+const IN_DOUBT = ['OUTCOME_UNKNOWN', 'POSSIBLE_DUPLICATE'];
+const BROKEN = ['AUDIT_FAILURE', 'LEDGER_FAILURE', 'SERVER_UNAVAILABLE', ...IN_DOUBT];
 // The last is what LMDB says if it cannot lock a new table of readers.
 const CAUSE = new RegExp(['memory', 'No space', 'Input/output', 'Too many open', 'No locks',
   'temporarily unavailable', 'ledger: Invalid argument'].join('|'));
@@ -88,7 +89,7 @@ const sidecar = (outcome, calls, more) => ({
 const atMostOnce = (refusal, call, more) => sidecar(`ran ${refusal}`, [call, call], {
   async after(home) {
     const outcome = await outcomes(home, call);
-    assert.ok(['ran', 'OUTCOME_UNKNOWN', refusal].includes(outcome), outcome);
+    assert.ok(['ran', refusal, ...IN_DOUBT].includes(outcome), outcome);
     assert.ok(timesSent(home, call) <= 1, 'it was sent twice');
     if (outcome === 'ALREADY_EXECUTED') assert.equal(timesSent(home, call), 1);
   },
