@@ -203,7 +203,7 @@ static void print_figure(const struct row *row, const struct figure *figure, dou
 			 double own)
 {
 	double ratio = own / base;
-	int decimals = own < 100 ? 1 : 0;
+	int decimals = own < 10 ? 2 : own < 100 ? 1 : 0;
 
 	printf("%-9s %-24s %9.*f %9.*f %-11s %5.2fx", row->name, figure->label, decimals, own,
 	       decimals, base, subject_name(row->base), ratio);
