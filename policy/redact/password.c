@@ -1,11 +1,12 @@
 /* Finds the password in scheme://user:password@host, and leaves the stand-ins of code and docs. */
+#include "lib/text.h"
 #include "policy/redact/formats.h"
 #include "policy/rules/spelling.h"
 
 #define SHORTEST 4
-#define STAND_INS                                                                                  \
-	"pass passwd password passphrase pwd secret token apikey changeme example redacted test "  \
-	"x-oauth-basic"
+#define STAND_IN_PARTS                                                                             \
+	"passw passphrase secret token apikey api_key api-key changeme change_me change-me "       \
+	"example redacted x-oauth-basic"
 
 static bool ends_authority(int character)
 {
@@ -23,6 +24,18 @@ static struct span spell(struct cursor cursor, char *room, size_t size)
 	return (struct span){room, length};
 }
 
+/* As db_password and !ChangeMe! do. With a digit it is likelier to be in use. */
+static bool names_itself(struct span word)
+{
+	if (strpbrk(word.ptr, "0123456789"))
+		return false;
+	for (struct span rest = SPAN(STAND_IN_PARTS), part; span_cut(&rest, ' ', &part);)
+		if (span_contains(word, part))
+			return true;
+	return glob_match(SPAN("*pass"), word) || glob_match(SPAN("*pwd"), word) ||
+	       span_is(word, "test");
+}
+
 static bool is_stand_in(struct cursor user, struct cursor password)
 {
 	char name[64], text[64];
@@ -32,14 +45,12 @@ static bool is_stand_in(struct cursor user, struct cursor password)
 	if (word.len < SHORTEST || span_equal(word, spell(user, name, sizeof(name))))
 		return true;
 	/* A variable, a format or a pattern; the name of a constant; or a mask. */
-	if (strchr("${[(", text[0]) || strstr(text, "${") || span_starts(word, SPAN("#{")) ||
-	    (text[0] == '%' && strspn(text + 1, "0123456789abcdefABCDEF") < 2) ||
-	    (strchr(text, '_') && !text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")]) ||
-	    !text[strspn(text, "xX*.")])
-		return true;
-	if (take_prefix(&word, "my") || take_prefix(&word, "your"))
-		word = span_skip(word, strspn(word.ptr, "_-"));
-	return is_among(fold_case(word, &scratch), STAND_INS);
+	return text[0] == '$' || (strchr("{[(", text[0]) && strpbrk(text, ")]}")) ||
+	       strstr(text, "${") || span_starts(word, SPAN("#{")) ||
+	       (text[0] == '%' &&
+		(strspn(text + 1, "0123456789abcdefABCDEF") < 2 || text[word.len - 1] == '%')) ||
+	       (strchr(text, '_') && !text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")]) ||
+	       !text[strspn(text, "xX*.")] || names_itself(fold_case(word, &scratch));
 }
 
 /* People leave @, ? and # in a password unescaped. Behind a port or a host they end the search. */
@@ -48,7 +59,7 @@ static const char *find_host(struct cursor cursor)
 	struct cursor port = cursor;
 	const char *sign = NULL;
 
-	if (cursor_skip(&port, CLASS_DIGIT, 5) && is_one_of(cursor_peek(port), "?#,;)]"))
+	if (cursor_skip(&port, CLASS_DIGIT, 5) && is_one_of(cursor_peek(port), "?#,;)]|>&"))
 		return NULL;
 	for (;;) {
 		const char *at = cursor.at;
@@ -71,7 +82,10 @@ struct span read_url_password(UNUSED const struct format *format, UNUSED struct 
 		cursor_skip(&rest, CLASS_BASE64URL | CLASS_DOT, SIZE_MAX); /* most hosts whole */
 		user.end = rest.at;
 		character = cursor_next(&rest);
-		if (ends_authority(character) || is_one_of(character, "?#["))
+		/* A bare host may be followed by a table's next cell, or by prose without spaces.
+		 */
+		if (ends_authority(character) || is_one_of(character, "?#[,;|>") ||
+		    character >= 128)
 			return NO_SPAN;
 	}
 	rest.end = find_host(rest);

@@ -139,6 +139,9 @@ struct span read_jwt(const struct format *format, struct cursor start, struct cu
 {
 	const char *first = NULL;
 
+	/* {"sub":"1234567890", as in the sample that documents and tests copy. */
+	if (cursor_accept(&rest, "zdWIiOiIxMjM0NTY3ODkwI"))
+		return NO_SPAN;
 	cursor_skip(&rest, format->classes, SIZE_MAX);
 	if (!cursor_accept(&rest, ".") || !accept_body(format, &rest))
 		return NO_SPAN;
