@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <pwd.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -121,6 +122,40 @@ bool file_create(const char *path, struct span content, struct error *error)
 	if (fd >= 0)
 		unlink(draft);
 	return made && parent_sync(path, error);
+}
+
+static bool check_holds(const char *path, struct span old, struct error *error)
+{
+	AUTO_BUF struct buf now = {.limit = old.len + 1};
+
+	return (file_read(path, &now, error) && span_equal(buf_span(&now), old)) ||
+	       fail(error, "%s changed meanwhile, so nothing was saved", path);
+}
+
+static bool copy_ownership(const char *path, int fd)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0)
+		return errno == ENOENT;
+	return fchown(fd, status.st_uid, status.st_gid) == 0 &&
+	       fchmod(fd, status.st_mode & ALLPERMS) == 0;
+}
+
+bool file_replace(const char *path, struct span old, struct span content, struct error *error)
+{
+	AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
+	AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+
+	if (fd < 0)
+		return fail_errno(error, "cannot write in the folder of %s", path);
+	bool written = (fd_write_all(fd, content) && copy_ownership(path, fd) && fsync(fd) == 0) ||
+		       fail_errno(error, "cannot save %s", path);
+	if (written && (!old.ptr || check_holds(path, old, error)) &&
+	    (rename(draft, path) == 0 || fail_errno(error, "cannot replace %s", path)))
+		return parent_sync(path, error);
+	unlink(draft);
+	return false;
 }
 
 bool directory_ensure(const char *path, struct error *error)

@@ -14,6 +14,12 @@ MUST_CHECK bool file_read_secret(const char *path, struct buf *out, struct error
 
 /* Makes a synced 0600 file that appears whole. An existing one stays, and that is no error. */
 MUST_CHECK bool file_create(const char *path, struct span content, struct error *error);
+/*
+ * Puts a synced file in place of any that is there, whole or not at all, with its owner and mode.
+ * Unless old is NO_SPAN, that must be what the file holds at the last moment.
+ */
+MUST_CHECK bool file_replace(const char *path, struct span old, struct span content,
+			     struct error *error);
 /* Makes a 0700 directory if there is none, and checks that it is this user's alone. */
 MUST_CHECK bool directory_ensure(const char *path, struct error *error);
 /* Syncs the directory that holds path. */

@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "lib/file.h"
 #include "lib/jspan.h"
@@ -60,7 +58,6 @@ char *export_cursor_open(struct home *home, const char *format, const char *url,
 
 bool export_cursor_save(const char *path, const struct search *search, struct error *error)
 {
-	AUTO_FREE char *draft = xasprintf("%s.new", path);
 	AUTO_BUF struct buf text = {0};
 
 	buf_printf(&text,
@@ -70,7 +67,5 @@ bool export_cursor_save(const char *path, const struct search *search, struct er
 		   search->query.since);
 	jspan_add_text_member(&text, "hash", search->at.hash);
 	buf_add_text(&text, "}\n");
-	unlink(draft);
-	return file_create(draft, buf_span(&text), error) &&
-	       (rename(draft, path) == 0 || fail_errno(error, "cannot replace %s", path));
+	return file_replace(path, NO_SPAN, buf_span(&text), error);
 }

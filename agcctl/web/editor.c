@@ -1,7 +1,6 @@
 /* Reading, previewing and saving the policy file. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -113,32 +112,17 @@ enum status preview_policy(struct form *form)
 	return STATUS_OK;
 }
 
-/* Replaces what the path leads to, whole or not at all, and keeps its owner and mode. */
-static bool replace_file(const char *path, struct span text, struct error *error)
-{
-	AUTO_FREE char *target = realpath(path, NULL);
-	struct stat old;
-
-	if (!target || stat(target, &old) != 0 || access(target, W_OK) != 0)
-		return fail_errno(error, "cannot save %s", path);
-	AUTO_FREE char *draft = xasprintf("%s.XXXXXX", target);
-	AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
-
-	if (fd >= 0 && fd_write_all(fd, text) && fchown(fd, old.st_uid, old.st_gid) == 0 &&
-	    fchmod(fd, old.st_mode & ALLPERMS) == 0 && fsync(fd) == 0 && rename(draft, target) == 0)
-		return parent_sync(target, error);
-	fail_errno(error, "cannot save %s", path);
-	if (fd >= 0)
-		unlink(draft);
-	return false;
-}
-
 static bool save(struct invocation *call, const struct stored_policy *stored, struct span text)
 {
 	if (!stored->has_file)
 		return file_create(call->config_path, text, &call->error);
-	return span_equal(text, buf_span(&stored->file)) ||
-	       replace_file(call->config_path, text, &call->error);
+	if (span_equal(text, buf_span(&stored->file)))
+		return true;
+	AUTO_FREE char *target = path_real(call->config_path);
+
+	if (!target || access(target, W_OK) != 0)
+		return fail_errno(&call->error, "cannot save %s", call->config_path);
+	return file_replace(target, buf_span(&stored->file), text, &call->error);
 }
 
 enum status apply_policy(struct form *form)

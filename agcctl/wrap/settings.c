@@ -1,7 +1,6 @@
 #include "agcctl/wrap/settings.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -155,37 +154,17 @@ static bool create(struct settings_file *file)
 	return check_unchanged(file) && file_create(path, buf_span(&file->after), &file->problem);
 }
 
-static bool replace(struct settings_file *file)
-{
-	AUTO_FREE char *draft = xasprintf("%s.agc-XXXXXX", file->target);
-	AUTO_CLOSE int fd = mkstemp(draft);
-	struct error *error = &file->problem;
-	struct stat status;
-
-	if (fd < 0)
-		return fail_errno(error, "cannot write in its folder");
-	bool written = stat(file->target, &status) == 0 &&
-		       fd_write_all(fd, buf_span(&file->after)) &&
-		       fchown(fd, status.st_uid, status.st_gid) == 0 &&
-		       fchmod(fd, status.st_mode & ALLPERMS) == 0 && fsync(fd) == 0;
-	if ((written || fail_errno(error, "cannot write it")) && check_unchanged(file) &&
-	    (rename(draft, file->target) == 0 || fail_errno(error, "cannot replace it")))
-		return true;
-	unlink(draft);
-	return false;
-}
-
 bool settings_save(struct settings_file *file, const struct home *home)
 {
 	struct stat status;
 
 	if (!file->exists)
 		return create(file);
-	if (!back_up(file, home))
+	if (!back_up(file, home) || !check_unchanged(file))
 		return false;
 	if (!span_equal(buf_span(&file->after), seed_of(file)) || lstat(file->path, &status) != 0 ||
 	    S_ISLNK(status.st_mode))
-		return replace(file);
-	return check_unchanged(file) &&
-	       (unlink(file->target) == 0 || fail_errno(&file->problem, "cannot remove it"));
+		return file_replace(file->target, buf_span(&file->before), buf_span(&file->after),
+				    &file->problem);
+	return unlink(file->target) == 0 || fail_errno(&file->problem, "cannot remove it");
 }
