@@ -2,7 +2,7 @@
 #include "agcctl/cli/output.h"
 #include "agcctl/cli/render.h"
 #include "agcctl/cli/typed_call.h"
-#include "lib/jspan.h"
+#include "lib/mcp.h"
 
 static void print_result(struct span result)
 {
@@ -33,9 +33,8 @@ static void print_answer(struct online_call *online, const struct answer *answer
 	} else if (answer->error.ptr) {
 		buf_printf(&json, "{\"error\":%.*s}", SPAN_ARGS(answer->error));
 	} else {
-		buf_add_text(&json, "{\"content\":[{\"type\":\"text\",\"text\":");
-		jspan_add_string(&json, answer->text);
-		buf_printf(&json, "}],\"isError\":true,\"_meta\":{\"agc/decision\":%.*s}}",
+		mcp_open_result(&json, answer->text);
+		buf_printf(&json, ",\"isError\":true,\"_meta\":{\"" AGC_DECISION_KEY "\":%.*s}}",
 			   SPAN_ARGS(answer->decision));
 	}
 	if (online->json)

@@ -97,6 +97,13 @@ bool mcp_is_implementation(struct span info)
 	       jspan_type(jspan_get(info, "version")) == JSPAN_STRING;
 }
 
+void mcp_open_result(struct buf *out, struct span text)
+{
+	buf_add_text(out, "{\"content\":[{\"type\":\"text\",\"text\":");
+	jspan_add_string(out, text);
+	buf_add_text(out, "}]");
+}
+
 void mcp_name_capabilities(struct buf *out, enum mcp_revision revision, struct span capabilities)
 {
 	static const char *const groups[] = {"elicitation", "extensions", "roots", "sampling"};

@@ -47,6 +47,8 @@ int64_t mcp_error_code(struct span error);
 /* Whether it can stand as a clientInfo or a serverInfo. */
 bool mcp_is_implementation(struct span info);
 
+/* Adds a tool's result whose content is that one text, and leaves it open. */
+void mcp_open_result(struct buf *out, struct span text);
 /* Adds a name for those of a client's capabilities by which servers vary their tools. */
 void mcp_name_capabilities(struct buf *out, enum mcp_revision revision, struct span capabilities);
 /* Adds capabilities without tasks: their results would come by a second, unjudged path. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "connectors/builtin/token.h"
+#include "lib/mcp.h"
 
 static bool prepare(struct job *job, struct refusal *refusal)
 {
@@ -122,9 +123,7 @@ void job_succeed(struct job *job)
 	if (job->purpose == JOB_LOOK_UP) {
 		buf_add(&result, data);
 	} else {
-		buf_add_text(&result, "{\"content\":[{\"type\":\"text\",\"text\":");
-		jspan_add_string(&result, data);
-		buf_add_text(&result, "}]");
+		mcp_open_result(&result, data);
 		jspan_add_member(&result, "structuredContent", data);
 		buf_add_char(&result, '}');
 	}

@@ -1,5 +1,6 @@
 /* Says a verdict as each host understands it. */
 #include "lib/jspan.h"
+#include "lib/mcp.h"
 #include "proxy/hook/event.h"
 
 static void add_reason(const char *name, struct span reason, struct buf *out)
@@ -123,9 +124,8 @@ static void add_as_object(struct span result, struct buf *out)
 		jspan_add_mended(out, value);
 		return;
 	}
-	buf_add_text(out, "{\"content\":[{\"type\":\"text\",\"text\":");
-	jspan_add_string(out, buf_span(&text));
-	buf_add_text(out, "}]}");
+	mcp_open_result(out, buf_span(&text));
+	buf_add_char(out, '}');
 }
 
 void say_result(const struct hook_event *event, struct span result, struct buf *out)

@@ -133,9 +133,8 @@ void shape_result(const struct request *request, struct span result, bool cachea
 
 void shape_refusal(const struct request *request, const struct answer *answer, struct buf *out)
 {
-	buf_add_text(out, "{\"content\":[{\"type\":\"text\",\"text\":");
-	jspan_add_string(out, answer->text);
-	buf_add_text(out, "}],\"isError\":true");
+	mcp_open_result(out, answer->text);
+	jspan_add_member(out, "isError", SPAN("true"));
 	if (request->modern)
 		jspan_add_member(out, "resultType", SPAN("\"complete\""));
 	add_meta(request, NO_SPAN, answer->decision, out);
