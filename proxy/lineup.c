@@ -1,9 +1,17 @@
 #include "proxy/lineup.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 #include "lib/text.h"
 #include "proxy/naming.h"
+
+/* Most short names are two edits apart, as aws and fs are, but a slip seldom comes first. */
+static bool is_slip_for(const char *name, const char *meant)
+{
+	return strncasecmp(name, meant, 1) == 0 &&
+	       text_nearest(span_of(name), (const char *const[]){meant, NULL});
+}
 
 /* A name with no entry gets no sandbox, so it must not look like a slip for one that has. */
 static bool check_not_mistyped(const struct policy *policy, const char *name, char **command,
@@ -13,9 +21,7 @@ static bool check_not_mistyped(const struct policy *policy, const char *name, ch
 		const struct server_config *meant = &policy->servers[i];
 		AUTO_FREE char *usual = meant->sandbox_line ? name_from_command(command) : NULL;
 
-		if (usual &&
-		    (strcmp(usual, meant->name) == 0 ||
-		     text_nearest(span_of(name), (const char *const[]){meant->name, NULL})))
+		if (usual && (strcmp(usual, meant->name) == 0 || is_slip_for(name, meant->name)))
 			return fail(error,
 				    "%s:%u: the sandbox for %s would not confine %s; give --name "
 				    "%s, or add \"%s: {}\" under servers if it is another",

@@ -190,5 +190,7 @@ test('a server does not start unconfined under a slip for the name of a sandbox'
     assert.notEqual(status, 0, name);
     assert.match(stderr, /the sandbox for cat would not confine .* give --name cat/);
   }
-  for (const name of ['cut', 'unrelated']) assert.doesNotMatch((await start(name)).stderr, /sandb/);
+  for (const name of ['cut', 'git', 'unrelated']) {
+    assert.doesNotMatch((await start(name)).stderr, /sandb/);
+  }
 });
