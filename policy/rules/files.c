@@ -10,6 +10,8 @@
 #define COPIERS "cp mv rsync scp"
 #define OPTIONS_WITHOUT_A_FILE                                                                     \
 	"--message --title --body --grep --exclude --exclude-dir --ignore --env-file --regexp"
+#define RG_OPTIONS_WITH_TEXT                                                                       \
+	"--type --type-not --max-depth --max-columns --replace --sort --color --threads"
 
 void word_paths(const struct command *command, const struct word *word, file_visitor *visit,
 		void *context)
@@ -45,8 +47,14 @@ static bool takes_no_file(struct span program, struct span option)
 {
 	if (is_among(option, OPTIONS_WITHOUT_A_FILE))
 		return true;
+	if (span_is(program, "rg") &&
+	    (ends_with_letter(option, "djMrtT") || is_among(option, RG_OPTIONS_WITH_TEXT)))
+		return true;
 	if (is_among(program, SEARCHERS))
-		return ends_with_letter(option, span_is(program, "rg") ? "eABCmtT" : "eABCm");
+		return ends_with_letter(option, "eABCm") ||
+		       is_among(option, "--max-count --context --after-context --before-context");
+	if (span_is(program, "rsync"))
+		return ends_with_letter(option, "e") || is_among(option, "--rsh --port");
 	if (is_among(program, "scp sftp ssh ssh-copy-id"))
 		return span_is(option, "-i");
 	return span_is(program, "git") && ends_with_letter(option, "m");
@@ -92,7 +100,8 @@ static bool opens_nothing(const struct command *command)
 		       (span_is(command->words[1].text, "rm") &&
 			has_word_among(command, "--cached"));
 	return command->kind > COMMAND_REDIRECT || command->wraps ||
-	       is_among(program, OPEN_NOTHING);
+	       is_among(program, OPEN_NOTHING) ||
+	       (span_is(program, "rg") && has_word_among(command, "--files"));
 }
 
 static bool has_option(const struct command *command, const char *letters, const char *long_name)

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "lib/text.h"
+#include "policy/rules/script.h"
 
 bool has_wildcard(struct span text)
 {
@@ -42,7 +43,11 @@ static bool aims_at(struct span wanted, struct span glob)
 
 	for (size_t i = 0; i < wanted.len; i++)
 		letters += !strchr("*?", wanted.ptr[i]);
-	unsigned worth = glob.ptr[0] == '.' ? letters : 1 + (wanted.ptr[0] != '*');
+	unsigned worth = 1 + (wanted.ptr[0] != '*');
+
+	/* That dot says nothing of a name with an open end, or .*.json would aim at .env.*. */
+	if (glob.ptr[0] == '.')
+		worth = span_has(span_skip(wanted, 1), '*') ? 1 : letters;
 	for (;;) {
 		char atom = (char)(glob.len ? take_atom(&glob) : '\0');
 
@@ -129,7 +134,8 @@ static void expand(const struct facts *facts, struct buf *path, struct span rest
 	AUTO_FREE char *glob = span_dup(name);
 	size_t length = path->len;
 
-	facts->list(buf_text(path), MAX_GLOB_WORK, &names);
+	if (!facts->list(buf_text(path), MAX_GLOB_WORK, &names))
+		*work += MAX_GLOB_WORK;
 	*work += 1 + names.count;
 	for (size_t i = 0; i < names.count && *work <= MAX_GLOB_WORK; i++) {
 		if (!span_is(name, names.items[i]) &&
@@ -141,12 +147,16 @@ static void expand(const struct facts *facts, struct buf *path, struct span rest
 	}
 }
 
-void glob_expand(const struct locator *locator, size_t *work, struct strings *paths)
+bool glob_expand(const struct locator *locator, size_t *work, struct strings *paths)
 {
 	struct span glob = buf_span(&locator->forms[0].text);
 	AUTO_BUF struct buf path = {0};
 
-	if (locator->facts->list && locator->form_count && !locator->relative &&
-	    glob.len < PATH_MAX && *work <= MAX_GLOB_WORK)
-		expand(locator->facts, &path, span_skip(glob, 1), work, paths);
+	if (!locator->facts->list || locator->relative || glob.len >= PATH_MAX ||
+	    *work > MAX_GLOB_WORK)
+		return false;
+	expand(locator->facts, &path, span_skip(glob, 1), work, paths);
+	return !span_contains(glob, SPAN("**")) && !span_has(glob, MARK_UNKNOWN) &&
+	       !span_has(glob, MARK_UNSET) &&
+	       (locator->form_count == 1 || !span_contains(buf_span(&locator->raw), SPAN("/..")));
 }

@@ -17,8 +17,11 @@ bool has_wildcard(struct span text);
 /* Whether that form of the last path, by its text, takes in a place that fits. */
 bool path_reaches(struct locator *locator, size_t form, const struct path_pattern *pattern,
 		  unsigned reach);
-/* Adds the paths that the last one matches now. Past MAX_GLOB_WORK, some are missing. */
-void glob_expand(const struct locator *locator, size_t *work, struct strings *paths);
+/*
+ * Adds the paths that the last one matches now. Past MAX_GLOB_WORK, some are missing. False if it
+ * may match others: its folder is unknown, or it has **, a variable, or both .. and a link.
+ */
+bool glob_expand(const struct locator *locator, size_t *work, struct strings *paths);
 
 /* sources.c */
 

@@ -115,14 +115,15 @@ bool path_resolve(const char *path, struct buf *out)
 	return known;
 }
 
-void path_list(const char *folder, size_t most, struct strings *names)
+bool path_list(const char *folder, size_t most, struct strings *names)
 {
 	DIR *listing = opendir(folder);
 
 	if (!listing)
-		return;
+		return is_dead_end(errno) || errno == ELOOP;
 	for (struct dirent *entry; names->count < most && (entry = readdir(listing));)
 		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
 			strings_add(names, xstrdup(entry->d_name));
 	closedir(listing);
+	return true;
 }

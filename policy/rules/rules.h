@@ -85,13 +85,14 @@ struct facts {
 	 */
 	bool (*resolve)(const char *path, struct buf *out);
 	/* Adds at most so many of the names in a folder. NULL leaves globs as text. */
-	void (*list)(const char *folder, size_t most, struct strings *names);
+	bool (*list)(const char *folder, size_t most, struct strings *names);
 	struct path_memo *memo; /* may be NULL */
 };
 
 /* The resolve and the list of facts about this machine. */
 bool path_resolve(const char *path, struct buf *out);
-void path_list(const char *folder, size_t most, struct strings *names);
+/* False if the machine failed. A folder that is missing or closed has no names. */
+bool path_list(const char *folder, size_t most, struct strings *names);
 
 /* Whether the agent is listed and holds the scope. With no scope, only the former. */
 MUST_CHECK bool rules_admit(const struct policy *policy, const struct question *question,

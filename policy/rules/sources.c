@@ -37,7 +37,8 @@ static bool takes_folders_whole(const struct question *question)
 	for (; tool[length] && length + 1 < sizeof(lower); length++)
 		lower[length] = (char)tolower((unsigned char)tool[length]);
 	lower[length] = '\0';
-	for (size_t i = 0; i < COUNT(deeds); i++)
+	/* A cookie's path is a URL's, and most often the / that holds every home. */
+	for (size_t i = 0; i < COUNT(deeds) && !strstr(lower, "cookie"); i++)
 		if (strstr(lower, deeds[i]))
 			return true;
 	return false;

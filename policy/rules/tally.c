@@ -113,23 +113,28 @@ static void count_reading(struct tally *tally, struct span text, const char *bas
 		count(tally, truth_of(fitting == locator->form_count), NULL);
 }
 
-static void count_matches(struct tally *tally, unsigned reach)
+/* True if those were all that the glob can match. */
+static bool count_matches(struct tally *tally, unsigned reach)
 {
 	AUTO(strings_free) struct strings paths = {0};
+	bool is_whole = glob_expand(&tally->trial->locator, &tally->glob_work, &paths);
 
-	glob_expand(&tally->trial->locator, &tally->glob_work, &paths);
 	for (size_t i = 0; i < paths.count && !is_settled(tally); i++)
-		count_reading(tally, span_of(paths.items[i]), NULL, true, reach & REACH_BELOW);
+		count_reading(tally, span_of(paths.items[i]), NULL, !tally->widens,
+			      reach & REACH_BELOW);
 	if (tally->glob_work > MAX_GLOB_WORK)
-		count(tally, TRUTH_UNDECIDED, "give globs that look through fewer files");
+		count(tally, TRUTH_UNDECIDED, "name the files, or give a narrower glob");
+	return is_whole;
 }
 
 static void count_path(struct tally *tally, struct span text, const char *base, bool is_guess,
 		       unsigned reach)
 {
-	count_reading(tally, text, base, is_guess, reach);
-	if (reach & REACH_GLOB && !tally->widens)
-		count_matches(tally, reach);
+	/* What a glob aims at is a guess, so it counts only where its matches are not known. */
+	bool is_known = reach & REACH_GLOB && locate(&tally->trial->locator, text, base) &&
+			count_matches(tally, reach);
+
+	count_reading(tally, text, base, is_guess, is_known ? reach & REACH_BELOW : reach);
 	if (!path_drops_start(text))
 		return;
 	AUTO_FREE char *plain = xasprintf("./%.*s", SPAN_ARGS(text));
@@ -254,9 +259,13 @@ static void count_reached(void *context, struct span name, struct span path, uns
 	const struct selector *argument = &tally->test->argument;
 	bool is_read = argument->kind == SELECT_PATHS || span_equal(argument->steps[0], name) ||
 		       is_among(argument->steps[0], "* **");
+	bool saw_true = tally->saw[TRUTH_TRUE];
 
 	if (is_read && !is_url(path) && !(tally->widens && reach == REACH_FILTER))
 		count_path(tally, path, tally->trial->locator.facts->base, !tally->widens, reach);
+	/* It is no element of the test, so it cannot be the one that lets the call run. */
+	if (tally->widens)
+		tally->saw[TRUTH_TRUE] = saw_true;
 }
 
 static size_t count_part(void *context, const struct command *command)

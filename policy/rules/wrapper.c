@@ -250,17 +250,21 @@ static void run_runner(struct script *script, struct command command, const stru
 			is_due = true;
 			continue;
 		}
-		if (is_option(word))
+		bool may_be_value = is_option(before) && !span_has(before->text, '=') &&
+				    !is_among(before->text, "-- -m");
+		bool is_text =
+			is_among(before->text, "-c --call --run") && span_has(word->text, ' ');
+
+		/* As a program, the variable in conda run -n $NAME would be any that a rule denies.
+		 */
+		if (is_option(word) || (may_be_value && word->expands && !is_text))
 			continue;
 		script->words_read += is_due ? command.count - at : 0;
 		script->too_large |= script->words_read > SCRIPT_MAX_WORDS;
-		if (is_due && is_among(before->text, "-c --call --run") &&
-		    span_has(word->text, ' '))
+		if (is_due && is_text)
 			run_text(script, &command, at, at + 1);
 		else if (is_due)
 			shell_run(script, from_word(command, at, command.count));
-		bool may_be_value = is_option(before) && !span_has(before->text, '=') &&
-				    !is_among(before->text, "-- -m");
 		if (!may_be_value &&
 		    !(is_due && at + 1 < command.count && is_among(word[1].text, "-- --command")))
 			return;

@@ -114,6 +114,7 @@ test("the hosts' file and web tools are judged by their subject", async (t) => {
       { deny: 'host.Task' },
     ],
   }), { init: false });
+  home.file('private/a', '');
   const calls = (folder, site) => [
     ['Read', { file_path: `${home.user}/${folder}/a` }],
     ['Read', { file_path: `${folder}/a`, path: 'elsewhere' }],

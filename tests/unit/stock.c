@@ -108,20 +108,34 @@ static void secret_files_are_refused(void **state UNUSED)
 		JSON({"excludePatterns": [".env"]}), JSON({"url": "https://example.com/.env"})));
 }
 
+static bool fail_to_list(const char *folder UNUSED, size_t most UNUSED, struct strings *names UNUSED)
+{
+	return false;
+}
+
 static void globs_count_by_their_aim_and_their_matches(void **state UNUSED)
 {
 	assert_int_equal(mkdir(at_home("@HOME/keys"), 0700), 0);
 	assert_int_equal(mknod(at_home("@HOME/keys/server.key"), 0600, 0), 0);
+	assert_int_equal(mknod(at_home("@HOME/keys/.env"), 0600, 0), 0);
 	check_packs("command", EFFECT_DENY, ROWS(
 		"cat .en?", "cat .e*", "cat .*", "cat .[e]nv", "cat a/.en?.local", "cat *.p?m", "cat id_*",
-		"cat ~/.s*/work", "cat ~/.aws/cred*", "head < .en?", "for f in .en?; do cat $f; done",
+		"cat .s*/work", "cat .aws/cred*", "head < .en?", "for f in .en?; do cat $f; done",
 		"grep -r --include='.en?' KEY .", "rg -g '*.{c,pem}' KEY", "rg KEY --glob=**/.e*",
 		"cat ~/keys/*", "cd ~/keys && wc -c s*", "cat ~/k*/??????.???",
+		"cd ~/keys && cat .*", "cat ~/**/.en?", "cd ~/work; cat $A/.en?", "cat ~/work/out/../keys/.en?",
 		JSON({"paths": ["**/.en?"]})));
+	check_packs("command", EFFECT_ALLOW, ROWS(
+		"cd ~/work; cat .*rc .git* src/*env*", "rm -rf ~/work/dist/.* ~/keys/.*cache",
+		"cat ~/keys/.*ignore", "cat .*.json", "grep -r --include='.*.yml' a src",
+		"rg --files -g '.env*'"));
 	check_packs("command", EFFECT_ALLOW, ROWS(
 		"ls *", "ls -d .*", "cat *", "cat test*", "wc -l *.py* src/*.[ch] */*.json", "cat *.*",
 		"cat ~/keys/*.txt", "cat ~/keys/*.pub", "cat '.en?'", "cat .env*.example", "cat .eslintrc*",
 		"rg -g '!*.env' KEY", "rg -g '*.{ts,js}' KEY", "grep -r --include='*' KEY ~/keys"));
+	scratch_facts.list = fail_to_list;
+	check_packs("command", EFFECT_DENY, ROWS("cat ~/keys/*.txt"));
+	scratch_facts.list = path_list;
 }
 
 static void folders_count_with_what_they_hold(void **state UNUSED)
@@ -136,6 +150,8 @@ static void folders_count_with_what_they_hold(void **state UNUSED)
 	check_guard("command", CODE_HOME_PROTECTED, ROWS(
 		"mv ~ /tmp/a", "cp -a ~/work/.. a", "grep -r token ~", "cd; rg token", "tar cf a /*", "zip -r a /"));
 	check_guard("command", CODE_ALLOWED, ROWS("cp a ~", "ls -R ~", "grep -r a ~/work", "cp -r ~/* a"));
+	check_guard("command", CODE_ALLOWED, ROWS(
+		"rg --type ts / a", "rg a -r / b", "grep --max-count 1 / a", "rsync -a b:c ~ -e ssh"));
 }
 
 static void the_home_is_guarded(void **state UNUSED)
@@ -207,14 +223,20 @@ static void rules_see_what_a_tool_takes_in(void **state UNUSED)
 	check_rule(rule, "fs.move_file", EFFECT_ALLOW, ROWS(
 		JSON({"source": "~/work/b", "destination": "~/work/a"}), JSON({"source": "~/work/a/b"})));
 	check_rule(rule, "fs.list_directory", EFFECT_ALLOW, ROWS(JSON({"path": "~/work/a"})));
+	check_rule(rule, "web.delete_cookie", EFFECT_ALLOW, ROWS(JSON({"path": "/"})));
 	rule = "when: {path: {path: [~/work/a/secret/, .env]}}";
 	check_rule(rule, "host.read", EFFECT_DENY, ROWS(
-		JSON({"path": "~/work", "recursive": true}), JSON({"path": "~/work/a/sec*/b"}),
+		JSON({"path": "~/work", "recursive": true}), JSON({"path": "~/work/a/sec*/**"}),
 		JSON({"path": "/p", "recursive": true, "glob": "*.en?"})));
 	check_rule(rule, "host.read", EFFECT_ALLOW, ROWS(
 		JSON({"path": "~/work"}), JSON({"path": "/p", "recursive": true, "glob": "*.c"})));
 	check_rule("unless: {source: {path: [~/work/, '!~/work/a/secret/']}}", "fs.copy", EFFECT_DENY,
 		   ROWS(JSON({"source": "~/work/a"})));
+	check_rule("unless: {'**.file': {under: ~/work}}", "fs.delete", EFFECT_DENY,
+		   ROWS(JSON({"path": "~/work/a"})));
+	rule = "unless: {path: {under: ~/work}}";
+	check_rule(rule, "fs.read", EFFECT_DENY, ROWS(JSON({"path": "~/work/o*/key"})));
+	check_rule(rule, "fs.read", EFFECT_ALLOW, ROWS(JSON({"path": "~/work/app/[id].tsx"})));
 }
 
 static void rules_see_through_runners(void **state UNUSED)
@@ -228,10 +250,12 @@ static void rules_see_through_runners(void **state UNUSED)
 		"pnpm -r exec npm publish", "yarn npm publish", "npm exec npm -- publish",
 		"bundle exec npm publish", "conda run -n a twine upload", "python3 -m twine upload",
 		"mise exec node@22 -- npm publish", "direnv exec . npm publish", "nix-shell --run 'npm publish'",
-		"nix develop -c npm publish", "uv run poetry run npm publish"));
+		"nix develop -c npm publish", "uv run poetry run npm publish",
+		"conda run -n $NAME npm publish", "npx -c \"npm publish $A\"", "uv run $A"));
 	check_rule(rule, "host.shell", EFFECT_ALLOW, ROWS(
 		"uv run pytest npm publish", "uv add twine upload", "npx eslint -c a.js", "uv run npm test",
-		"python3 a.py -m twine upload", "python3 -c 'print(1' -m", "npm run a"));
+		"python3 a.py -m twine upload", "python3 -c 'print(1' -m", "npm run a",
+		"conda run -n $NAME python a.py", "pnpm -C $dir install"));
 }
 /* clang-format on */
 
