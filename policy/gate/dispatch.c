@@ -89,6 +89,18 @@ static struct job *dequeue(struct job *job)
 	return job;
 }
 
+/* A sync takes far longer than one more turn of the loop, which may bring calls to share it. */
+static bool lingers(struct gate *gate)
+{
+	struct job *first = TAILQ_FIRST(&gate->queue);
+
+	if (!first || !first->writes || first->has_lingered)
+		return false;
+	first->has_lingered = true;
+	task_after(&gate->flush, 0);
+	return true;
+}
+
 /* Calls that came together share one write to the log, and one sync. */
 void gate_flush(void *context)
 {
@@ -99,7 +111,8 @@ void gate_flush(void *context)
 	struct job *job;
 
 	buf_reset(&gate->intents);
-	TAILQ_FOREACH (job, &gate->queue, queue_link) {
+	for (job = lingers(gate) ? NULL : TAILQ_FIRST(&gate->queue); job;
+	     job = TAILQ_NEXT(job, queue_link)) {
 		if (gate->intents.len > MAX_ARGUMENT_BYTES) {
 			task_soon(&gate->flush);
 			break;

@@ -122,7 +122,7 @@ struct job {
 	size_t redactions;
 	int64_t retry_after;
 	char approval_id[ID_SIZE], approver[NAME_SIZE], operation_id[ID_SIZE];
-	bool is_present, was_held;
+	bool is_present, was_held, has_lingered;
 	bool came_traced; /* else it takes the trace of the proposal that it joins */
 	bool may_send;    /* its intent is in the log */
 	struct {
