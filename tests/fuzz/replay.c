@@ -1,12 +1,14 @@
 /* Runs the harnesses without libFuzzer. With no arguments, each on its corpus under $srcdir. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "lib/file.h"
 #include "tests/fuzz/corpus.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/growth.h"
 
+#define HANG_SECONDS 120
 #define USAGE                                                                                      \
 	"usage: replay\n"                                                                          \
 	"       replay run|stretch NAME FILE...\n"                                                 \
@@ -28,6 +30,7 @@ static void run(const char *name, struct span input)
 {
 	AUTO_FREE char *copy = xcalloc(input.len ?: 1, 1);
 
+	alarm(HANG_SECONDS);
 	harness_named(name)((struct span){memcpy(copy, input.ptr, input.len), input.len});
 }
 
