@@ -97,9 +97,9 @@ bool grows_in_step(harness *run, struct span input, const char *name)
 		if (!is_slow && peak_kib() - peak < MOST_KIB)
 			continue;
 		text_add_visible(&shown, stretch.part);
-		fprintf(stderr, "%s: %s outgrows the input as byte %td on is repeated%s: %s\n",
-			name, is_slow ? "time" : "memory", stretch.part.ptr - input.ptr,
-			stretch.is_numbered ? " and numbered" : "", buf_text(&shown));
+		printf("%s: %s outgrows the input as byte %td on is repeated%s: %s\n", name,
+		       is_slow ? "time" : "memory", stretch.part.ptr - input.ptr,
+		       stretch.is_numbered ? " and numbered" : "", buf_text(&shown));
 		return false;
 	}
 	return true;

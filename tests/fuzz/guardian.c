@@ -153,6 +153,14 @@ static void check_result(struct span request, struct span result)
 		MUST(jspan_is(decision, "deny"));
 }
 
+static bool has_signature(struct span envelope)
+{
+	JSPAN_EACH (member, envelope)
+		if (jspan_get(member.value, "signature").ptr)
+			return true;
+	return false;
+}
+
 /* Returns the result, or NO_SPAN. */
 static struct span send_line(struct span line)
 {
@@ -164,7 +172,7 @@ static struct span send_line(struct span line)
 	else
 		add_envelope(&request, line);
 	struct span envelope = jspan_parse(buf_span(&request), &error);
-	bool is_signed = envelope.ptr && !span_contains(line, SPAN("signature")) &&
+	bool is_signed = envelope.ptr && !has_signature(envelope) &&
 			 acs_sign(&body, envelope, &scene.key, &error);
 	MUST(!is_signed || acs_verify(buf_span(&body), &scene.key, NULL, &error));
 	if (!is_signed)

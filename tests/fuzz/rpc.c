@@ -26,10 +26,11 @@ static void check_request(const struct rpc_message *message)
 	check_member(message->arguments, message->params, "arguments");
 	check_member(message->meta, message->params, "_meta");
 
-	/* Salvage reads no escapes in keys, and keeps only a short id. */
+	/* Salvage reads no escapes in keys, and keeps only a short id that is UTF-8. */
 	rpc_salvage_feed(&salvage, message->text);
 	rpc_salvage_finish(&salvage, RPC_PARSE_ERROR, "", &salvaged);
-	if (!span_has(message->text, '\\') && message->text.len < sizeof(salvage.id))
+	if (!span_has(message->text, '\\') && !message->has_bad_utf8 &&
+	    message->text.len < sizeof(salvage.id))
 		MUST(salvaged.kind == RPC_REQUEST && span_equal(salvaged.id, message->id));
 }
 
