@@ -3,6 +3,7 @@
  * step can only refuse, wait or go on, and a job that has waited is judged again from the top.
  */
 #include "policy/gate/job.h"
+#include "policy/rules/spelling.h"
 
 static const struct {
 	enum step (*take)(struct job *job);
@@ -33,14 +34,20 @@ static const struct {
 enum step job_judge(struct job *job)
 {
 	bool policy_only = job->premise && job->premise->policy_only;
+	uint64_t missed = folds_missed();
 	enum step step = STEP_ON;
 
+	if (missed)
+		path_memo_clear(&job->gate->paths);
 	job->stage = STAGE_JUDGING;
 	job_denial(job);
 	for (size_t i = 0; i < COUNT(judging) && step == STEP_ON; i++)
 		if (judging[i].is_policy || !policy_only)
 			step = judging[i].take(job);
 	path_memo_trim(&job->gate->paths);
+	if (step == STEP_ON && folds_missed() != missed)
+		return REFUSE(job, CODE_INTERNAL_ERROR,
+			      "Text beyond ASCII cannot be judged: " NO_LOCALE ".");
 	return step;
 }
 

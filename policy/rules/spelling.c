@@ -27,6 +27,13 @@ bool take_prefix(struct span *text, const char *prefix)
 	return true;
 }
 
+static uint64_t missed;
+
+uint64_t folds_missed(void)
+{
+	return missed;
+}
+
 /* Through the upper case, as file systems fold: the long s and the dotless i become s and i. */
 static uint32_t fold_character(uint32_t character)
 {
@@ -34,8 +41,13 @@ static uint32_t fold_character(uint32_t character)
 
 	if (character < 0x80)
 		return character - 'A' < 26 ? character | 0x20 : character;
-	if (!unicode && !(unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0)))
-		fatal("cannot load the locale C.UTF-8: it is missing, or memory has run out");
+	/* Tried only once, so that patterns and paths are always folded alike. */
+	if (!unicode && !missed && !(unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0)))
+		notice(NO_LOCALE);
+	if (!unicode) {
+		missed++;
+		return character;
+	}
 	return towlower_l(towupper_l(character, unicode), unicode);
 }
 

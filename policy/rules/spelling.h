@@ -37,6 +37,9 @@ bool is_among(struct span word, const char *list);
 bool take_prefix(struct span *text, const char *prefix);
 /* Text in lower case: its own bytes if it is that already, else those of scratch. */
 struct span fold_case(struct span text, struct buf *scratch);
+/* How many characters beyond ASCII it has left as they were, for the reason in NO_LOCALE. */
+uint64_t folds_missed(void);
+#define NO_LOCALE "the locale C.UTF-8 is missing, or memory ran out while it was loaded"
 bool is_all_ascii(struct span text);
 /*
  * Also true where one side writes an accent apart from its letter, and the two differ only in

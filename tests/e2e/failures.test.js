@@ -59,7 +59,8 @@ async function expectCalls(home, right, ...calls) {
   assert.ok(gaveUp(ended) || !unanswered, `a call got no answer: ${ended.stderr}`);
   const outcomes = results.map(outcomeOf);
   for (const [n, outcome] of outcomes.entries()) {
-    assert.ok([...right, ...BROKEN].includes(outcome), textOf(results[n]));
+    const lacksLocale = outcome === 'INTERNAL_ERROR' && /C\.UTF-8/.test(textOf(results[n]));
+    assert.ok([...right, ...BROKEN].includes(outcome) || lacksLocale, textOf(results[n]));
     if (outcome === 'ran') assert.match(textOf(results[n]), REDACTED);
     assert.doesNotMatch(JSON.stringify(results[n]), /ghp_|E123456|\(null\)/);
   }
@@ -384,6 +385,22 @@ test('while an outcome cannot be stored writes are refused, and then it is store
   assert.equal(outcomeOf(await host.call(...PLAIN)), 'APPROVAL_PENDING');
   assert.equal(timesSent(home, PLAIN), 1);
   await host.close();
+});
+
+test('without the locale C.UTF-8, only the calls that need it are refused', async (t) => {
+  const home = await new FaultyHome(t).init(
+    { rules: [{ allow: '*' }, { deny: '*', when: { path: { path: '**/écrits/**' } } }] });
+  home.panel.set({ kind: 'allocation', only: 'newlocale', first: 1, last: FOREVER });
+  const host = home.start();
+  await host.request('tools/list');
+  // Calls that are read together share what is known of a path.
+  host.child.stdin.cork();
+  const calls = ['/ÉCRITS/a', '/ÉCRITS/a', '/plain'].map((path) => host.call('read', { path }));
+  host.child.stdin.uncork();
+  const results = await Promise.all(calls);
+  assert.deepEqual(results.map(outcomeOf), ['INTERNAL_ERROR', 'INTERNAL_ERROR', 'ran']);
+  assert.match(textOf(results[0]), /C\.UTF-8/);
+  assert.equal(await host.close(), 0);
 });
 
 const random = seeded(SEED);
