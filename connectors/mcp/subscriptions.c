@@ -31,7 +31,7 @@ static void tell(struct upstream *upstream, const char *method, const char *name
 		     &(struct request){method, buf_span(&members), .patience = START_PATIENCE});
 }
 
-static void listen_anew(struct upstream *upstream);
+static void listen_anew(void *context);
 
 /* A change may have been missed meanwhile. */
 static void on_relisten(void *context)
@@ -62,14 +62,18 @@ void subscriptions_wake(struct upstream *upstream)
 	task_soon(&upstream->relisten);
 }
 
-static void listen_anew(struct upstream *upstream)
+static void listen_anew(void *context)
 {
 	static const char *const lists[][2] = {
 		{"tools", "toolsListChanged"},
 		{"prompts", "promptsListChanged"},
 		{"resources", "resourcesListChanged"},
 	};
+	struct upstream *upstream = context;
 	AUTO_BUF struct buf members = {0};
+	size_t left = json_object_size(upstream->subscriptions);
+	const char *text;
+	json_t *uri;
 
 	link_cancel(&upstream->listen);
 	buf_add_text(&members, "{\"notifications\":{");
@@ -77,12 +81,10 @@ static void listen_anew(struct upstream *upstream)
 	for (size_t i = 0; i < COUNT(lists); i++)
 		if (declares(upstream, lists[i][0], "listChanged"))
 			jspan_add_member(&members, lists[i][1], SPAN("true"));
-	for (size_t i = 0; i < upstream->subscriptions.count; i++) {
-		if (i == 0)
-			jspan_add_member(&members, "resourceSubscriptions", SPAN("["));
-		buf_printf(&members, "%s%c", upstream->subscriptions.items[i],
-			   i + 1 < upstream->subscriptions.count ? ',' : ']');
-	}
+	if (left)
+		jspan_add_member(&members, "resourceSubscriptions", SPAN("["));
+	json_object_foreach (upstream->subscriptions, text, uri)
+		buf_printf(&members, "%s%c", json_string_value(uri), --left ? ',' : ']');
 	if (members.len == empty)
 		return;
 	buf_add_char(&members, '}');
@@ -102,43 +104,49 @@ static void tell_level(struct upstream *upstream)
 
 void subscriptions_restore(struct upstream *upstream)
 {
+	const char *text;
+	json_t *uri;
+
 	tell_level(upstream);
 	if (upstream->revision == MCP_MODERN) {
 		listen_anew(upstream);
 		return;
 	}
-	for (size_t i = 0; i < upstream->subscriptions.count; i++)
-		tell(upstream, "resources/subscribe", "uri",
-		     span_of(upstream->subscriptions.items[i]));
+	json_object_foreach (upstream->subscriptions, text, uri)
+		tell(upstream, "resources/subscribe", "uri", span_of(json_string_value(uri)));
 }
 
 void subscriptions_forget(struct upstream *upstream)
 {
 	link_cancel(&upstream->listen);
 	task_cancel(&upstream->relisten);
+	task_cancel(&upstream->resubscribe);
 	upstream->short_listens = 0;
 }
 
 void mcp_subscribe(struct connector *connector, struct span uri, bool subscribed)
 {
 	struct upstream *upstream = UPSTREAM(connector);
-	struct strings before = upstream->subscriptions;
+	AUTO_BUF struct buf scratch = {0};
+	struct span text = jspan_text(uri, &scratch);
+	json_t *uris = upstream->subscriptions = upstream->subscriptions ?: json_object();
+	size_t before = json_object_size(uris);
 
-	upstream->subscriptions = (struct strings){0};
-	for (size_t i = 0; i < before.count; i++)
-		if (!jspan_equal(span_of(before.items[i]), uri))
-			strings_add(&upstream->subscriptions, take(&before.items[i]));
 	if (subscribed)
-		strings_add(&upstream->subscriptions, span_dup(uri));
-	bool changed = before.count != upstream->subscriptions.count;
-	strings_free(&before);
-	if (upstream->state != LINK_OPEN || !changed)
-		return;
-	if (upstream->revision == MCP_MODERN)
-		listen_anew(upstream);
+		json_object_setn_new_nocheck(uris, text.ptr, text.len,
+					     json_stringn_nocheck(uri.ptr, uri.len));
 	else
+		json_object_deln(uris, text.ptr, text.len);
+	if (upstream->state != LINK_OPEN || json_object_size(uris) == before)
+		return;
+	if (upstream->revision != MCP_MODERN) {
 		tell(upstream, subscribed ? "resources/subscribe" : "resources/unsubscribe", "uri",
 		     uri);
+		return;
+	}
+	/* A listen names them all, so changes that come together share one. */
+	upstream->resubscribe = (struct task){listen_anew, upstream, upstream->resubscribe.event};
+	task_soon(&upstream->resubscribe);
 }
 
 void mcp_set_level(struct connector *connector, struct span level)

@@ -175,7 +175,7 @@ static void release(struct connector *connector)
 	for (size_t i = 0; i < COUNT(bufs); i++)
 		buf_free(bufs[i]);
 	catalog_clear(&upstream->catalog);
-	strings_free(&upstream->subscriptions);
+	json_decref(upstream->subscriptions);
 	free(connector->identity);
 	free(connector->directory);
 	free(upstream);

@@ -2,6 +2,7 @@
 #ifndef CONNECTORS_MCP_UPSTREAM_H
 #define CONNECTORS_MCP_UPSTREAM_H
 
+#include <jansson.h>
 #include <sys/queue.h>
 
 #include "connectors/mcp/client.h"
@@ -79,10 +80,10 @@ struct upstream {
 	struct task late_announcement;
 
 	/* subscriptions.c */
-	struct strings subscriptions; /* JSON strings */
+	json_t *subscriptions; /* from the text of each URI to its JSON; or NULL */
 	struct buf level;
 	struct pending listen;
-	struct task relisten;
+	struct task relisten, resubscribe;
 	int64_t listened_at;
 	unsigned short_listens; /* in a row */
 

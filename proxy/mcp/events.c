@@ -162,6 +162,22 @@ void handle_subscribe(struct request *request)
 	}
 }
 
+/* Gives the new count. */
+static json_int_t count_listeners(struct session *session, struct span uri, int change)
+{
+	AUTO_BUF struct buf scratch = {0};
+	struct span text = jspan_text(uri, &scratch);
+	json_t *counts = session->listeners = session->listeners ?: json_object();
+	json_int_t count =
+		json_integer_value(json_object_getn(counts, text.ptr, text.len)) + change;
+
+	if (count)
+		json_object_setn_new_nocheck(counts, text.ptr, text.len, json_integer(count));
+	else
+		json_object_deln(counts, text.ptr, text.len);
+	return count;
+}
+
 /* Subscribes to the resources that it can, and adds the part of the filter that it honours. */
 static void accept_filter(struct session *session, struct span wanted, struct buf *out)
 {
@@ -178,6 +194,7 @@ static void accept_filter(struct session *session, struct span wanted, struct bu
 		if (!may_subscribe(owner, NULL))
 			continue;
 		mcp_subscribe(owner->mcp, uri.value, true);
+		count_listeners(session, uri.value, 1);
 		jspan_add_comma(&uris);
 		buf_add(&uris, uri.value);
 	}
@@ -212,25 +229,17 @@ void handle_listen(struct request *request)
 	tell(session, request, "notifications/subscriptions/acknowledged", buf_span(&params));
 }
 
-static bool is_listened_to(const struct session *session, struct span uri)
-{
-	const struct request *request;
-
-	TAILQ_FOREACH (request, &session->requests, link)
-		JSPAN_EACH (named, uris_of(request))
-			if (jspan_equal(named.value, uri))
-				return true;
-	return false;
-}
-
 void listen_release(struct request *request)
 {
 	struct session *session = request->session;
 
-	JSPAN_EACH (uri, uris_of(request))
+	JSPAN_EACH (uri, uris_of(request)) {
+		if (count_listeners(session, uri.value, -1))
+			continue;
 		for (size_t i = 0; i < session->backend_count; i++)
-			if (session->backends[i].mcp && !is_listened_to(session, uri.value))
+			if (session->backends[i].mcp)
 				mcp_subscribe(session->backends[i].mcp, uri.value, false);
+	}
 }
 
 void handle_set_level(struct request *request)

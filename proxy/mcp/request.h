@@ -66,6 +66,7 @@ struct session {
 	void *channel;
 	TAILQ_HEAD(, asked) asked;
 	int64_t last_asked_id;
+	json_t *listeners; /* how often open listens name each URI; or NULL */
 
 	bool has_listed, listed_modern;
 	unsigned char listed_hash[16];

@@ -146,6 +146,7 @@ void session_free(struct session *session)
 	for (size_t i = 0; i < session->backend_count; i++)
 		backend_end(&session->backends[i]);
 	buf_free(&session->held_back);
+	json_decref(session->listeners);
 	free(session->backends);
 	free(session);
 }

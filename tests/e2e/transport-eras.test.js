@@ -36,6 +36,25 @@ for (const [era, method] of [['both', 'resources/subscribe'], ['modern', 'subscr
     host.send({ id: 'l', method: 'subscriptions/listen', params: { notifications, _meta } });
     await host.next((message) => message.method?.endsWith('acknowledged'));
     await host.call('state', {}, _meta);
-    await until(() => fs.readFileSync(`${home.user}/heard`, 'utf8').includes(method), method, 5000);
+    await until(() => fs.readFileSync(`${home.user}/heard`, 'utf8').includes(method), method);
   });
 }
+
+test('thousands of URIs take one listen, and each stays until its last listener goes', async (t) => {
+  const home = await makeHome(t, ALLOW_ALL, { init: false });
+  const host = home.start(['--name', 's', '--', 'sh', '-c', 'tee heard | "$@"', 'sh',
+    process.execPath, SERVER, 'modern', 'stdio']);
+  const uris = Array.from({ length: 5000 }, (_, n) => `note://${n}`);
+  const listens = () => fs.readFileSync(`${home.user}/heard`, 'utf8').split('\n').slice(0, -1)
+    .map((line) => JSON.parse(line).params?.notifications?.resourceSubscriptions).filter(Boolean);
+  await host.call('state', {}, _meta);
+  for (const [id, resourceSubscriptions] of [['all', uris], ['some', uris.slice(3000)]]) {
+    host.send({
+      id, method: 'subscriptions/listen', params: { notifications: { resourceSubscriptions }, _meta },
+    });
+  }
+  await until(() => listens().length);
+  host.send({ method: 'notifications/cancelled', params: { requestId: 'all' } });
+  await until(() => listens().length > 1);
+  assert.deepEqual(listens(), [uris, uris.slice(3000)]);
+});
