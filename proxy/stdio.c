@@ -80,9 +80,14 @@ static void on_congestion(void *context, bool congested)
 	session_pause(host->session, congested);
 }
 
+/* Calls that awaited a server's start have only now been sent, and get the whole patience. */
 static void on_change(void *context)
 {
-	session_follow_change(context);
+	struct host *host = context;
+
+	session_follow_change(host->session);
+	if (host->stream.ended)
+		task_after(&host->drained, DRAIN_PATIENCE);
 }
 
 bool stdio_serve(struct gate *gate, struct home *home, const char *agent,
@@ -97,7 +102,7 @@ bool stdio_serve(struct gate *gate, struct home *home, const char *agent,
 	SET_TEXT(caller.agent, agent);
 	host.session = session_new(
 		&(struct session_setup){gate, home, &caller, servers, count, &outlet, false});
-	gate_observe(gate, on_change, host.session);
+	gate_observe(gate, on_change, &host);
 	if (!isatty(STDOUT_FILENO))
 		fcntl(STDOUT_FILENO, F_SETFL, flags | O_NONBLOCK);
 	stream_open(&host.stream, STDIN_FILENO, STDOUT_FILENO, &handler, &host);

@@ -123,6 +123,17 @@ test('a hook that has waited for a lock still refuses in time if the clock goes 
     assert.deepEqual([status, /ran out of time/.test(stderr)], [2, true]);
   });
 
+test('after the end of input, a slow start does not use up the wait for an answer',
+  { skip: !TORTURE && 'it rests on real time' }, async (t) => {
+    const home = await faultyHome(t, { rules: [{ allow: '*' }] });
+    const slow = 'sleep 2.5; "$@" | while read -r line; do '
+      + 'case $line in *content*) sleep 1; esac; echo "$line"; done';
+    const host = home.start(['--name', 'slow', '--', 'sh', '-c', slow, 'sh', ...home.server]);
+    const answer = host.call('write');
+    host.child.stdin.end();
+    assert.equal(codeOf(await answer), undefined);
+  });
+
 test('a charge that was made without the id of the boot is not taken for an old one', async (t) => {
   const rules = [{ allow: '*' }, { limit: '*', when: { paid: true }, calls: 1, per: '1h' }];
   const home = await faultyHome(t, { rules });
