@@ -19,16 +19,18 @@ function switches(pid) {
   return fs.readdirSync(`/proc/${pid}/task`).flatMap((thread) => {
     const read = (name) => fs.readFileSync(`/proc/${pid}/task/${thread}/${name}`, 'utf8');
     const children = read('children').split(' ').filter(Boolean);
-    return [read('status').match(/ctxt_switches:.*/g).join(), ...children.flatMap(switches)];
+    return [read('status').match(/(State|ctxt_switches):.*/g).join(), ...children.flatMap(switches)];
   });
 }
 
+// A thread that waits for the disk, or for a turn on the processor, makes no switches either.
 function rest({ pid }) {
   return until(async () => {
     const before = switches(pid);
+    if (!before.every((thread) => thread.includes('(sleeping)'))) return false;
     await sleep(QUIET);
     return String(switches(pid)) === String(before) && before;
-  }, 'a quiet while');
+  }, 'a quiet while', 120_000);
 }
 
 describe('an idle process does not wake', { concurrency: true }, () => {

@@ -250,7 +250,10 @@ test('a host that stops reading makes agc stop reading too', async (t) => {
   const bytesRead = () =>
     Number(fs.readFileSync(`/proc/${host.child.pid}/io`, 'utf8').match(/\d+/)[0]);
   host.child.stdout.pause();
+  // In one write, or agc could stop reading before it has them all.
+  host.child.stdin.cork();
   const calls = times(60, () => host.call('read', { size: MIB }));
+  host.child.stdin.uncork();
   await server.awaitCalls(60);
   await until(() => bytesRead() > 4 * MIB);
   const ping = `{"jsonrpc":"2.0","id":"${'p'.repeat(100)}","method":"ping"}\n`;
