@@ -48,8 +48,10 @@ void gate_poll(void *context)
 			continue;
 		waiting = true;
 		awaits_twin |= job->stage == STAGE_AWAITING_TWIN;
-		bool has_news = broken || job->news != news_for(job);
-		if (has_news || job->decisions != gate->decisions)
+		bool has_news = job->news != news_for(job);
+		if (broken)
+			task_soon(&job->wake);
+		else if (has_news || job->decisions != gate->decisions)
 			rouse(job, has_news);
 	}
 	/* The twin's sender may have died, which changes nothing until somebody looks. */

@@ -195,6 +195,17 @@ test('a signed command whose commit fails is on record as not done', async (t) =
   assert.equal(codeOf((await home.calls(['read'])).results[0]), 'STOPPED');
 });
 
+test('held calls are refused once the file cannot be read', async (t) => {
+  const home = await faultyHome(t, { default: 'ask', approvals: { hold: '10m' } });
+  const host = home.start();
+  const held = [1, 2, 3].map((n) => host.call('write', { n }));
+  await home.pending(held.length);
+  home.panel.set({ kind: 'open', first: 1, last: FOREVER });
+  fs.appendFileSync(`${home.path}/agc.yaml`, '\n');
+  for (const result of await Promise.all(held)) assert.match(textOf(result), /Too many open files/);
+  home.panel.mend();
+});
+
 test('a saved refusal is not passed over because the file cannot be read', async (t) => {
   const home = await faultyHome(t, POLICY);
   const { results } = await home.calls(['read'], () => {
