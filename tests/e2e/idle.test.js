@@ -19,11 +19,12 @@ function switches(pid) {
   return fs.readdirSync(`/proc/${pid}/task`).flatMap((thread) => {
     const read = (name) => fs.readFileSync(`/proc/${pid}/task/${thread}/${name}`, 'utf8');
     const children = read('children').split(' ').filter(Boolean);
-    return [read('status').match(/(State|ctxt_switches):.*/g).join(), ...children.flatMap(switches)];
+    const own = read('status').match(/(State|ctxt_switches):.*/g).join();
+    return [own, ...children.flatMap(switches)];
   });
 }
 
-// A thread that waits for the disk, or for a turn on the processor, makes no switches either.
+// A thread that waits for the disk, or for the processor, makes no switches either.
 function rest({ pid }) {
   return until(async () => {
     const before = switches(pid);

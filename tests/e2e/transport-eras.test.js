@@ -40,7 +40,7 @@ for (const [era, method] of [['both', 'resources/subscribe'], ['modern', 'subscr
   });
 }
 
-test('thousands of URIs take one listen, and each stays until its last listener goes', async (t) => {
+test('thousands of URIs take one listen, and each stays while it has a listener', async (t) => {
   const home = await makeHome(t, ALLOW_ALL, { init: false });
   const host = home.start(['--name', 's', '--', 'sh', '-c', 'tee heard | "$@"', 'sh',
     process.execPath, SERVER, 'modern', 'stdio']);
@@ -49,9 +49,8 @@ test('thousands of URIs take one listen, and each stays until its last listener 
     .map((line) => JSON.parse(line).params?.notifications?.resourceSubscriptions).filter(Boolean);
   await host.call('state', {}, _meta);
   for (const [id, resourceSubscriptions] of [['all', uris], ['some', uris.slice(3000)]]) {
-    host.send({
-      id, method: 'subscriptions/listen', params: { notifications: { resourceSubscriptions }, _meta },
-    });
+    const notifications = { resourceSubscriptions };
+    host.send({ id, method: 'subscriptions/listen', params: { notifications, _meta } });
   }
   await until(() => listens().length);
   host.send({ method: 'notifications/cancelled', params: { requestId: 'all' } });
