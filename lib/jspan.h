@@ -21,7 +21,7 @@ enum jspan_type {
 
 static inline enum jspan_type jspan_type(struct span value)
 {
-	if (value.len == 0)
+	if (!value.ptr || value.len == 0)
 		return JSPAN_ABSENT;
 	switch (value.ptr[0]) {
 	case '{':
