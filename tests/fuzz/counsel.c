@@ -24,6 +24,7 @@ static struct {
 	struct task delivery;
 	bool was_signed;
 	unsigned counsels;
+	enum counsel_kind kind;
 } wire;
 
 static void write_reply(struct span line, struct span request)
@@ -96,6 +97,7 @@ static void on_counsel(struct consultation *consultation, const struct counsel *
 	struct span result = jspan_get(buf_span(&wire.reply), "result");
 
 	MUST(++wire.counsels == 1);
+	wire.kind = counsel->kind;
 	if (counsel->kind > COUNSEL_DENY && counsel->kind != COUNSEL_UNEVALUATED)
 		MUST(wire.was_signed &&
 		     jspan_is(jspan_get(result, "decision"), counsel_name(counsel->kind)) &&
@@ -120,7 +122,7 @@ static const struct guardian_config *made_up_guardian(void)
 	return &config;
 }
 
-void fuzz_counsel(struct span input)
+static void consult(struct span input)
 {
 	struct consultation consultation = {
 		made_up_guardian(), "default",   .components = SPAN("[]"), .add_bom = add_bom,
@@ -134,6 +136,7 @@ void fuzz_counsel(struct span input)
 	if (is_result ? !subject.ptr : jspan_type(subject) != JSPAN_OBJECT)
 		return;
 	*(is_result ? &consultation.result : &consultation.arguments) = subject;
+	consultation.shown = consultation.arguments;
 	wire.lines = input;
 	wire.counsels = 0;
 	struct guardian_client *client = guardian_client_new();
@@ -142,4 +145,17 @@ void fuzz_counsel(struct span input)
 		MUST(event_base_loop(loop_base(), EVLOOP_ONCE) == 0);
 	client->free(client);
 	guardian_clients_await();
+}
+
+void fuzz_counsel(struct span input)
+{
+	static bool can_allow;
+
+	/* A harness whose every call is refused early would pass, and test nothing. */
+	if (!can_allow) {
+		consult(SPAN("{}\n\"result\":{\"request_id\":\"@\",\"decision\":\"allow\"}"));
+		can_allow = wire.kind == COUNSEL_ALLOW;
+		MUST(can_allow);
+	}
+	consult(input);
 }

@@ -62,6 +62,14 @@ static void check_entries(const struct agent_host *host, struct span before, str
 	}
 }
 
+static bool has_lone_cr(struct span text)
+{
+	for (size_t i = 0; i < text.len; i++)
+		if (text.ptr[i] == '\r' && !span_starts(span_skip(text, i), SPAN("\r\n")))
+			return true;
+	return false;
+}
+
 static void check_edit(const struct agent_host *host, enum edit kind, enum edit inverse,
 		       struct span before)
 {
@@ -74,7 +82,8 @@ static void check_edit(const struct agent_host *host, enum edit kind, enum edit 
 		check_entries(host, before, buf_span(&after));
 	if (edit(host, kind, buf_span(&after), &again))
 		MUST(span_equal(buf_span(&again), buf_span(&after)));
-	if (is_clean)
+	/* A lone CR can join an added LF; wrap itself sees that, and leaves the file alone. */
+	if (is_clean && !has_lone_cr(before))
 		MUST(edit(host, inverse, buf_span(&after), &again) &&
 		     span_equal(buf_span(&again), before));
 }
