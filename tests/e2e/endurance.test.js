@@ -1,5 +1,5 @@
-// A million calls of all kinds leave the heap and the descriptors where they were. The rest of RSS
-// is the kernel's cache of mapped files, and grows with the keys and doubts that the ledger keeps.
+// A million calls leave RSS and the descriptors where they were. Keys, doubts and requests are rows
+// in the ledger, whose mapped pages count as RSS, so with those it is the heap that must stay flat.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import http from 'node:http';
@@ -8,10 +8,10 @@ import test from 'node:test';
 import { codeOf, makeHome, seeded, until } from '../support/agc.js';
 import { startGateway } from '../support/gateway.js';
 import { SANITIZED, usageOf } from '../support/memory.js';
-import { SEED, sized } from '../support/torture.js';
+import { SEED, TORTURE, sized } from '../support/torture.js';
 import { FIXTURE } from '../support/wrapped.js';
 
-const CALLS = Number(process.env.CALLS ?? sized(1000, 1_000_000));
+const CALLS = Number(process.env.CALLS ?? sized(500, 1_000_000));
 const TOGETHER = 50;
 // Under a byte for each call of the long run.
 const SLACK_KIB = 768;
@@ -21,38 +21,46 @@ const POLICY = {
   rules: [{ allow: '*' }, { deny: '*', when: { bad: true } }, { ask: 'fx.browse' }],
 };
 
-// Those that commit to the ledger are rare, since each takes two syncs of its own.
-const KINDS = [
+const shares = (list) => list.flatMap(([share, kind]) => Array(share).fill(kind));
+const WITHOUT_ROWS = shares([
   [600, (n) => ({ name: 'read', args: { n, size: n % 2000 + 1 } })],
   [200, (n) => ({ name: 'write', args: { n } })],
   [60, () => ({ name: 'write', args: { bad: true }, code: 'DENIED_BY_RULE' })],
   [60, (n) => ({ name: `missing${n}`, args: {}, code: 'UNKNOWN_TOOL' })],
   [70, () => ({ name: 'read', args: { stall: true }, cancels: true })],
+]);
+// These are rare, since each takes two syncs of its own.
+const WITH_ROWS = WITHOUT_ROWS.concat(shares([
   [2, (n) => ({ name: 'write', args: { n, stall: true }, cancels: true })],
   [4, (n) => ({ name: 'write', args: { n }, key: `k${n}` })],
   [4, () => ({ name: 'browse', args: {}, code: 'APPROVAL_PENDING' })],
-].flatMap(([share, kind]) => Array(share).fill(kind));
+]));
 
 // make carries out one call, and gives the code of its answer.
 async function endure(t, subject, make, settle) {
   const random = seeded(SEED);
-  const usages = [];
-  for (let n = 0, tenth = 1; tenth <= 10; tenth++) {
-    while (n < CALLS * tenth / 10) {
-      await Promise.all(Array.from({ length: TOGETHER }, async () => {
-        const call = KINDS[Math.floor(random() * KINDS.length)](++n);
-        assert.equal(await make(call, n), call.code);
-      }));
+  let n = 0;
+  // The short run ends before the program's own pages are all mapped. The heap grows by 1 MiB until
+  // the log's second segment has been indexed, so a long one needs 500,000 calls or more.
+  for (const [kinds, flat] of [[WITHOUT_ROWS, TORTURE ? 'rss' : 'heap'], [WITH_ROWS, 'heap']]) {
+    const usages = [];
+    while (usages.length < 10) {
+      for (const end = n + CALLS / 10; n < end;) {
+        await Promise.all(Array.from({ length: TOGETHER }, async () => {
+          const call = kinds[Math.floor(random() * kinds.length)](++n);
+          assert.equal(await make(call, n), call.code);
+        }));
+      }
+      await settle();
+      usages.push(usageOf(subject));
     }
-    await settle();
-    usages.push(usageOf(subject));
+    const early = usages[1];
+    t.diagnostic(`after each tenth of ${CALLS} calls: ${Object.keys(early).map((what) =>
+      `${what} ${usages.map((usage) => usage[what]).join(' ')}`).join('; ')}`);
+    // A segment of the log may be mapped, and open twice, while it is indexed.
+    await until(() => usageOf(subject).fds <= early.fds);
+    await until(() => SANITIZED || usageOf(subject)[flat] - early[flat] < SLACK_KIB, flat);
   }
-  const [early, last] = [usages[1], usages.at(-1)];
-  t.diagnostic(`after each tenth of ${CALLS} calls: ${Object.keys(last).map((what) =>
-    `${what} ${usages.map((usage) => usage[what]).join(' ')}`).join('; ')}`);
-  // A segment of the log may be open twice while it is indexed.
-  await until(() => usageOf(subject).fds <= early.fds);
-  assert.ok(SANITIZED || last.heap - early.heap < SLACK_KIB, `${last.heap - early.heap} KiB more`);
 }
 
 const paramsOf = ({ name, args, key }) =>
