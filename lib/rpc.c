@@ -215,13 +215,14 @@ void rpc_salvage_feed(struct rpc_salvage *salvage, struct span bytes)
 		if (byte == '"' && !salvage->escaped && salvage->depth)
 			salvage->in_string = !quoted;
 		salvage->escaped = quoted && byte == '\\' && !salvage->escaped;
-		if (!quoted && (byte == '{' || (byte == '[' && salvage->depth)))
-			salvage->depth++;
-		else if (!quoted && salvage->depth == 1 &&
-			 (byte == ':' || byte == ',' || byte == '}'))
+		/* A colon or a bracket in an id is kept, or 1:2 would pass for 12. */
+		if (!quoted && salvage->depth == 1 &&
+		    ((byte == ':' && !salvage->in_value) || byte == ',' || byte == '}'))
 			salvage_punctuation(salvage, byte);
 		else if (salvage->depth == 1)
 			salvage_content(salvage, byte);
+		if (!quoted && (byte == '{' || (byte == '[' && salvage->depth)))
+			salvage->depth++;
 		if (!quoted && salvage->depth && (byte == '}' || byte == ']'))
 			salvage->depth--;
 	}

@@ -84,12 +84,14 @@ static void check_salvage(struct span text, uint32_t seed)
 {
 	struct rpc_salvage at_once = {0}, in_chunks = {0};
 	struct rpc_message one, other;
+	struct span whole = text;
 
 	rpc_salvage_feed(&at_once, text);
 	while (text.len)
 		rpc_salvage_feed(&in_chunks, take_chunk(&text, &seed));
 	rpc_salvage_finish(&at_once, RPC_PARSE_ERROR, "", &one);
 	rpc_salvage_finish(&in_chunks, RPC_PARSE_ERROR, "", &other);
+	MUST(!one.id.ptr || span_contains(whole, one.id));
 	MUST(one.kind == other.kind && span_equal(one.id, other.id));
 }
 
