@@ -15,6 +15,7 @@ struct reader {
 	struct policy *policy;
 	const char *directory; /* where relative paths start */
 	unsigned include_line; /* not zero while a stock pack is read */
+	size_t change_count;   /* of all modify rules so far */
 	struct error *error;
 	bool failed;
 };

@@ -7,6 +7,8 @@
 #define VERBS "deny", "ask", "allow", "warn", "modify", "limit", "label", "redact"
 #define COMMON_KEYS "id", "reason", "agents", "read_only", "open_world", "when", "unless", "after"
 #define MAX_REASON 400
+/* Each writes a call's arguments anew. */
+#define MAX_CHANGES 1000
 
 static const char *const verbs[] = {VERBS};
 
@@ -118,6 +120,10 @@ static void read_changes(struct reader *reader, const struct node *node, struct 
 	}
 	if (count == 0)
 		reject(reader, node, "a modify rule needs set, default or cap");
+	reader->change_count += count;
+	if (reader->change_count > MAX_CHANGES)
+		reject(reader, node, "modify rules make more changes than the limit of %d",
+		       MAX_CHANGES);
 	rule->changes = keep(reader, xcalloc(count, sizeof(*rule->changes)));
 	for (size_t i = 0; i < COUNT(kinds); i++) {
 		for (EACH_NODE(member, maps[i])) {

@@ -174,3 +174,14 @@ test('the commands in the guide, and their options, exist', async (t) => {
     for (const [flag] of rest.matchAll(/--[\w-]+/g)) assert.ok(stdout.includes(`${flag} `), whole);
   }
 });
+
+test('modify rules make at most 1,000 changes in all', async (t) => {
+  const home = await bareHome(t);
+  const setting = (count) => ({
+    modify: 'a.b', set: Object.fromEntries(Array.from({ length: count }, (_, i) => [`k${i}`, i])),
+  });
+  home.saveConfig({ rules: [{ allow: '*' }, setting(600), setting(400)] });
+  assert.equal((await home.ctl('check', 'a.b')).status, 0);
+  home.saveConfig({ rules: [{ allow: '*' }, setting(600), setting(401)] });
+  assert.match((await home.ctl('check', 'a.b')).stderr, /more changes than the limit of 1000/);
+});
