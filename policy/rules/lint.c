@@ -7,6 +7,8 @@
 #include "policy/rules/number.h"
 #include "policy/rules/select.h"
 
+/* Of the rules for one tool, each is compared with only so many. */
+#define MOST_COMPARED 1000
 #define HOST_TOOL(name, argument)                                                                  \
 	{                                                                                          \
 		"host." name, "{\"inputSchema\":{\"properties\":{\"" argument "\":{}}}}"           \
@@ -301,9 +303,9 @@ static void check_overridden(struct lint *lint)
 
 	if (rule->verb > VERB_ALLOW)
 		return;
-	for (const struct rule *const *other =
-		     ruleset_for(lint->policy->ruleset, rule->tools.items[0]);
-	     *other; other++) {
+	const struct rule *const *first = ruleset_for(lint->policy->ruleset, rule->tools.items[0]);
+	for (const struct rule *const *other = first; *other && other - first < MOST_COMPARED;
+	     other++) {
 		if (!overrides(*other, rule))
 			continue;
 		report(lint,
