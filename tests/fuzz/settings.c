@@ -70,6 +70,12 @@ static bool has_lone_cr(struct span text)
 	return false;
 }
 
+/* Two spaces before a value are how wrap marks a member that it added. */
+static bool looks_added(struct span text)
+{
+	return span_contains(text, SPAN(":  [")) || span_contains(text, SPAN("=  ["));
+}
+
 static void check_edit(const struct agent_host *host, enum edit kind, enum edit inverse,
 		       struct span before)
 {
@@ -82,8 +88,9 @@ static void check_edit(const struct agent_host *host, enum edit kind, enum edit 
 		check_entries(host, before, buf_span(&after));
 	if (edit(host, kind, buf_span(&after), &again))
 		MUST(span_equal(buf_span(&again), buf_span(&after)));
-	/* A lone CR can join an added LF; wrap itself sees that, and leaves the file alone. */
-	if (is_clean && !has_lone_cr(before))
+	/* A lone CR can join an added LF. wrap itself sees either case, and leaves the file alone.
+	 */
+	if (is_clean && !has_lone_cr(before) && !looks_added(before))
 		MUST(edit(host, inverse, buf_span(&after), &again) &&
 		     span_equal(buf_span(&again), before));
 }
