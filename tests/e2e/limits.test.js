@@ -280,7 +280,8 @@ test('a server that stops reading is sent no more than 64 MiB', LONG, async (t) 
 });
 
 test('clients of the gateway that never read are let go', LONG, async (t) => {
-  const { gateway, agent } = await served(t, 512);
+  // 256 MiB of replies, those of the second that stalled clients then get, and room to work.
+  const { gateway, agent } = await served(t, 768);
   const { fds } = usageOf(gateway);
   const body = JSON.stringify({ connector: 'fx', tool: 'read', parameters: { size: 15 * MIB } });
   for (let sent = 0; sent < FAR; sent += 15) {
