@@ -45,6 +45,7 @@ static void flight_free(struct flight *flight)
 {
 	buf_free(&flight->text);
 	buf_free(&flight->token);
+	buf_free(&flight->passed_over);
 	buf_free(&flight->body);
 	headers_free(&flight->mirrored);
 	headers_free(&flight->sent);
@@ -85,13 +86,24 @@ static void after(struct flight *flight, int64_t delay, void (*run)(void *contex
 	task_after(&flight->timer, delay);
 }
 
+/* One that left with no token is not tried again, so a sign-in since then must count as new. */
+static struct span stored_token(struct flight *flight)
+{
+	const struct remote *remote = flight->remote;
+
+	if (flight->token.len || !bearer_applies(remote->config))
+		bearer_peek(remote->config, remote->vault, &flight->passed_over);
+	return buf_span(&flight->passed_over);
+}
+
 static void lose(struct flight *flight, bool may_have_left, const struct refusal *why)
 {
 	struct remote *remote = flight->remote;
 	int64_t id = flight->id;
 
 	if (why->code == CODE_CREDENTIAL_UNAVAILABLE && flight->kind != FLIGHT_LISTENER)
-		remote_note_demand(remote, why, !flight->is_opening && remote->barrier != flight);
+		remote_note_demand(remote, why, stored_token(flight),
+				   !flight->is_opening && remote->barrier != flight);
 	else if (flight->kind == FLIGHT_ONE_WAY && remote->barrier != flight &&
 		 !remote->closing.code)
 		notice("%s", why->detail);
@@ -390,6 +402,8 @@ static void on_token(void *context, struct span token, const struct error *troub
 
 	flight->bearer = NULL;
 	buf_set(&flight->token, token);
+	if (!token.len && bearer_applies(config))
+		bearer_peek(config, flight->remote->vault, &flight->passed_over);
 	headers_free(&flight->sent);
 	if (!trouble && headers_add_credentials(&flight->sent, config, token, &error)) {
 		depart(flight);

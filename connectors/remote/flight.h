@@ -27,7 +27,7 @@ struct remote {
 	struct refusal closing; /* has a code once the link is about to close */
 	struct task close;
 	struct refusal last_demand; /* for a credential; has a code until a request succeeds */
-	struct buf useless_token;   /* what was stored then */
+	struct buf useless_token;   /* what was stored, and did not help */
 	bool awaits_token;          /* nothing was tried since, so another token is worth one try */
 };
 
@@ -51,6 +51,7 @@ struct flight {
 	/* The present HTTP request. */
 	struct bearer_request *bearer;
 	struct buf token;
+	struct buf passed_over; /* the stored token, where that did not help */
 	struct headers sent;
 	struct http_transfer *transfer;
 	const struct http_response *response; /* once its head has come */
@@ -84,7 +85,8 @@ void failure_add_reply(const struct flight *flight, struct buf *out);
 /* transport.c */
 void remote_pass_barrier(struct remote *remote);
 void remote_note_success(struct remote *remote);
-void remote_note_demand(struct remote *remote, const struct refusal *why, bool tell);
+void remote_note_demand(struct remote *remote, const struct refusal *why, struct span tried,
+			bool tell);
 /* Takes no more messages, and closes the link once the requests that are out have had a moment. */
 void remote_close(struct remote *remote, const struct refusal *why);
 

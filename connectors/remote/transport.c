@@ -35,13 +35,14 @@ void remote_note_success(struct remote *remote)
 	remote->listener_sleeps = false;
 }
 
-void remote_note_demand(struct remote *remote, const struct refusal *why, bool tell)
+void remote_note_demand(struct remote *remote, const struct refusal *why, struct span tried,
+			bool tell)
 {
 	if (tell && strcmp(remote->last_demand.detail, why->detail) != 0)
 		notice("%s", why->detail);
 	remote->last_demand = *why;
 	remote->awaits_token = true;
-	bearer_peek(remote->config, remote->vault, &remote->useless_token);
+	buf_set(&remote->useless_token, tried);
 }
 
 static bool is_mended(struct transport *transport)
