@@ -136,8 +136,7 @@ bool settle_by_reading(struct home *home, struct audit *audit, const char *id, s
 	AUTO_TXN struct txn txn = txn_write(home->ledger);
 	AUTO_BUF struct buf record = {0};
 
-	if (!operation_load(&txn, id, operation))
-		txn_break(&txn, "operation %s is missing", id);
+	operation_require(&txn, id, operation);
 	if (!txn.broken && operation->state != OPERATION_EXECUTED) {
 		operation_settle(operation, OPERATION_EXECUTED, receipt);
 		operation_save(&txn, home, operation, NO_SPAN);

@@ -25,8 +25,7 @@ bool requests_add(struct requests *requests, struct home *home, const char *id, 
 	AUTO_TXN struct txn txn = txn_read(home->ledger);
 	struct request *request = ARRAY_PUSH(requests->items, requests->count);
 
-	if (!proposal_load(&txn, id, &request->proposal))
-		txn_break(&txn, "request %s is missing", id);
+	proposal_require(&txn, id, &request->proposal);
 	if (!proposal_call(&txn, home, &request->proposal, &request->call) &&
 	    request->proposal.state == PROPOSAL_PENDING)
 		txn_break(&txn, "the arguments of request %s are missing", id);

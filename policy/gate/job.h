@@ -46,7 +46,7 @@ struct gate {
 	struct redactor *redactor;
 	uint64_t secrets_generation;
 	const char *user_home;
-	struct path_memo paths; /* for one judgement */
+	struct path_memo paths; /* for the calls that were read together */
 	/* Calls that arrived together need only one look at the file, and one at other senders. */
 	uint64_t refreshed_for, caught_up_for;
 

@@ -15,8 +15,7 @@ static enum step follow_spent(struct job *job, const struct proposal *proposal)
 	if (!sender_catch_up(job->gate->sender, &error))
 		return REFUSE(job, CODE_LEDGER_FAILURE, "%s.", error.text);
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
-	if (!operation_load(&txn, proposal->operation, &operation))
-		txn_break(&txn, "operation %s is missing", proposal->operation);
+	operation_require(&txn, proposal->operation, &operation);
 	return job_end_txn(job, &txn, STEP_ON) == STEP_ON ? job_follow(job, &operation)
 							  : STEP_REFUSE;
 }
@@ -106,8 +105,7 @@ enum step job_load_joined(struct job *job, struct proposal *joined)
 {
 	AUTO_TXN struct txn txn = txn_read(job->gate->home->ledger);
 
-	if (!proposal_load(&txn, job->approval_id, joined))
-		txn_break(&txn, "request %s is missing", job->approval_id);
+	proposal_require(&txn, job->approval_id, joined);
 	return job_end_txn(job, &txn, STEP_ON);
 }
 

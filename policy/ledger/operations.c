@@ -58,7 +58,7 @@ bool operation_load(struct txn *txn, const char *id, struct operation *operation
 	return found;
 }
 
-static bool load_indexed(struct txn *txn, const char *id, struct operation *operation)
+bool operation_require(struct txn *txn, const char *id, struct operation *operation)
 {
 	return operation_load(txn, id, operation) || txn_break(txn, "operation %s is missing", id);
 }
@@ -98,7 +98,7 @@ static void load_in_order(struct txn *txn, struct brief *briefs, size_t count, s
 		if (briefs[i].is_settled && count - i > latest)
 			list->left_out++;
 		else
-			load_indexed(txn, briefs[i].id, ARRAY_PUSH(list->items, list->count));
+			operation_require(txn, briefs[i].id, ARRAY_PUSH(list->items, list->count));
 }
 
 void operations_read(struct txn *txn, size_t latest, struct operations *list)
@@ -207,7 +207,7 @@ bool key_find(struct txn *txn, const char *key, struct operation *operation)
 	char id[ID_SIZE];
 
 	text_set(id, sizeof(id), ledger_get(txn, TABLE_KEY, key));
-	return *id && load_indexed(txn, id, operation) && operation->state != OPERATION_FAILED;
+	return *id && operation_require(txn, id, operation) && operation->state != OPERATION_FAILED;
 }
 
 void key_claim(struct txn *txn, const char *key, const struct operation *operation)
@@ -225,7 +225,7 @@ bool twin_find(struct txn *txn, const char *request, int64_t patience, struct op
 
 	snprintf(prefix, sizeof(prefix), "%s/", request);
 	LEDGER_EACH (row, txn, TABLE_TWIN, prefix) {
-		if (!load_indexed(txn, row.key + DIGEST_SIZE, twin))
+		if (!operation_require(txn, row.key + DIGEST_SIZE, twin))
 			break;
 		int64_t age = stamp_elapsed(&twin->since);
 		if (twin->state == OPERATION_DISPATCHED ? age > patience : age < DOUBT_LASTS)

@@ -50,6 +50,8 @@ void operations_read_uncertain(struct txn *txn, struct operations *list);
 
 /* Of one that was archived, only the id, state, time of dispatch and request are left. */
 bool operation_load(struct txn *txn, const char *id, struct operation *operation);
+/* For one that must be there: if it is not, the transaction breaks. */
+bool operation_require(struct txn *txn, const char *id, struct operation *operation);
 /* Saves it with its indexes. Arguments, if given, are kept for as long as it is unsettled. */
 void operation_save(struct txn *txn, const struct home *home, const struct operation *operation,
 		    struct span arguments);

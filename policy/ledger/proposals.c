@@ -104,13 +104,17 @@ bool proposal_load(struct txn *txn, const char *id, struct proposal *proposal)
 	return true;
 }
 
+bool proposal_require(struct txn *txn, const char *id, struct proposal *proposal)
+{
+	return proposal_load(txn, id, proposal) || txn_break(txn, "request %s is missing", id);
+}
+
 static bool load_asked(struct txn *txn, struct span id_text, struct proposal *proposal)
 {
 	char id[ID_SIZE];
 
 	text_set(id, sizeof(id), id_text);
-	return id_text.ptr &&
-	       (proposal_load(txn, id, proposal) || txn_break(txn, "request %s is missing", id));
+	return id_text.ptr && proposal_require(txn, id, proposal);
 }
 
 static char *asked_key(const struct proposal *proposal)

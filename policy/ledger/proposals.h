@@ -66,6 +66,8 @@ struct digest proposal_statement(const struct home *home, const struct proposal 
 
 /* Past its lifetime, a pending or approved proposal loads as expired. */
 bool proposal_load(struct txn *txn, const char *id, struct proposal *proposal);
+/* For one that must be there: if it is not, the transaction breaks. */
+bool proposal_require(struct txn *txn, const char *id, struct proposal *proposal);
 int64_t proposal_time_left(const struct proposal *proposal);
 /* Quickly: false if the agent has surely none open for that tool. */
 bool proposals_concern(struct txn *txn, const char *agent, const char *address);
